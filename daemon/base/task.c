@@ -126,6 +126,10 @@ unsigned task_cpu_percent(const Task *task, usec_t now) {
     return age_us ? (unsigned)MIN(task->cpu_us * 100 / age_us, 99) : 0;
 }
 
+int compare_pids(const void *a, const void *b) {
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
 bool resource_is_empty(const Resource *resource) {
     return !resource->path && !resource->mount && !resource->fstype && !resource->source && !resource->device;
 }

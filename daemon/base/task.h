@@ -57,6 +57,7 @@ typedef struct Observation {
     usec_t user_us;    /* the part of cpu_us spent in user mode */
     UserEntry entry;
     bool waiting;          /* in D, or in a sleep that is a stall (FUSE, Lustre, a frozen cgroup) */
+    bool stack_unread;     /* the engine has not got round to it yet */
     bool memory_locked_up; /* its mmap_lock is known to be held for writing or waited for */
 } Observation;
 
@@ -105,6 +106,9 @@ void task_set_missing(Task *task, Field field, const char *format, ...) PRINTF_L
 void task_copy_field(Task *task, const Task *source, Field field);
 /* As the C column of ps: CPU time over age, in percent. */
 unsigned task_cpu_percent(const Task *task, usec_t now);
+
+/* For qsort() and bsearch() on pid_t. */
+int compare_pids(const void *a, const void *b);
 
 /* Ends a request that fills in a task. */
 typedef void (*TaskDone)(Task *task, void *userdata);

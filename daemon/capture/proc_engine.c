@@ -187,6 +187,7 @@ static void take_wait(ProcEngine *engine, Thread *thread, const ProbePart *part,
     reading->no_stack = part->stack_error < 0 ? why_unreadable(part->stack_error)
                         : reading->stack      ? NULL
                                               : why_no_stack(thread->state);
+    reading->seen.stack_unread = false;
     reading->seen.entry = part->entry;
     reading->no_syscall = thread->state == 'R'      ? NO_SYSCALL_RUNNING
                           : part->syscall_error < 0 ? why_unreadable(part->syscall_error)
@@ -219,6 +220,7 @@ static void take_whole(ProcEngine *engine, Process *process, Thread *thread, con
     }
     Reading *reading = &thread->tracked->reading;
     reading->no_stack = reading->no_syscall = "the task moved on before it could be read";
+    reading->seen.stack_unread = false;
     thread->hot = true;
 }
 
@@ -265,6 +267,7 @@ static void end_job(ProcJob *job, int result) {
 
 static void mark_unread(Reading *reading, int error) {
     reading->no_stack = reading->no_syscall = pool_strerror(error);
+    reading->seen.stack_unread = error == -ECANCELED;
     if (reading->no_times)
         reading->no_times = pool_strerror(error);
 }

@@ -74,6 +74,7 @@ static void thread_outdate(Process *process, Thread *thread) {
     Reading *reading = &tracked->reading;
     stack_unref(TAKE_PTR(reading->stack));
     reading->no_times = reading->no_syscall = reading->no_stack = pool_strerror(-ECANCELED);
+    reading->seen.stack_unread = true;
     reading->no_holder = NULL;
     reading->blocked_by = 0;
     reading->seen.entry = (UserEntry){.number = -1};

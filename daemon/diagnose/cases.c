@@ -333,17 +333,13 @@ static void revise(Case *c, const Round *round, const Group *group, IncidentKind
         incident->deadlock = c->revised = true;
 }
 
-static int compare_tids(const void *a, const void *b) {
-    return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 /* Those who are not blocked belong to the incident only if one of its tasks waits for them. */
 static void enrol_holders(Case *c, const Round *round, const Group *group, pid_t *wanted, size_t count) {
-    qsort(wanted, count, sizeof(pid_t), compare_tids);
+    qsort(wanted, count, sizeof(pid_t), compare_pids);
     FOREACH(index, group->members, group->member_count) {
         Wait *wait = round->waits[*index];
         if (wait->role != ROLE_BLOCKED && !is_pending(round, wait) &&
-            bsearch(&wait->task->tid, wanted, count, sizeof(pid_t), compare_tids))
+            bsearch(&wait->task->tid, wanted, count, sizeof(pid_t), compare_pids))
             enrol(c, wait);
     }
 }

@@ -3,8 +3,6 @@
 #include <uthash.h>
 #include <utlist.h>
 
-#include "base/pool.h"
-
 #define RUNNING_SAMPLES 3 /* in R, before a task is worth writing */
 #define SLOW_SAMPLES 3    /* the fewest that can show a task to be slow */
 #define SLOW_WAITS 3
@@ -343,8 +341,8 @@ static void see(Waits *waits, Task *task, bool holds) {
     if (wait->present)
         wait->last_seen = waits->time;
     wait->stack_is_coming = wait->role == ROLE_BLOCKED && !slow &&
-                            waits->time_mono < wait->seen_mono + STACK_PATIENCE_US &&
-                            streq(wait->task->missing[FIELD_KERNEL_STACK], pool_strerror(-ECANCELED));
+                            waits->time_mono < wait->seen_mono + STACK_PATIENCE_US && wait->task->seen.stack_unread &&
+                            !wait->task->kernel_stack;
 }
 
 static void judge_span(const Waits *waits, Tracked *tracked) {
@@ -378,10 +376,6 @@ static void judge_span(const Waits *waits, Tracked *tracked) {
         start_span(waits, tracked);
         tracked->span_blocked = tracked->span_waits = wait->present;
     }
-}
-
-static int compare_pids(const void *a, const void *b) {
-    return *(const pid_t *)a - *(const pid_t *)b;
 }
 
 void waits_update(Waits *waits, const Sample *sample) {

@@ -1,9 +1,5 @@
 #include "diagnose/wedged.h"
 
-static int compare_pids(const void *a, const void *b) {
-    return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 static bool looks_wedged(const Task *task) {
     /* Without BPF, a task that hangs inside exec shows as one whose stack cannot be read. */
     return task->seen.memory_locked_up ||

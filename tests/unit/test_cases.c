@@ -157,10 +157,10 @@ static void a_late_resource_keeps_the_incident(void **state) {
 static void a_stack_that_is_still_to_be_read_holds_the_incident_back(void **state) {
     Task *task = add_task(*state, 1, 'D', "");
     stack_unref(TAKE_PTR(task->kernel_stack));
-    task_set_missing(task, FIELD_KERNEL_STACK, "%s", pool_strerror(-ECANCELED));
+    task->seen.stack_unread = true;
     sample(*state, UNTIL_STUCK + 1);
     assert_int_equal(open_count(*state), 0);
-    task_set_missing(task, FIELD_KERNEL_STACK, "%s", pool_strerror(-ETIMEDOUT));
+    task->seen.stack_unread = false;
     sample(*state, 1);
     assert_int_equal(the_incident(*state)->cause, CAUSE_UNKNOWN);
 }
