@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "diagnose/classify.h"
+#include "diagnose/summary.h"
 
 #define EVIDENCE_FRAMES 4
 
@@ -246,10 +247,9 @@ static void append_deciding_frames(Buffer *out, const Incident *incident) {
     }
 }
 
-/* That explains the stall, whatever the kernel has logged and whichever layer the tasks wait in. */
 static bool device_is_suspended(const Incident *incident) {
-    const char *device = first_fact(incident, "device");
-    return device && strstr(device, " is suspended");
+    AUTO(free) char *device = incident_suspended_device(incident);
+    return device;
 }
 
 void words_evidence(Buffer *out, const Incident *incident) {

@@ -82,10 +82,17 @@ Next      check the server and the route to it
 
 
 def test_suspended_device_decides_the_advice(recording):
-    recording.stall("a", [task(1, "dd", "block-io", DISK, DATA)],
+    recording.stall("a", [task(1, "dd", "block-io", DISK, {**DATA, "device": "dm-0"})],
                     facts=[("device", "dm-0 (/dev/mapper/data) is suspended"), ("kernel", "loop0: chatter")])
     text = kstacks("report", recording.save()).stdout
     assert "ext4_sync_file; dm-0 (/dev/mapper/data) is suspended\nNext      find the job that suspended" in text
+
+
+def test_suspended_device_is_not_blamed_for_a_wait_on_an_unknown_one(recording):
+    recording.stall("a", [task(1, "dd", "block-io", DISK, {})],
+                    facts=[("device", "dm-0 (/dev/mapper/other) is suspended"), ("kernel", "sda: command timed out")])
+    text = kstacks("report", recording.save()).stdout
+    assert "sda: command timed out" in text and "dmsetup resume" not in text
 
 
 def test_json_has_the_public_names(day):
