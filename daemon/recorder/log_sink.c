@@ -28,6 +28,7 @@
 #define WARNING_INTERVAL MINUTE
 #define LOSS_INTERVAL SEC
 #define START_WAIT SEC
+#define CLOSE_PATIENCE SEC
 
 typedef enum WriterJob {
     JOB_QUEUE,
@@ -484,11 +485,20 @@ static bool may_leave(const LogSink *sink) {
 void log_sink_close(LogSink *sink, usec_t deadline_mono) {
     sink->closing = true;
     sink->spooler_retry_mono = 0;
-    for (usec_t now; (now = clock_now(CLOCK_MONOTONIC)) < deadline_mono;) {
+    size_t queued_bytes = SIZE_MAX;
+    usec_t patient_until_mono = 0;
+    for (;;) {
+        usec_t now = clock_now(CLOCK_MONOTONIC);
+        /* The deadline is for helpers that are stuck. Records are not thrown away while one still takes them. */
+        if (TAKE_VALUE(queued_bytes, sink->queue.bytes) > sink->queue.bytes)
+            patient_until_mono = now + CLOSE_PATIENCE;
+        usec_t until_mono = sink->queue.head ? MAX(deadline_mono, patient_until_mono) : deadline_mono;
+        if (now >= until_mono)
+            break;
         usec_t next = advance(sink, now);
         if (may_leave(sink))
             break;
-        await_replies(sink, MIN(next, deadline_mono));
+        await_replies(sink, MIN(next, until_mono));
     }
     if (sink->queue.head)
         log_warning("%zu bytes of records are lost: neither %s nor %s took them", sink->queue.bytes, sink->directory,

@@ -35,6 +35,7 @@ void log_sink_configure(LogSink *sink, const LogSettings *settings);
 /* Copies the entry. */
 void log_sink_append(LogSink *sink, const LogEntry *entry);
 LogSinkHealth log_sink_health(const LogSink *sink);
-/* Call it from outside the event loop. BLOCKS until all is on the disk or else in the spool, but not past the deadline,
- * and frees the sink. It calls no callback. */
+/* Call it from outside the event loop. BLOCKS until all is on the disk or else in the spool, and frees the sink. It
+ * stays past the deadline only while records are left in memory and a helper keeps taking them. It calls no callback.
+ */
 void log_sink_close(LogSink *sink, usec_t deadline_mono);

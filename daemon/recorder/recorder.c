@@ -19,7 +19,7 @@
 #define LONGEST_SCAN_US (500 * MSEC)
 #define HEARTBEAT_US MINUTE          /* between the lines in kstacks.log that say that somebody is looking */
 #define RECENT_STATE_US (2 * MINUTE) /* after a longer absence, the same root cause is a new incident */
-/* Stopping takes at most the sum of these, which stays under 2 s with the spawner's own wait. */
+/* Stopping waits for stuck helpers at most the sum of these, which stays under 2 s with the spawner's own wait. */
 #define STOP_PROBES_US (200 * MSEC)
 #define STOP_LOG_US (1100 * MSEC)
 #define STOP_SINKS_US (200 * MSEC)

@@ -159,6 +159,17 @@ static void test_next_run_replays_the_spool_into_a_new_directory(void **state) {
     assert_all_written(rig);
 }
 
+static void test_stop_that_is_late_loses_nothing(void **state) {
+    (void)state;
+    AUTO(rig_free) Rig *rig = rig_new("16M");
+    for (int i = 0; i < 5000; i++)
+        append(rig, WAIT, 300);
+    log_sink_close(TAKE_PTR(rig->sink), clock_now(CLOCK_MONOTONIC));
+    start_run(rig);
+    end_run(rig);
+    assert_all_written(rig);
+}
+
 static void test_memory_is_bounded_when_nothing_takes_records(void **state) {
     (void)state;
     AUTO(rig_free) Rig *rig = rig_new("1G");
@@ -204,6 +215,7 @@ int main(void) {
         SCRATCH_TEST(test_burst_gets_through_whole_even_with_no_spool),
         SCRATCH_TEST(test_backlog_is_rotated_like_any_other_records),
         SCRATCH_TEST(test_next_run_replays_the_spool_into_a_new_directory),
+        SCRATCH_TEST(test_stop_that_is_late_loses_nothing),
         SCRATCH_TEST(test_memory_is_bounded_when_nothing_takes_records),
         SCRATCH_TEST(test_helpers_that_are_killed_are_replaced),
     };
