@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from reports import day, recording, time_zone  # noqa: F401
 from support import FIXTURES, Recorder, threads_in, wait_for
 
 # A vfork parent is in D, and the tests are not to show up among their own subjects.

@@ -2,65 +2,17 @@
 import fcntl
 import json
 import os
-import pty
 import re
-import select
 import shutil
-import struct
 import subprocess
-import termios
 
 import pytest
 
-from recording import BACKUP, DATA, DISK, Recording, compress, moment, task, victim
-from support import KSTACKS, ROOT, kstacks, kstacks_json, wait_for
+from recording import BACKUP, DATA, DISK, Recording, moment, task, victim
+from reports import gaps, ids, report
+from support import KSTACKS, kstacks
 
-
-@pytest.fixture(autouse=True)
-def time_zone(monkeypatch):
-    monkeypatch.setenv("TZ", "CET-1")
-
-
-@pytest.fixture
-def recording(tmp_path):
-    return Recording(tmp_path / "logs")
-
-
-@pytest.fixture
-def day(recording):
-    """An NFS lock chain from 100 s to 160 s across a rotation, a disk stall from 300 s to 330 s, and short waits."""
-    recording.wait(100)
-    recording.block(task(2541, "mkdir", unit="backup.service", resource={**BACKUP, "path": "/mnt/backup/2026"}))
-    recording.wait(4)
-    recording.block(*(victim(tid, 2541) for tid in range(3000, 3038)))
-    recording.wait(6)
-    recording.open("7f3a9c", [2541, *range(3000, 3038)], 2541, [("kernel", "nfs: server nas1 not responding")])
-    recording.wait(20)
-    recording.rotate()
-    recording.wait(30)
-    recording.close("7f3a9c")
-    for _ in range(5):
-        recording.block(task(77, "logrotate", "block-io", DISK, DATA))
-        recording.wait(2)
-        recording.release(77)
-    recording.wait(30)
-    recording.rotate()
-    recording.wait(100)
-    recording.stall("7fb001", [task(900, "postgres", "block-io", DISK, DATA, unit="pg@15.service", pid=899)], 30)
-    recording.wait(70)
-    return recording.save()
-
-
-def report(*arguments, **options):
-    return kstacks_json("report", *arguments, **options)
-
-
-def ids(*arguments):
-    return [incident["id"] for incident in report(*arguments)["incidents"]]
-
-
-def gaps(*arguments):
-    return [(gap["start"], gap["end"], gap["reason"]) for gap in report(*arguments)["gaps"]]
+pytestmark = pytest.mark.usefixtures("time_zone")
 
 
 def folded(*arguments):
@@ -89,7 +41,7 @@ def test_suspended_device_decides_the_advice(recording):
 
 
 def test_suspended_device_is_not_blamed_for_a_wait_on_an_unknown_one(recording):
-    recording.stall("a", [task(1, "dd", "block-io", DISK, {})],
+    recording.stall("a", [task(1, "dd", "block-io", DISK, {"source": "/dev/sda1"})],
                     facts=[("device", "dm-0 (/dev/mapper/other) is suspended"), ("kernel", "sda: command timed out")])
     text = kstacks("report", recording.save()).stdout
     assert "sda: command timed out" in text and "dmsetup resume" not in text
@@ -303,83 +255,6 @@ def test_clock_stepped_back_between_files(recording):
     assert (found["samples"], found["gaps"]) == (20, [])
 
 
-@pytest.mark.parametrize("damage", [
-    lambda line: line[:30],
-    lambda line: line[:30] + "\0" * 5000,
-    lambda line: "not json\n",
-    lambda line: line.replace('"seq"', '"sex"'),
-    lambda line: "x" * (5 << 20) + "\n",
-    lambda line: line[:-2] + ',"x":' + "[" * 100000 + "]" * 100000 + "}\n",
-], ids=["torn", "nuls", "text", "key", "long", "deep"])
-def test_damage_costs_only_the_damaged_record(recording, damage):
-    recording.wait(40)
-    recording.lines[6] = damage(recording.lines[6])
-    done = kstacks("report", recording.save(), "--json")
-    assert json.loads(done.stdout)["samples"] == 19
-    assert gaps(recording.directory) == [(moment(8), moment(12), "damaged records")]
-    assert "kstacks.jsonl: skipped" in done.stderr
-
-
-def test_raised_number_hides_nothing(recording):
-    recording.wait(40)
-    recording.lines[6] = recording.lines[6].replace('"seq":7', '"seq":7000')
-    assert report(recording.save())["samples"] == 20
-
-
-def test_unfinished_last_line_is_no_damage(recording):
-    recording.wait(40)
-    recording.lines[-1] = recording.lines[-1][:40]
-    found = report(recording.save())
-    assert (found["samples"], found["gaps"], found["problems"]) == (19, [], [])
-
-
-def test_damaged_frame_costs_only_that_frame(recording):
-    recording.wait(398)
-    path = recording.rotate(frame_lines=50)
-    data = bytearray(path.read_bytes())
-    data[len(data) * 3 // 8] ^= 0x55
-    path.write_bytes(data)
-    assert report(recording.save())["samples"] == 149
-    assert gaps(recording.directory) == [(moment(96), moment(198), "damaged records")]
-
-
-@pytest.mark.parametrize("content, message", [
-    (lambda: compress(b"\0" * (200 << 20)), "past the limit"),
-    (lambda: b"\n" * (2 << 20), "without a record"),
-    (lambda: b"hello\n", "not a recording"),
-    (lambda: b'{"run":"00000001","seq":1,"type":"checkpoint","time":"2030-01-01T00:00:00Z","format":2}\n', "later"),
-], ids=["bomb", "empty-lines", "text", "later-format"])
-def test_refuses_one_file_and_reads_the_rest(day, content, message):
-    path = day / "other.jsonl.zst"
-    path.write_bytes(content())
-    assert message in kstacks("report", path, status=1).stderr
-    assert ids(day) == ["7f3a9c", "7fb001"]
-
-
-def test_zstd_window_past_the_limit_is_named(recording):
-    recording.wait(40)
-    first, rest = "".join(recording.lines[:11]).encode(), "".join(recording.lines[11:]).encode()
-    path = recording.directory / "packed.jsonl.zst"
-    path.write_bytes(compress(first + rest, options=["--long=25"]))
-    assert report(path)["samples"] == 20
-
-    path.write_bytes(compress(first + rest, options=["--long=27"]))
-    said = kstacks("report", path, status=1).stderr
-    assert "1 frame past the limit of 32 MiB for a zstd window" in said and "damaged" not in said
-
-    path.write_bytes(compress(first, options=["--long=26"]) + compress(rest))
-    found = report(path)
-    assert found["samples"] == 10 and ["zstd window" in problem for problem in found["problems"]] == [True]
-
-
-def test_unknown_records_and_keys_are_passed_over(recording):
-    recording.wait(4)
-    recording.write("weather", rain=True)
-    recording.write("sample", threads=1, colour="blue", causes={"gremlins": 1})
-    found = report(recording.save())
-    assert (found["samples"], found["gaps"], found["problems"]) == (3, [], [])
-
-
 @pytest.mark.parametrize("arguments, status, message", [
     (["/no/such"], 1, "cannot read /no/such"),
     (["/usr/share/zoneinfo"], 1, "no recording in"),
@@ -506,105 +381,3 @@ def test_names_stay_text(recording, output):
         text = kstacks("report", recording.save(), "--format", output, *options).stdout
         assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]|31m\n", text)
     assert report(recording.directory)["incidents"][0]["tasks"][0]["comm"] == name
-
-
-def on_terminal(*arguments, columns=100, rows=10, **environment):
-    master, slave = pty.openpty()
-    fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
-    environment = {"PATH": os.environ["PATH"], "TERM": "xterm", "PAGER": "cat", **environment}
-    with subprocess.Popen([KSTACKS, "report", *arguments], stdout=slave, env=environment) as process:
-        os.close(slave)
-        data = b""
-        with open(master, "rb", buffering=0) as terminal, pytest.raises(OSError):
-            while True:
-                data += terminal.read(65536)
-    assert process.returncode == 0
-    return data.decode().replace("\r\n", "\n")
-
-
-def test_colour_only_on_a_terminal_that_wants_it(day):
-    assert "\x1b[1;31mTrouble with nas1" in on_terminal(day)
-    for text in (on_terminal(day, NO_COLOR="1"), on_terminal(day, TERM="dumb"), kstacks("report", day).stdout):
-        assert "Trouble with nas1" in text and "\x1b" not in text
-
-
-def test_pager(day):
-    marking = {"PAGER": "sed s/^/paged:/"}
-    assert on_terminal(day, **marking).startswith("paged:")
-    assert "paged:" not in on_terminal(day, "--no-pager", **marking)
-    assert "paged:" not in on_terminal(day, rows=200, **marking)
-    assert "Trouble" in on_terminal(day, PAGER="no-such-pager 2>/dev/null")
-    assert on_terminal(day, PAGER="true") == ""
-
-
-@pytest.mark.parametrize("columns", [60, 80, 100])
-def test_text_fits_the_terminal(recording, columns):
-    path = "/mnt/backup/" + "very/" * 40 + "long.tar"
-    recording.stall("a", [task(1, unit="backup.service", resource={**BACKUP, "path": path}), victim(2, 1)], culprit=1)
-    text = on_terminal(recording.save(), columns=columns, NO_COLOR="1")
-    assert max(map(len, text.splitlines())) <= columns and ".tar)" in text
-
-
-def test_progress_shows_on_a_long_read(recording, spawn):
-    master, slave = pty.openpty()
-    process = spawn(KSTACKS, "report", "-", stderr=slave, env={"TERM": "xterm"})
-
-    def feed():
-        recording.wait(600)
-        process.stdin.write("".join(recording.lines).encode())
-        process.stdin.flush()
-        recording.lines.clear()
-        return select.select([master], [], [], 0)[0]
-
-    wait_for(feed, "a progress line")
-    assert process.communicate()[0].startswith(b"No incidents.")
-    shown = os.read(master, 65536)
-    os.close(master)
-    os.close(slave)
-    assert shown.startswith(b"\rReading -") and shown.endswith(b"\x1b[K")
-
-
-def test_closed_pipe_is_quiet_and_a_full_disk_is_not(day):
-    reader, writer = os.pipe()
-    os.close(reader)
-    done = subprocess.run([KSTACKS, "report", day], stdout=writer, stderr=subprocess.PIPE, check=False)
-    os.close(writer)
-    assert (done.returncode, done.stderr) == (0, b"")
-    with open("/dev/full", "w") as full:
-        done = subprocess.run([KSTACKS, "report", day], stdout=full, stderr=subprocess.PIPE, check=False)
-    assert done.returncode == 1 and b"No space left" in done.stderr
-
-
-def test_format_1_stays_readable():
-    """The recorder wrote these files in the guest. Never change them, or what they are found to say."""
-    found = report(ROOT / "tests/recordings/format-1/nfs")
-    assert (found["samples"], found["problems"], found["gaps"]) == (56, [], [])
-    incident, = found["incidents"]
-    assert {"id": "238bd7b7c9", "host": "db1", "cause": "nfs", "kind": "stuck", "peak_tasks": 27,
-            "outcome": "recovered"}.items() <= incident.items()
-    assert (incident["start"][:19], incident["end"][:19]) == ("2026-12-25T12:02:22", "2026-12-25T12:03:40")
-    assert incident["resource"].items() >= BACKUP.items() and len(incident["evidence"]) == 2
-    culprit = incident["culprit"]
-    assert (culprit["cmdline"], culprit["unit"]) == (["mkdir", "/mnt/backup/2026"], "backup.service")
-    assert culprit["kernel_stack"][0] == "rpc_wait_bit_killable+0xd/0x70 [sunrpc]"
-    assert culprit["waited_us"] // 10**6 == 72 and len(incident["tasks"]) == 27
-    assert sum(t.get("blocked_by") == {"tid": 499, "certainty": "owner"} for t in incident["tasks"]) == 5
-    brief, = report(*(ROOT / "tests/recordings/format-1/nfs").glob("incidents*"))["incidents"]
-    assert [brief[key] for key in ("id", "start", "end")] == [incident[key] for key in ("id", "start", "end")]
-
-
-def test_format_1_with_a_reset_a_gap_and_user_stacks():
-    """As above."""
-    found = report(ROOT / "tests/recordings/format-1")
-    assert (found["samples"], found["problems"]) == (56 + 33 + 45, [])
-    _, disk, vfork = found["incidents"]
-    assert (disk["cause"], disk["end"], disk["outcome"], disk["peak_tasks"]) == ("fs-journal", None, "rebooted", 7)
-    assert [gap["reason"] for gap in found["gaps"]] == [
-        "the machine went down with no orderly stop", "samples were late: the recorder did not get to run"]
-    parent = vfork["tasks"][0]
-    assert parent["cmdline"] == ["/run/app/blocked", "café", "a\x1bb\\xff", "--password=***"]
-    assert parent["user_stack"][:4] == ["vfork", "wait_for_child", "main", "libc.so.6+0x2724a"]
-    assert parent["user_stack_detail"]["frames"][0].items() >= {
-        "module": "/usr/lib/x86_64-linux-gnu/libc.so.6", "offset": "0xd3af8",
-        "build_id": "f87f3a7b85ecfce76226e7540bdc6dff59f799d7"}.items()
-    assert (vfork["culprit"]["tid"], vfork["culprit"]["state"]) == (495, "S")

@@ -1,0 +1,120 @@
+"""kstacks report, on files that are damaged, past its limits, or from an earlier release."""
+import json
+
+import pytest
+
+from recording import BACKUP, compress, moment
+from reports import gaps, ids, report
+from support import ROOT, kstacks
+
+
+@pytest.mark.parametrize("damage", [
+    lambda line: line[:30],
+    lambda line: line[:30] + "\0" * 5000,
+    lambda line: "not json\n",
+    lambda line: line.replace('"seq"', '"sex"'),
+    lambda line: "x" * (5 << 20) + "\n",
+    lambda line: line[:-2] + ',"x":' + "[" * 100000 + "]" * 100000 + "}\n",
+], ids=["torn", "nuls", "text", "key", "long", "deep"])
+def test_damage_costs_only_the_damaged_record(recording, damage):
+    recording.wait(40)
+    recording.lines[6] = damage(recording.lines[6])
+    done = kstacks("report", recording.save(), "--json")
+    assert json.loads(done.stdout)["samples"] == 19
+    assert gaps(recording.directory) == [(moment(8), moment(12), "damaged records")]
+    assert "kstacks.jsonl: skipped" in done.stderr
+
+
+def test_raised_number_hides_nothing(recording):
+    recording.wait(40)
+    recording.lines[6] = recording.lines[6].replace('"seq":7', '"seq":7000')
+    assert report(recording.save())["samples"] == 20
+
+
+def test_unfinished_last_line_is_no_damage(recording):
+    recording.wait(40)
+    recording.lines[-1] = recording.lines[-1][:40]
+    found = report(recording.save())
+    assert (found["samples"], found["gaps"], found["problems"]) == (19, [], [])
+
+
+def test_damaged_frame_costs_only_that_frame(recording):
+    recording.wait(398)
+    path = recording.rotate(frame_lines=50)
+    data = bytearray(path.read_bytes())
+    data[len(data) * 3 // 8] ^= 0x55
+    path.write_bytes(data)
+    assert report(recording.save())["samples"] == 149
+    assert gaps(recording.directory) == [(moment(96), moment(198), "damaged records")]
+
+
+@pytest.mark.parametrize("content, message", [
+    (lambda: compress(b"\0" * (200 << 20)), "past the limit"),
+    (lambda: b"\n" * (2 << 20), "without a record"),
+    (lambda: b"hello\n", "not a recording"),
+    (lambda: b'{"run":"00000001","seq":1,"type":"checkpoint","time":"2030-01-01T00:00:00Z","format":2}\n', "later"),
+], ids=["bomb", "empty-lines", "text", "later-format"])
+def test_refuses_one_file_and_reads_the_rest(day, content, message):
+    path = day / "other.jsonl.zst"
+    path.write_bytes(content())
+    assert message in kstacks("report", path, status=1).stderr
+    assert ids(day) == ["7f3a9c", "7fb001"]
+
+
+def test_zstd_window_past_the_limit_is_named(recording):
+    recording.wait(40)
+    first, rest = "".join(recording.lines[:11]).encode(), "".join(recording.lines[11:]).encode()
+    path = recording.directory / "packed.jsonl.zst"
+    path.write_bytes(compress(first + rest, options=["--long=25"]))
+    assert report(path)["samples"] == 20
+
+    path.write_bytes(compress(first + rest, options=["--long=27"]))
+    said = kstacks("report", path, status=1).stderr
+    assert "1 frame past the limit of 32 MiB for a zstd window" in said and "damaged" not in said
+
+    path.write_bytes(compress(first, options=["--long=26"]) + compress(rest))
+    found = report(path)
+    assert found["samples"] == 10 and ["zstd window" in problem for problem in found["problems"]] == [True]
+
+
+def test_unknown_records_and_keys_are_passed_over(recording):
+    recording.wait(4)
+    recording.write("weather", rain=True)
+    recording.write("sample", threads=1, colour="blue", causes={"gremlins": 1})
+    found = report(recording.save())
+    assert (found["samples"], found["gaps"], found["problems"]) == (3, [], [])
+
+
+def test_format_1_stays_readable():
+    """The recorder wrote these files in the guest. Never change them, or what they are found to say."""
+    found = report(ROOT / "tests/recordings/format-1/nfs")
+    assert (found["samples"], found["problems"], found["gaps"]) == (56, [], [])
+    incident, = found["incidents"]
+    assert {"id": "238bd7b7c9", "host": "db1", "cause": "nfs", "kind": "stuck", "peak_tasks": 27,
+            "outcome": "recovered"}.items() <= incident.items()
+    assert (incident["start"][:19], incident["end"][:19]) == ("2026-12-25T12:02:22", "2026-12-25T12:03:40")
+    assert incident["resource"].items() >= BACKUP.items() and len(incident["evidence"]) == 2
+    culprit = incident["culprit"]
+    assert (culprit["cmdline"], culprit["unit"]) == (["mkdir", "/mnt/backup/2026"], "backup.service")
+    assert culprit["kernel_stack"][0] == "rpc_wait_bit_killable+0xd/0x70 [sunrpc]"
+    assert culprit["waited_us"] // 10**6 == 72 and len(incident["tasks"]) == 27
+    assert sum(t.get("blocked_by") == {"tid": 499, "certainty": "owner"} for t in incident["tasks"]) == 5
+    brief, = report(*(ROOT / "tests/recordings/format-1/nfs").glob("incidents*"))["incidents"]
+    assert [brief[key] for key in ("id", "start", "end")] == [incident[key] for key in ("id", "start", "end")]
+
+
+def test_format_1_with_a_reset_a_gap_and_user_stacks():
+    """As above."""
+    found = report(ROOT / "tests/recordings/format-1")
+    assert (found["samples"], found["problems"]) == (56 + 33 + 45, [])
+    _, disk, vfork = found["incidents"]
+    assert (disk["cause"], disk["end"], disk["outcome"], disk["peak_tasks"]) == ("fs-journal", None, "rebooted", 7)
+    assert [gap["reason"] for gap in found["gaps"]] == [
+        "the machine went down with no orderly stop", "samples were late: the recorder did not get to run"]
+    parent = vfork["tasks"][0]
+    assert parent["cmdline"] == ["/run/app/blocked", "café", "a\x1bb\\xff", "--password=***"]
+    assert parent["user_stack"][:4] == ["vfork", "wait_for_child", "main", "libc.so.6+0x2724a"]
+    assert parent["user_stack_detail"]["frames"][0].items() >= {
+        "module": "/usr/lib/x86_64-linux-gnu/libc.so.6", "offset": "0xd3af8",
+        "build_id": "f87f3a7b85ecfce76226e7540bdc6dff59f799d7"}.items()
+    assert (vfork["culprit"]["tid"], vfork["culprit"]["state"]) == (495, "S")
