@@ -6,9 +6,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "store/log_tail.h"
+#include "store/parity.h"
 
 #define TEMPORARY ".tmp"
-#define FRAME_BYTES ((size_t)64 * 1024) /* what damage costs; a smaller one compresses much worse */
+#define FRAME_BYTES ((size_t)64 * 1024) /* what damage past repair costs; a smaller one compresses much worse */
+#define BLOCK_BYTES ((size_t)4 * 1024)  /* a frame that is cut short still gives its whole blocks */
 #define FRAMES_PER_STEP 4
 #define LEVEL 3
 #define TABLE_LOG 15 /* keeps the compressor under 1 MiB */
@@ -168,10 +170,16 @@ static int compression_begin(Archives *archives, const Archive *archive) {
     return 0;
 }
 
+static void count_output(Archives *archives, uint64_t bytes) {
+    archives->compression->output_bytes += bytes;
+    archives->bytes += bytes;
+}
+
 /* A frame holds whole lines and can be read by itself, so damage costs one frame and not the rest. */
 static int compress_frame(Archives *archives) {
     Compression *compression = archives->compression;
-    size_t size = MIN(compression->input_bytes - compression->offset, FRAME_BYTES), room = ZSTD_compressBound(size);
+    size_t size = MIN(compression->input_bytes - compression->offset, FRAME_BYTES);
+    size_t room = (size / BLOCK_BYTES + 1) * ZSTD_compressBound(BLOCK_BYTES);
     AUTO(free) char *plain = xreallocarray(NULL, size + 1, 1), *packed = xreallocarray(NULL, room, 1);
     if (pread(compression->input, plain, size, (off_t)compression->offset) != (ssize_t)size)
         return -EIO;
@@ -179,12 +187,16 @@ static int compress_frame(Archives *archives) {
     size = newline ? (size_t)(newline + 1 - plain) : size;
     compression->offset += size;
 
-    size_t length = ZSTD_compress2(compression->context, packed, room, plain, size);
-    if (ZSTD_isError(length))
-        return -EIO;
-    compression->output_bytes += length;
-    archives->bytes += length;
-    return write_all(compression->output, packed, length);
+    ZSTD_inBuffer in = {.src = plain};
+    ZSTD_outBuffer out = {.dst = packed, .size = room};
+    ZSTD_CCtx_setPledgedSrcSize(compression->context, size);
+    do {
+        in.size = MIN(in.pos + BLOCK_BYTES, size);
+        if (ZSTD_compressStream2(compression->context, &out, &in, in.size < size ? ZSTD_e_flush : ZSTD_e_end) != 0)
+            return -EIO;
+    } while (in.pos < size);
+    count_output(archives, out.pos);
+    return write_all(compression->output, packed, out.pos);
 }
 
 static int compression_step(Archives *archives) {
@@ -201,6 +213,10 @@ static int compression_finish(Archives *archives, Archive *archive) {
     Compression *compression = archives->compression;
     int dir_fd = dirfd(archives->folder);
     LogName target = compressed_name(archive->name);
+    int r = parity_append(compression->output, compression->output_bytes);
+    if (r < 0)
+        return r;
+    count_output(archives, parity_size(compression->output_bytes));
     if (fsync(compression->output) < 0 ||
         renameat(dir_fd, compression->temporary, dir_fd, log_name_format(&target).text) < 0)
         return -errno;

@@ -4,9 +4,12 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "store/parity.h"
+
 #define CHUNK ((size_t)128 << 10)
 /* A frame up to this size is handed on only after its checksum has passed. */
 #define HOLD_BACK ((size_t)2 << 20)
+#define DISK_BLOCK 4096
 
 static const char FRAME_MAGIC[] = {0x28, (char)0xb5, 0x2f, (char)0xfd};
 
@@ -15,6 +18,9 @@ struct Lines {
     size_t max_length;
     uint64_t bytes_in, bytes_out;
     bool input_ended, ended;
+    Parity parity;
+    uint64_t mended_sectors;
+    unsigned bad_blocks;
 
     Buffer text;
     size_t start, scanned; /* of the next line; no newline lies between the two */
@@ -31,6 +37,7 @@ Lines *lines_new(int fd, size_t max_length) {
     Lines *lines = NEW(Lines);
     lines->fd = fd;
     lines->max_length = max_length;
+    lines->parity = parity_find(fd);
     return lines;
 }
 
@@ -45,6 +52,10 @@ uint64_t lines_position(const Lines *lines) {
     return lines->bytes_in;
 }
 
+uint64_t lines_mended_sectors(const Lines *lines) {
+    return lines->mended_sectors;
+}
+
 static void drop_front(Buffer *buffer, size_t size) {
     if (size == 0)
         return;
@@ -52,13 +63,28 @@ static void drop_front(Buffer *buffer, size_t size) {
     buffer_truncate(buffer, buffer->length - size);
 }
 
+/* A block that the disk cannot read comes as NULs, which are damage like any other. Returns a size or an error. */
+static ssize_t read_past_bad_blocks(Lines *lines, char *out, size_t size) {
+    ssize_t n = TEMP_FAILURE_RETRY(read(lines->fd, out, size));
+    if (n >= 0 || errno != EIO)
+        return n < 0 ? -errno : n;
+    size = MIN(size, DISK_BLOCK - lines->bytes_in % DISK_BLOCK);
+    /* Some filesystems fail a whole read for one bad block in it. */
+    if ((n = read(lines->fd, out, size)) >= 0)
+        return n;
+    if (++lines->bad_blocks > LINES_MAX_BAD_BLOCKS || lseek(lines->fd, (off_t)size, SEEK_CUR) < 0)
+        return -EIO;
+    memset(out, 0, size);
+    return (ssize_t)size;
+}
+
 static int read_chunk(Lines *lines, Buffer *buffer) {
-    ssize_t n;
-    do
-        n = read(lines->fd, buffer_reserve(buffer, CHUNK), CHUNK);
-    while (n < 0 && errno == EINTR);
+    size_t size = lines->parity.data_bytes ? MIN(CHUNK, lines->parity.data_bytes - lines->bytes_in) : CHUNK;
+    char *data = buffer_reserve(buffer, CHUNK);
+    ssize_t n = read_past_bad_blocks(lines, data, size);
     if (n < 0)
-        return -errno;
+        return (int)n;
+    lines->mended_sectors += parity_mend(&lines->parity, lines->bytes_in, data, n);
     buffer_commit(buffer, n);
     lines->bytes_in += n;
     lines->input_ended = n == 0;
@@ -141,7 +167,9 @@ static int sniff(Lines *lines) {
         if (r < 0)
             return r;
     }
-    if (lines->text.data[0] == '{' || !memmem(lines->text.data, lines->text.length, FRAME_MAGIC, sizeof(FRAME_MAGIC))) {
+    const Buffer *text = &lines->text;
+    if (!lines->parity.data_bytes &&
+        (text->data[0] == '{' || !memmem(text->data, text->length, FRAME_MAGIC, sizeof(FRAME_MAGIC)))) {
         lines->ended = lines->input_ended;
         return 0;
     }

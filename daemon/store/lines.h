@@ -9,6 +9,8 @@
 #define LINES_FREE_BYTES (UINT64_C(32) << 20)
 #define LINES_MAX_RATIO 1000
 #define LINES_MAX_WINDOW_LOG 25
+/* Blocks that give an I/O error, before the rest of a file is given up: each can take a failing disk seconds. */
+#define LINES_MAX_BAD_BLOCKS 64
 
 typedef struct Lines Lines;
 
@@ -26,7 +28,7 @@ typedef struct Line {
     size_t length;
 } Line;
 
-/* Reads on from the descriptor's position. The descriptor stays the caller's. */
+/* The descriptor is at the file's start, and stays the caller's. */
 NEVER_NULL Lines *lines_new(int fd, size_t max_length);
 void lines_free(Lines *lines);
 DEFINE_CLEANUP(Lines *, lines_free)
@@ -35,3 +37,5 @@ DEFINE_CLEANUP(Lines *, lines_free)
 int lines_next(Lines *lines, Line *ret);
 /* How much of the file has been read. */
 uint64_t lines_position(const Lines *lines);
+/* How many of its sectors so far were damaged, and came back whole from its parity. */
+uint64_t lines_mended_sectors(const Lines *lines);

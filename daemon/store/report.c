@@ -290,6 +290,11 @@ static void note_problems(Reading *reading, const Source *source, const Reader *
                            "unpack the file with `zstd -d --long=31` first",
                            path, reader->wide_frames, reader->wide_frames == 1 ? "" : "s",
                            1 << (LINES_MAX_WINDOW_LOG - 20)));
+    uint64_t mended = lines_mended_sectors(reader->lines);
+    if (mended > 0)
+        add_line(problems, MAX_PROBLEMS,
+                 xasprintf("%s: read %" PRIu64 " damaged sector%s from the file's parity; check the disk", path, mended,
+                           mended == 1 ? "" : "s"));
     if (reader->damaged > 0 && reader->records > 0)
         add_line(problems, MAX_PROBLEMS,
                  xasprintf("%s: skipped damaged records in %" PRIu64 " place%s", path, reader->damaged,
