@@ -1,6 +1,7 @@
 #include "store/log_directory.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "store/archives.h"
@@ -245,6 +246,11 @@ static int open_files(LogDirectory *d, usec_t now) {
 
 /* Notices what others did to the files. */
 static int inspect(LogDirectory *d, usec_t now) {
+    /* ext4 can go on taking writes and syncs to open files, and never store them. */
+    struct statvfs filesystem;
+    if (fstatvfs(dirfd(d->folder), &filesystem) == 0 && (filesystem.f_flag & ST_RDONLY))
+        return -EROFS;
+
     bool folder_gone = !folder_in_place(d);
     FileFate worst = folder_gone ? FATE_MOVED : FATE_IN_PLACE;
     LogKind culprit = LOG_RECORDS;

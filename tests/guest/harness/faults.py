@@ -110,6 +110,11 @@ class Witness:
         assert len(sizes) >= 3, "the sampler, the spawner and the log writer at least"
         return sum(sizes) / 1024
 
+    def helper(self, name):
+        """The id of this recorder's helper with that name."""
+        return int(self.guest.output(f"for pid in $(cat {self.processes}); do grep -sqx kstacks-{name} /proc/$pid/comm "
+                                     "&& echo $pid; done", check=False, rescue=True))
+
     def restart(self):
         self.guest.run(f"rm {self.metrics}; systemctl restart {self.service.unit}")
         self.pid = self.service.property("MainPID")
