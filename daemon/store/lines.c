@@ -1,5 +1,6 @@
 #include "store/lines.h"
 
+#include <endian.h>
 #include <string.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -9,7 +10,6 @@
 #define CHUNK ((size_t)128 << 10)
 /* A frame up to this size is handed on only after its checksum has passed. */
 #define HOLD_BACK ((size_t)2 << 20)
-#define DISK_BLOCK 4096
 
 static const char FRAME_MAGIC[] = {0x28, (char)0xb5, 0x2f, (char)0xfd};
 
@@ -19,8 +19,7 @@ struct Lines {
     uint64_t bytes_in, bytes_out;
     bool input_ended, ended;
     Parity parity;
-    uint64_t mended_sectors;
-    unsigned bad_blocks;
+    DiskFaults faults;
 
     Buffer text;
     size_t start, scanned; /* of the next line; no newline lies between the two */
@@ -52,8 +51,8 @@ uint64_t lines_position(const Lines *lines) {
     return lines->bytes_in;
 }
 
-uint64_t lines_mended_sectors(const Lines *lines) {
-    return lines->mended_sectors;
+DiskFaults lines_disk_faults(const Lines *lines) {
+    return lines->faults;
 }
 
 static void drop_front(Buffer *buffer, size_t size) {
@@ -72,7 +71,7 @@ static ssize_t read_past_bad_blocks(Lines *lines, char *out, size_t size) {
     /* Some filesystems fail a whole read for one bad block in it. */
     if ((n = read(lines->fd, out, size)) >= 0)
         return n;
-    if (++lines->bad_blocks > LINES_MAX_BAD_BLOCKS || lseek(lines->fd, (off_t)size, SEEK_CUR) < 0)
+    if (++lines->faults.bad_blocks > LINES_MAX_BAD_BLOCKS || lseek(lines->fd, (off_t)size, SEEK_CUR) < 0)
         return -EIO;
     memset(out, 0, size);
     return (ssize_t)size;
@@ -84,7 +83,7 @@ static int read_chunk(Lines *lines, Buffer *buffer) {
     ssize_t n = read_past_bad_blocks(lines, data, size);
     if (n < 0)
         return (int)n;
-    lines->mended_sectors += parity_mend(&lines->parity, lines->bytes_in, data, n);
+    lines->faults.mended_sectors += parity_mend(&lines->parity, lines->bytes_in, data, n);
     buffer_commit(buffer, n);
     lines->bytes_in += n;
     lines->input_ended = n == 0;
@@ -121,20 +120,41 @@ static int find_next_frame(Lines *lines) {
     }
 }
 
+static bool is_at_skippable_frame(const Lines *lines) {
+    uint32_t magic = 0;
+    memcpy(&magic, lines->input.data + lines->input_at, MIN(sizeof(magic), lines->input.length - lines->input_at));
+    return (le32toh(magic) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+/* A skippable frame is not taken at its word: with a wrong size, or cut short, it would swallow the next file's
+ * records. */
+static int begin_frame(Lines *lines) {
+    for (;;) {
+        int r = 0;
+        lines->frame_at = lines->input_at;
+        if (lines->input.length - lines->input_at < sizeof(FRAME_MAGIC) && !lines->input_ended)
+            r = read_compressed(lines);
+        else if (is_at_skippable_frame(lines))
+            r = find_next_frame(lines);
+        else
+            break;
+        if (r < 0)
+            return r;
+    }
+    lines->ended = lines->input_at == lines->input.length;
+    lines->in_frame = !lines->ended;
+    return 0;
+}
+
 /* Decompresses up to the end of a frame, or about HOLD_BACK bytes. */
 static int decompress(Lines *lines) {
     size_t held_from = lines->text.length;
     while (lines->text.length - held_from < HOLD_BACK) {
         int r = lines->input_at == lines->input.length && !lines->input_ended ? read_compressed(lines) : 0;
-        if (r < 0)
+        if (r == 0 && !lines->in_frame)
+            r = begin_frame(lines);
+        if (r < 0 || lines->ended)
             return r;
-        if (!lines->in_frame) {
-            lines->ended = lines->input_at == lines->input.length;
-            if (lines->ended)
-                return 0;
-            lines->frame_at = lines->input_at;
-            lines->in_frame = true;
-        }
 
         ZSTD_inBuffer in = {lines->input.data, lines->input.length, lines->input_at};
         ZSTD_outBuffer out = {buffer_reserve(&lines->text, CHUNK), CHUNK, 0};

@@ -28,6 +28,11 @@ typedef struct Line {
     size_t length;
 } Line;
 
+typedef struct DiskFaults {
+    uint64_t mended_sectors; /* were damaged, and came back whole from the file's parity */
+    uint64_t bad_blocks;     /* gave an I/O error */
+} DiskFaults;
+
 /* The descriptor is at the file's start, and stays the caller's. */
 NEVER_NULL Lines *lines_new(int fd, size_t max_length);
 void lines_free(Lines *lines);
@@ -37,5 +42,4 @@ DEFINE_CLEANUP(Lines *, lines_free)
 int lines_next(Lines *lines, Line *ret);
 /* How much of the file has been read. */
 uint64_t lines_position(const Lines *lines);
-/* How many of its sectors so far were damaged, and came back whole from its parity. */
-uint64_t lines_mended_sectors(const Lines *lines);
+DiskFaults lines_disk_faults(const Lines *lines);

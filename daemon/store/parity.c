@@ -10,7 +10,11 @@
 #include "base/text.h"
 
 #define ROWS 16
-#define FEWEST_COLUMNS 8 /* one disk block of 4 KiB */
+#define FEWEST_COLUMNS (DISK_BLOCK / PARITY_SECTOR)
+/* From this size on, the parity shares no disk block with the data. A smaller file would be mostly padding. */
+#define ALIGN_FROM ((uint64_t)16 * 1024)
+/* Without it the parity of a small file would be a copy, in which a reader that looks for frames would find some. */
+#define INVERT 0xff
 #define TAG "kstacks1"
 
 typedef struct Header {
@@ -25,13 +29,14 @@ typedef struct Footer {
 /* Offsets are from the end of the data. */
 typedef struct Layout {
     uint64_t sectors, columns;
-    uint64_t sums_at, footer_at, size;
+    uint64_t columns_at, sums_at, footer_at, size;
 } Layout;
 
 static Layout layout_of(uint64_t data_bytes) {
     Layout layout = {.sectors = howmany(data_bytes, PARITY_SECTOR)};
     layout.columns = MAX(howmany(layout.sectors, ROWS), FEWEST_COLUMNS);
-    layout.sums_at = sizeof(Header) + MIN(layout.columns * PARITY_SECTOR, data_bytes);
+    layout.columns_at = roundup(data_bytes + sizeof(Header), data_bytes < ALIGN_FROM ? 1 : DISK_BLOCK) - data_bytes;
+    layout.sums_at = layout.columns_at + MIN(layout.columns * PARITY_SECTOR, data_bytes);
     layout.footer_at = layout.sums_at + layout.sectors * sizeof(uint32_t);
     layout.size = layout.footer_at + sizeof(Footer);
     return layout;
@@ -63,12 +68,13 @@ int parity_append(int fd, uint64_t data_bytes) {
     AUTO(free) char *out = xcalloc(layout.size, 1);
     Header header = {htole32(ZSTD_MAGIC_SKIPPABLE_START), htole32(layout.size - sizeof(Header))};
     memcpy(out, &header, sizeof(header));
+    memset(out + layout.columns_at, INVERT, layout.sums_at - layout.columns_at);
     for (uint64_t sector = 0; sector < layout.sectors; sector++) {
         char data[PARITY_SECTOR];
         size_t size = sector_size(data_bytes, sector);
         if (!read_exactly(fd, sector * PARITY_SECTOR, data, size))
             return -EIO;
-        xor_into(out + sizeof(Header) + sector % layout.columns * PARITY_SECTOR, data, size);
+        xor_into(out + layout.columns_at + sector % layout.columns * PARITY_SECTOR, data, size);
         uint32_t sum = checksum(data, size);
         memcpy(out + layout.sums_at + sector * sizeof(sum), &sum, sizeof(sum));
     }
@@ -94,8 +100,10 @@ Parity parity_find(int fd) {
 static bool rebuild(const Parity *parity, const Layout *layout, uint64_t sector, char out[PARITY_SECTOR]) {
     uint64_t column = sector % layout->columns;
     size_t size = sector_size(parity->data_bytes, sector);
-    if (!read_exactly(parity->fd, parity->data_bytes + sizeof(Header) + column * PARITY_SECTOR, out, size))
+    if (!read_exactly(parity->fd, parity->data_bytes + layout->columns_at + column * PARITY_SECTOR, out, size))
         return false;
+    FOREACH(byte, out, size)
+        *byte = (char)(*byte ^ INVERT);
     for (uint64_t other = column; other < layout->sectors; other += layout->columns) {
         char data[PARITY_SECTOR];
         size_t other_size = other == sector ? 0 : MIN(sector_size(parity->data_bytes, other), size);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define PARITY_SECTOR 512
+#define DISK_BLOCK 4096
 
 typedef struct Parity {
     int fd;

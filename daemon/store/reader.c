@@ -56,9 +56,13 @@ static int next_line(Reader *reader) {
     return kind;
 }
 
-/* What a cut in the middle of a write leaves: the start of a record, or blocks of NULs. */
-static bool is_torn(Line piece) {
-    return piece.text[0] == '\0' || memcmp(piece.text, RECORD_PREFIX, MIN(piece.length, strlen(RECORD_PREFIX))) == 0;
+/* What a cut in the middle of a write leaves: the start of a record, or blocks of NULs after the last. */
+static bool is_torn(const Reader *reader, Line piece) {
+    if (reader->finished || !reader->partial || reader->rest.length > 0)
+        return false;
+    if (piece.text[0] == '\0')
+        return reader->records > 0;
+    return memcmp(piece.text, RECORD_PREFIX, MIN(piece.length, strlen(RECORD_PREFIX))) == 0;
 }
 
 int reader_next(Reader *reader, Record *ret) {
@@ -66,6 +70,8 @@ int reader_next(Reader *reader, Record *ret) {
     for (reader->junk = 0; reader->junk <= READER_MAX_JUNK;) {
         if (reader->rest.length == 0) {
             int r = next_line(reader);
+            if (r == 0 && reader->finished && reader->records == 0)
+                skip(reader, 0, false);
             if (r <= 0)
                 return r;
             continue;
@@ -81,7 +87,7 @@ int reader_next(Reader *reader, Record *ret) {
             record_done(ret);
             return r;
         }
-        if (r == -E2BIG || !reader->partial || reader->rest.length > 0 || !is_torn(piece))
+        if (r == -E2BIG || !is_torn(reader, piece))
             skip(reader, piece.length, r == -E2BIG);
     }
     return -EBADMSG;

@@ -9,7 +9,8 @@
 
 typedef struct Reader {
     Lines *lines;
-    Line rest; /* of a damaged line, which may hide whole records */
+    bool finished; /* the caller knows that the file was once whole, and had records */
+    Line rest;     /* of a damaged line, which may hide whole records */
     bool partial;
     uint64_t junk;
     uint64_t records, damaged, oversized; /* so far; the last two count places, and are disjoint */
@@ -24,7 +25,7 @@ void reader_done(Reader *reader);
 
 /* Returns 1 with a record, 0 at the end, or why the rest is refused: -EFBIG, -EBADMSG for too much junk,
  * -EPROTONOSUPPORT, or the error of read(). A record of an unknown type comes as RECORD_TYPE_COUNT. A last line that is
- * not finished is no damage: the recorder may be writing it. */
+ * not finished is no damage unless the file is `finished`: the recorder may be writing it. */
 int reader_next(Reader *reader, Record *ret);
 /* Such an error in words. */
 const char *reader_strerror(int error);

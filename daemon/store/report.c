@@ -29,6 +29,7 @@ typedef struct Place {
     TallyRun tally_run;
     usec_t last_time, last_sample;
     usec_t skipped_until; /* the end of the files before the selected time */
+    usec_t first_start;   /* of the first file that was read, if its name says */
     bool stopped, after_damage;
 } Place;
 
@@ -135,6 +136,8 @@ static void begin_run(Reading *reading, const Record *record) {
         end_run(reading, rebooted ? OUTCOME_REBOOTED : place->stopped ? OUTCOME_STOPPED : OUTCOME_CUT);
         if (!place->brief)
             add_gap(reading, place->last_time, record->time, reason_between_runs(place, rebooted), false);
+    } else if (place->after_damage && place->first_start && !place->brief) {
+        add_gap(reading, place->first_start, record->time, "damaged records", false);
     } else if (place->skipped_until && !place->brief && streq(record->text, "start")) {
         add_gap(reading, place->skipped_until, record->time, "the recorder was not running", false);
     }
@@ -290,11 +293,15 @@ static void note_problems(Reading *reading, const Source *source, const Reader *
                            "unpack the file with `zstd -d --long=31` first",
                            path, reader->wide_frames, reader->wide_frames == 1 ? "" : "s",
                            1 << (LINES_MAX_WINDOW_LOG - 20)));
-    uint64_t mended = lines_mended_sectors(reader->lines);
-    if (mended > 0)
+    DiskFaults faults = lines_disk_faults(reader->lines);
+    if (faults.bad_blocks > 0)
         add_line(problems, MAX_PROBLEMS,
-                 xasprintf("%s: read %" PRIu64 " damaged sector%s from the file's parity; check the disk", path, mended,
-                           mended == 1 ? "" : "s"));
+                 xasprintf("%s: %" PRIu64 " block%s gave an I/O error; check the disk", path, faults.bad_blocks,
+                           faults.bad_blocks == 1 ? "" : "s"));
+    if (faults.mended_sectors > 0)
+        add_line(problems, MAX_PROBLEMS,
+                 xasprintf("%s: read %" PRIu64 " damaged sector%s from the file's parity; check the disk", path,
+                           faults.mended_sectors, faults.mended_sectors == 1 ? "" : "s"));
     if (reader->damaged > 0 && reader->records > 0)
         add_line(problems, MAX_PROBLEMS,
                  xasprintf("%s: skipped damaged records in %" PRIu64 " place%s", path, reader->damaged,
@@ -310,6 +317,9 @@ static void note_problems(Reading *reading, const Source *source, const Reader *
 static void read_source(Reading *reading, const Source *source) {
     AUTO(close) int fd = source_open(source);
     AUTO(reader_done) Reader reader = reader_open(fd);
+    reader.finished = source->rotated;
+    if (source->rotated && !reading->place.first_start)
+        reading->place.first_start = source->start;
     int r = fd;
     while (r >= 0) {
         AUTO(record_done) Record record = {0};

@@ -69,6 +69,7 @@ static void add_open_file(Sources *sources, const char *path, int fd, const stru
     LogName name = {0};
     if (log_name_parse(basename(path), &name) >= 0) {
         source->brief = name.kind == LOG_INCIDENTS;
+        source->rotated = name.rotated;
         source->start = name.start;
         source->end = name.end;
     }

@@ -10,6 +10,7 @@ typedef struct Source {
     uint64_t size;
     char *directory, *host; /* together they name a recording; the host is NULL where no file says */
     bool brief;             /* incidents.jsonl */
+    bool rotated;           /* by its name */
     bool stream;            /* a pipe: it can be read only once */
     bool being_written;     /* a recorder has it open */
     usec_t start, end;      /* all its records lie between; `end` is USEC_NEVER where unknown */

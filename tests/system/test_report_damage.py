@@ -7,6 +7,8 @@ from recording import BACKUP, compress, moment
 from reports import gaps, ids, report
 from support import ROOT, kstacks
 
+NOT_A_RECORDING = "not a recording of kstacks, or all of it is damaged"
+
 
 @pytest.mark.parametrize("damage", [
     lambda line: line[:30],
@@ -48,12 +50,26 @@ def test_damaged_frame_costs_only_that_frame(recording):
     assert gaps(recording.directory) == [(moment(96), moment(198), "damaged records")]
 
 
+@pytest.mark.parametrize("ruin", [lambda data: b"", lambda data: bytes(len(data)), lambda data: data[:12]],
+                         ids=["emptied", "zeroed", "cut"])
+def test_oldest_file_that_is_lost_is_a_gap(recording, ruin):
+    recording.wait(20)
+    path = recording.rotate()
+    recording.wait(10)
+    path.write_bytes(ruin(path.read_bytes()))
+    found = report(recording.save())
+    assert found["samples"] == 5 and found["problems"] == [f"{path}: {NOT_A_RECORDING}"]
+    assert gaps(recording.directory) == [(moment(0), moment(20), "damaged records")]
+    assert NOT_A_RECORDING in kstacks("report", path, status=1).stderr
+
+
 @pytest.mark.parametrize("content, message", [
     (lambda: compress(b"\0" * (200 << 20)), "past the limit"),
     (lambda: b"\n" * (2 << 20), "without a record"),
-    (lambda: b"hello\n", "not a recording"),
+    (lambda: b"hello\n", NOT_A_RECORDING),
+    (lambda: bytes(5000), NOT_A_RECORDING),
     (lambda: b'{"run":"00000001","seq":1,"type":"checkpoint","time":"2030-01-01T00:00:00Z","format":2}\n', "later"),
-], ids=["bomb", "empty-lines", "text", "later-format"])
+], ids=["bomb", "empty-lines", "text", "nuls", "later-format"])
 def test_refuses_one_file_and_reads_the_rest(day, content, message):
     path = day / "other.jsonl.zst"
     path.write_bytes(content())
@@ -118,3 +134,15 @@ def test_format_1_with_a_reset_a_gap_and_user_stacks():
         "module": "/usr/lib/x86_64-linux-gnu/libc.so.6", "offset": "0xd3af8",
         "build_id": "f87f3a7b85ecfce76226e7540bdc6dff59f799d7"}.items()
     assert (vfork["culprit"]["tid"], vfork["culprit"]["state"]) == (495, "S")
+
+
+def test_format_1_with_parity_reads_through_a_bad_block(tmp_path):
+    """As above."""
+    source, = (ROOT / "tests/recordings/format-1-parity").iterdir()
+    whole = report(source)
+    assert (whole["samples"], whole["problems"], whole["gaps"], ids(source)) == (2033, [], [], ["4a634adc19"])
+
+    damaged = tmp_path / source.name
+    damaged.write_bytes(bytes(4096) + source.read_bytes()[4096:])
+    told = f"{damaged}: read 8 damaged sectors from the file's parity; check the disk"
+    assert report(damaged) == {**whole, "problems": [told]}

@@ -96,7 +96,7 @@ static Cost cost_of(const Buffer *bytes, const Buffer *plain, size_t first_bad, 
             cost.lost_bytes -= line.length + 1;
         }
     }
-    cost.mended_sectors = lines_mended_sectors(lines);
+    cost.mended_sectors = lines_disk_faults(lines).mended_sectors;
     unreadable.fd = -1;
     return cost;
 }
@@ -131,11 +131,11 @@ static void test_any_bad_byte_costs_nothing(void **state) {
 static void test_any_bad_block_costs_nothing(void **state) {
     (void)state;
     AUTO(file_done) File file = rotated(400 * KIB);
-    for (size_t block = 0; block < file.data_bytes / BLOCK; block++) {
+    for (size_t block = 0; block * BLOCK < file.packed.length; block++) {
         Cost changed = cost_of_flip(&file, block * BLOCK, BLOCK), failed = cost_of(&file.packed, &file.plain, block, 1);
         assert_int_equal(changed.lost_bytes + failed.lost_bytes, 0);
-        assert_int_equal(changed.mended_sectors, BLOCK / PARITY_SECTOR);
-        assert_int_equal(failed.mended_sectors, BLOCK / PARITY_SECTOR);
+        assert_int_equal(changed.mended_sectors > 0, block * BLOCK < file.data_bytes);
+        assert_int_equal(failed.mended_sectors, changed.mended_sectors);
     }
 }
 
@@ -143,7 +143,7 @@ static void test_parity_mends_a_sixteenth_and_adds_little_more(void **state) {
     (void)state;
     AUTO(file_done) File file = rotated(2048 * KIB);
     assert_int_equal(cost_of_flip(&file, 240 * PARITY_SECTOR, file.data_bytes / 16).lost_bytes, 0);
-    assert_true(file.packed.length - file.data_bytes < file.data_bytes / 13);
+    assert_true(file.packed.length - file.data_bytes < file.data_bytes / 14 + BLOCK);
 }
 
 static void test_damage_past_repair_costs_its_frames(void **state) {
@@ -174,13 +174,16 @@ static void test_bad_block_in_a_plain_file_costs_its_lines(void **state) {
     assert_int_equal(cost_of(&file.plain, &file.plain, 3, LINES_MAX_BAD_BLOCKS + 1).error, -EIO);
 }
 
-static void test_files_joined_with_cat_read_whole(void **state) {
+static void test_files_joined_with_cat_read_whole_even_with_parity_cut_off(void **state) {
     (void)state;
     AUTO(file_done) File first = rotated(100 * KIB), second = rotated(2 * KIB);
     buffer_append(&first.plain, second.plain.data, second.plain.length);
-    buffer_append(&first.packed, second.packed.data, second.packed.length);
-    Cost cost = cost_of(&first.packed, &first.plain, 0, 0);
-    assert_true(cost.lost_bytes == 0 && cost.mended_sectors == 0 && !cost.damage_told);
+    for (size_t size = first.packed.length; size > first.data_bytes + 4; size -= 500) {
+        buffer_truncate(&first.packed, size);
+        buffer_append(&first.packed, second.packed.data, second.packed.length);
+        Cost cost = cost_of(&first.packed, &first.plain, 0, 0);
+        assert_true(cost.lost_bytes == 0 && cost.mended_sectors == 0 && !cost.damage_told);
+    }
 }
 
 int main(void) {
@@ -191,7 +194,7 @@ int main(void) {
         SCRATCH_TEST(test_damage_past_repair_costs_its_frames),
         SCRATCH_TEST(test_file_that_is_cut_short_gives_what_comes_before),
         SCRATCH_TEST(test_bad_block_in_a_plain_file_costs_its_lines),
-        SCRATCH_TEST(test_files_joined_with_cat_read_whole),
+        SCRATCH_TEST(test_files_joined_with_cat_read_whole_even_with_parity_cut_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
