@@ -207,19 +207,38 @@ static __always_inline void watch_code(struct task_struct *task, struct offcpu_t
         tell(thread->key.pid, image, OFFCPU_STACK_NONE);
 }
 
+/* Now and then the program does not run for a switch. A thread that leaves while it is thought to wait came back
+ * unseen, and has waited for all the time that it did not run. */
+static __noinline void make_up_for_arrival(struct task_struct *task, struct offcpu_thread *thread) {
+    __u64 begin_ns = thread->since_ns > start_ns ? thread->since_ns : start_ns;
+    __u64 end_ns = bpf_ktime_get_ns() - (task->se.sum_exec_runtime - thread->runtime_ns);
+    if (stop_ns && stop_ns < end_ns)
+        end_ns = stop_ns;
+    if (!start_ns || end_ns <= begin_ns || !offcpu_span_counts(&filter, end_ns - begin_ns))
+        return;
+    if (walk_on_return) {
+        bpf_get_current_comm(thread->key.comm, sizeof(thread->key.comm));
+        thread->key.kernel_stack = thread->key.user_stack = OFFCPU_STACK_MISSED;
+    }
+    add_wait(&thread->key, end_ns - begin_ns);
+}
+
 static __always_inline void leave(void *ctx, struct task_struct *task, __u32 state, __u64 *now_ns) {
     __u64 address = (__u64)task;
+    struct offcpu_thread *thread = bpf_map_lookup_elem(&threads, &address);
+    if (thread && thread->since_ns)
+        make_up_for_arrival(task, thread);
     if (state & TASK_DEAD) {
         bpf_map_delete_elem(&threads, &address);
         return;
     }
-    struct offcpu_thread *thread = bpf_map_lookup_elem(&threads, &address) ?: admit(task);
-    if (!thread)
+    if (!thread && !(thread = admit(task)))
         return;
     thread->since_ns = 0;
     if (stop_ns || !offcpu_state_counts(&filter, state & TASK_FROZEN ? TASK_UNINTERRUPTIBLE : state))
         return;
     thread->since_ns = *now_ns = bpf_ktime_get_ns();
+    thread->runtime_ns = task->se.sum_exec_runtime;
     watch_code(task, thread);
     struct scratch *scratch = walk_on_return ? NULL : get_scratch();
     if (scratch) {

@@ -43,7 +43,8 @@ struct offcpu_key {
 
 struct offcpu_thread {
     struct offcpu_key key;
-    __u64 since_ns; /* when its current wait began, or 0 if that wait does not count */
+    __u64 since_ns;   /* when its current wait began, or 0 if that wait does not count */
+    __u64 runtime_ns; /* its time on a CPU until then */
     __u64 image, code_pages;
 };
 

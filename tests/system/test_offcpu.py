@@ -71,7 +71,7 @@ def test_totals_are_within_two_percent(spawn, napper, options):
     rows = trace.rows()
     assert trace.header.endswith(f"of PIDs {target.pid} by user + kernel stack... Hit Ctrl-C to end.\n")
     assert {(row.comm, row.tid) for row in rows} == {("napper", target.pid)}
-    assert total(rows, "nanosleep", "take_naps") == pytest.approx(slept, rel=0.02)
+    assert total(rows, "nanosleep", "take_naps", "[Missed Kernel Stack]") == pytest.approx(slept, rel=0.02)
     frames = max((row for row in rows if "clock_nanosleep" in row.frames), key=lambda row: row.us).frames
     assert frames[:2] == ["__schedule", "schedule"]
     assert frames.index("hrtimer_nanosleep") < frames.index("follow_plan") < frames.index("main")
