@@ -120,30 +120,39 @@ static int find_next_frame(Lines *lines) {
     }
 }
 
-static bool is_at_skippable_frame(const Lines *lines) {
-    uint32_t magic = 0;
-    memcpy(&magic, lines->input.data + lines->input_at, MIN(sizeof(magic), lines->input.length - lines->input_at));
-    return (le32toh(magic) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+static uint64_t input_position(const Lines *lines) {
+    return lines->bytes_in - (lines->input.length - lines->input_at);
 }
 
-/* A skippable frame is not taken at its word: with a wrong size, or cut short, it would swallow the next file's
- * records. */
+/* A skippable frame's size is not followed: wrong, or with the frame cut short, it would swallow the next file's
+ * records. It only tells whether more than the frame was passed over. */
+static int pass_skippable_frame(Lines *lines, uint64_t size) {
+    uint64_t end = input_position(lines) + size;
+    int r = find_next_frame(lines);
+    if (input_position(lines) > end)
+        lines->skipped = LINE_DAMAGED;
+    return r;
+}
+
+/* Leaves `in_frame` false at the end, and where there is damage to tell first. */
 static int begin_frame(Lines *lines) {
-    for (;;) {
-        int r = 0;
+    int r = 0;
+    while (r == 0 && lines->skipped == LINE_NONE) {
+        uint32_t header[2] = {0};
+        size_t left = lines->input.length - lines->input_at;
+        memcpy(header, lines->input.data + lines->input_at, MIN(sizeof(header), left));
         lines->frame_at = lines->input_at;
-        if (lines->input.length - lines->input_at < sizeof(FRAME_MAGIC) && !lines->input_ended)
+        if (left < sizeof(header) && !lines->input_ended) {
             r = read_compressed(lines);
-        else if (is_at_skippable_frame(lines))
-            r = find_next_frame(lines);
-        else
+        } else if ((le32toh(header[0]) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
+            r = pass_skippable_frame(lines, sizeof(header) + le32toh(header[1]));
+        } else {
+            lines->ended = left == 0;
+            lines->in_frame = left > 0;
             break;
-        if (r < 0)
-            return r;
+        }
     }
-    lines->ended = lines->input_at == lines->input.length;
-    lines->in_frame = !lines->ended;
-    return 0;
+    return r;
 }
 
 /* Decompresses up to the end of a frame, or about HOLD_BACK bytes. */
@@ -153,7 +162,7 @@ static int decompress(Lines *lines) {
         int r = lines->input_at == lines->input.length && !lines->input_ended ? read_compressed(lines) : 0;
         if (r == 0 && !lines->in_frame)
             r = begin_frame(lines);
-        if (r < 0 || lines->ended)
+        if (r < 0 || !lines->in_frame)
             return r;
 
         ZSTD_inBuffer in = {lines->input.data, lines->input.length, lines->input_at};

@@ -316,6 +316,9 @@ static void note_problems(Reading *reading, const Source *source, const Reader *
 
 static void read_source(Reading *reading, const Source *source) {
     AUTO(close) int fd = source_open(source);
+    /* The recorder may have deleted its oldest file meanwhile. Any other shows by the numbers that are missing. */
+    if (fd == -ENOENT)
+        return;
     AUTO(reader_done) Reader reader = reader_open(fd);
     reader.finished = source->rotated;
     if (source->rotated && !reading->place.first_start)
@@ -331,9 +334,7 @@ static void read_source(Reading *reading, const Source *source) {
         if (reading->progress && reader.records % 256 == 0)
             reading->progress(source->path, reading->done_bytes + lines_position(reader.lines), reading->total_bytes);
     }
-    /* The recorder may have deleted its oldest file meanwhile. */
-    if (r != -ENOENT)
-        note_problems(reading, source, &reader, r);
+    note_problems(reading, source, &reader, r);
     reading->place.after_damage |= r < 0;
     reading->place.being_written = reading->place.being_written || source->being_written;
 }

@@ -1,11 +1,13 @@
 """kstacks report, on files that are damaged, past its limits, or from an earlier release."""
 import json
+import os
+import pathlib
 
 import pytest
 
 from recording import BACKUP, compress, moment
 from reports import gaps, ids, report
-from support import ROOT, kstacks
+from support import KSTACKS, ROOT, kstacks, wait_for
 
 NOT_A_RECORDING = "not a recording of kstacks, or all of it is damaged"
 
@@ -61,6 +63,19 @@ def test_oldest_file_that_is_lost_is_a_gap(recording, ruin):
     assert found["samples"] == 5 and found["problems"] == [f"{path}: {NOT_A_RECORDING}"]
     assert gaps(recording.directory) == [(moment(0), moment(20), "damaged records")]
     assert NOT_A_RECORDING in kstacks("report", path, status=1).stderr
+
+
+def test_oldest_file_that_expires_during_the_report_is_no_damage(recording, spawn, tmp_path):
+    recording.wait(20)
+    oldest = recording.rotate()
+    recording.wait(10)
+    os.mkfifo(pause := tmp_path / "pause")
+    process = spawn(KSTACKS, "report", "--json", recording.save(), pause)
+    wait_for(lambda: "fifo_open" in pathlib.Path(f"/proc/{process.pid}/stack").read_text(), "the listing to be done")
+    oldest.unlink()
+    pause.write_bytes(b"")
+    found = json.load(process.stdout)
+    assert (found["samples"], found["gaps"], found["problems"]) == (5, [], [])
 
 
 @pytest.mark.parametrize("content, message", [

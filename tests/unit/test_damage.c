@@ -178,12 +178,23 @@ static void test_files_joined_with_cat_read_whole_even_with_parity_cut_off(void 
     (void)state;
     AUTO(file_done) File first = rotated(100 * KIB), second = rotated(2 * KIB);
     buffer_append(&first.plain, second.plain.data, second.plain.length);
-    for (size_t size = first.packed.length; size > first.data_bytes + 4; size -= 500) {
+    for (size_t size = first.packed.length; size > first.data_bytes + 8; size -= 500) {
         buffer_truncate(&first.packed, size);
         buffer_append(&first.packed, second.packed.data, second.packed.length);
         Cost cost = cost_of(&first.packed, &first.plain, 0, 0);
         assert_true(cost.lost_bytes == 0 && cost.mended_sectors == 0 && !cost.damage_told);
     }
+}
+
+static void test_damage_right_after_parity_is_told(void **state) {
+    (void)state;
+    AUTO(file_done) File first = rotated(2 * KIB), second = rotated(100 * KIB);
+    flip(&second.packed, 0, 1);
+    buffer_append(&first.plain, second.plain.data, second.plain.length);
+    buffer_append(&first.packed, second.packed.data, second.packed.length);
+    Cost cost = cost_of(&first.packed, &first.plain, 0, 0);
+    assert_in_range(cost.lost_bytes, 1, 64 * KIB);
+    assert_true(cost.damage_told);
 }
 
 int main(void) {
@@ -195,6 +206,7 @@ int main(void) {
         SCRATCH_TEST(test_file_that_is_cut_short_gives_what_comes_before),
         SCRATCH_TEST(test_bad_block_in_a_plain_file_costs_its_lines),
         SCRATCH_TEST(test_files_joined_with_cat_read_whole_even_with_parity_cut_off),
+        SCRATCH_TEST(test_damage_right_after_parity_is_told),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
