@@ -21,6 +21,10 @@ int read_file_at(int dir_fd, const char *path, size_t limit, Buffer *out) {
     return fd < 0 ? -errno : read_fd(fd, limit, out);
 }
 
+int read_exactly(int fd, uint64_t offset, void *out, size_t size) {
+    return pread(fd, out, size, (off_t)offset) == (ssize_t)size ? 0 : -EIO;
+}
+
 int write_all(int fd, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t n = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));

@@ -181,7 +181,7 @@ static int compress_frame(Archives *archives) {
     size_t size = MIN(compression->input_bytes - compression->offset, FRAME_BYTES);
     size_t room = (size / BLOCK_BYTES + 1) * ZSTD_compressBound(BLOCK_BYTES);
     AUTO(free) char *plain = xreallocarray(NULL, size + 1, 1), *packed = xreallocarray(NULL, room, 1);
-    if (pread(compression->input, plain, size, (off_t)compression->offset) != (ssize_t)size)
+    if (read_exactly(compression->input, compression->offset, plain, size) < 0)
         return -EIO;
     const char *newline = memrchr(plain, '\n', size);
     size = newline ? (size_t)(newline + 1 - plain) : size;

@@ -54,10 +54,6 @@ static uint32_t checksum(const char *data, size_t size) {
     return htole32((uint32_t)hash_bytes(HASH_SEED, data, size));
 }
 
-static bool read_exactly(int fd, uint64_t offset, void *out, size_t size) {
-    return pread(fd, out, size, (off_t)offset) == (ssize_t)size;
-}
-
 static void xor_into(char *sum, const char *data, size_t size) {
     for (size_t i = 0; i < size; i++)
         sum[i] = (char)(sum[i] ^ data[i]);
@@ -72,7 +68,7 @@ int parity_append(int fd, uint64_t data_bytes) {
     for (uint64_t sector = 0; sector < layout.sectors; sector++) {
         char data[PARITY_SECTOR];
         size_t size = sector_size(data_bytes, sector);
-        if (!read_exactly(fd, sector * PARITY_SECTOR, data, size))
+        if (read_exactly(fd, sector * PARITY_SECTOR, data, size) < 0)
             return -EIO;
         xor_into(out + layout.columns_at + sector % layout.columns * PARITY_SECTOR, data, size);
         uint32_t sum = checksum(data, size);
@@ -88,7 +84,7 @@ Parity parity_find(int fd) {
     struct stat info;
     Footer footer;
     if (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) || (uint64_t)info.st_size < sizeof(footer) ||
-        !read_exactly(fd, info.st_size - sizeof(footer), &footer, sizeof(footer)) ||
+        read_exactly(fd, info.st_size - sizeof(footer), &footer, sizeof(footer)) < 0 ||
         memcmp(footer.tag, TAG, sizeof(footer.tag)) != 0)
         return (Parity){.fd = fd};
     /* Files that were joined with cat end in the parity of the last one. */
@@ -100,14 +96,14 @@ Parity parity_find(int fd) {
 static bool rebuild(const Parity *parity, const Layout *layout, uint64_t sector, char out[PARITY_SECTOR]) {
     uint64_t column = sector % layout->columns;
     size_t size = sector_size(parity->data_bytes, sector);
-    if (!read_exactly(parity->fd, parity->data_bytes + layout->columns_at + column * PARITY_SECTOR, out, size))
+    if (read_exactly(parity->fd, parity->data_bytes + layout->columns_at + column * PARITY_SECTOR, out, size) < 0)
         return false;
     FOREACH(byte, out, size)
         *byte = (char)(*byte ^ INVERT);
     for (uint64_t other = column; other < layout->sectors; other += layout->columns) {
         char data[PARITY_SECTOR];
         size_t other_size = other == sector ? 0 : MIN(sector_size(parity->data_bytes, other), size);
-        if (!read_exactly(parity->fd, other * PARITY_SECTOR, data, other_size))
+        if (read_exactly(parity->fd, other * PARITY_SECTOR, data, other_size) < 0)
             return false;
         xor_into(out, data, other_size);
     }
@@ -121,8 +117,8 @@ size_t parity_mend(const Parity *parity, uint64_t offset, char *data, size_t siz
     if (first >= end)
         return 0;
     AUTO(free) uint32_t *sums = xcalloc(end - first, sizeof(*sums));
-    if (!read_exactly(parity->fd, parity->data_bytes + layout.sums_at + first * sizeof(*sums), sums,
-                      (end - first) * sizeof(*sums)))
+    if (read_exactly(parity->fd, parity->data_bytes + layout.sums_at + first * sizeof(*sums), sums,
+                     (end - first) * sizeof(*sums)) < 0)
         return 0;
 
     size_t mended = 0;

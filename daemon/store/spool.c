@@ -84,7 +84,7 @@ static uint64_t progress_checksum(const Progress *progress) {
 
 static Progress read_progress(int fd) {
     Progress progress;
-    bool whole = pread(fd, &progress, sizeof(progress), 0) == sizeof(progress);
+    bool whole = read_exactly(fd, 0, &progress, sizeof(progress)) == 0;
     return whole && progress.checksum == progress_checksum(&progress) ? progress : (Progress){0};
 }
 
