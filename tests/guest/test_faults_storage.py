@@ -70,6 +70,13 @@ def record_a_stall_meanwhile(guest, both):
     return stall
 
 
+def assert_caught_up(both, stall, warning):
+    for witness in both:
+        witness.finish()
+        assert_recorded(witness, stall)
+        assert_one_warning(witness, warning)
+
+
 def test_log_disk_is_full(guest):
     with stalls.filesystem(guest), stalls.filesystem(guest, "logs", mib=16) as logs:
         with faults.witnesses(guest, log_mount=logs.mount) as both:
@@ -77,10 +84,7 @@ def test_log_disk_is_full(guest):
             guest.run(f"for i in 1 2 3; do ! cat /dev/zero >{logs.mount}/filler$i; sync -f {logs.mount}; done")
             stall = record_a_stall_meanwhile(guest, both)
             guest.run(f"rm {logs.mount}/filler*")
-            for witness in both:
-                witness.finish()
-                assert_recorded(witness, stall)
-                assert_one_warning(witness, "No space left on device")
+            assert_caught_up(both, stall, "No space left on device")
 
 
 def test_log_disk_turns_read_only_under_open_files(guest):
@@ -95,10 +99,7 @@ def test_log_disk_turns_read_only_under_open_files(guest):
             await_unwritable(both)
             stall = record_a_stall_meanwhile(guest, both)
             guest.run(f"mount -o remount,rw {logs.mount}")
-            for witness in both:
-                witness.finish()
-                assert_recorded(witness, stall)
-                assert_one_warning(witness, "Read-only file system")
+            assert_caught_up(both, stall, "Read-only file system")
 
 
 def test_log_directory_is_deleted(guest):
