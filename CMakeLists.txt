@@ -35,7 +35,7 @@ target_link_libraries(settings INTERFACE PkgConfig::LIBS ${INIPARSER} ${IBERTY} 
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS daemon/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "(/daemon/main|\\.bpf)\\.c$")
-include(cmake/Generated.cmake)
+include(daemon/Generated.cmake)
 
 add_executable(kstacks daemon/main.c ${SOURCES})
 target_link_libraries(kstacks PRIVATE settings)
@@ -43,7 +43,7 @@ target_link_libraries(kstacks PRIVATE settings)
 target_link_options(kstacks PRIVATE -Wl,-z,now -Wl,-z,relro -Wl,--as-needed)
 add_dependencies(kstacks generated)
 
-include(cmake/Install.cmake)
+include(packaging/Install.cmake)
 
 if(KSTACKS_TESTS)
     enable_testing()

@@ -1,8 +1,8 @@
 /* The options that override the configuration, as `record`, `now` and `check` share them. */
 #pragma once
 
-#include "base/settings.h"
 #include "commands/options.h"
+#include "model/settings.h"
 
 enum {
     OPTION_ENGINE = 0x100,

@@ -1,7 +1,7 @@
 /* Whether a configured path can serve. It changes nothing on the disk. */
 #pragma once
 
-#include "base/pool.h"
+#include "helper/pool.h"
 
 typedef enum PathUse {
     PATH_DIRECTORY, /* to be written in, and made if need be */

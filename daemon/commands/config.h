@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/settings.h"
+#include "model/settings.h"
 
 void config_defaults(Settings *settings);
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "base/cause.h"
 #include "base/text.h"
+#include "model/cause.h"
 
 #define UNUSED __attribute__((unused))
 #define KIB UINT64_C(1024)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/settings.h"
+#include "model/settings.h"
 
 typedef struct ConfigKey ConfigKey;
 

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/loop.h"
-#include "base/pool.h"
-#include "recorder/log_sink.h"
+#include "helper/pool.h"
+#include "store/disk/log_pipeline.h"
 
 static int run_read_settings(Job *job) {
     AUTO(free) Overrides *overrides = NEW(Overrides);

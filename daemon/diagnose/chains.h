@@ -1,7 +1,7 @@
 /* Follows blocked_by to the end of each chain, and groups the chains that share a root cause. Pure. */
 #pragma once
 
-#include "base/task.h"
+#include "model/task.h"
 
 typedef struct Group {
     uint64_t key;  /* the same for the same root cause, in any sample and any run */

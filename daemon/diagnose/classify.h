@@ -1,7 +1,7 @@
 /* From a kernel stack to a cause. Pure, and quick enough for thousands of stacks a second. */
 #pragma once
 
-#include "base/task.h"
+#include "model/task.h"
 
 /* Sets the task's cause and evidence from its kernel stack, and `killable` if that is unknown and the stack tells. A
  * task that runs or is stopped waits for nothing: its cause is `unknown`, unless the caller has set `kernel-spin`. */

@@ -1,7 +1,7 @@
 /* Guesses who holds what a task waits for, where the kernel did not say. Pure. */
 #pragma once
 
-#include "base/task.h"
+#include "model/task.h"
 
 /* Gives waiting tasks without a blocked_by a likely one from among `tasks`, where the stacks point to one. */
 void holders_infer(const TaskList *tasks);

@@ -1,7 +1,7 @@
 /* Whether a task got anywhere between two samples. Pure. */
 #pragma once
 
-#include "base/task.h"
+#include "model/task.h"
 
 /* Whether a wake-up is an ordinary part of this task's wait, so that the time since its last one says little. */
 bool wait_retries(const Task *task);

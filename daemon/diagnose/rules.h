@@ -2,7 +2,7 @@
  * first rule that fits it, looking through the tables in the order below. docs/causes.md says how to add one. */
 #pragma once
 
-#include "base/task.h"
+#include "model/task.h"
 
 /* How a task went to sleep, as far as the frames inside the site tell. The site is the innermost frame that is no
  * sleeping primitive. A higher value says more, and wins. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnose/chains.h"
-#include "diagnose/incident.h"
+#include "model/incident.h"
 
 /* Sets the cause and the resource from the group. The path stays only if all that name one agree on it. */
 void incident_take_root(Incident *incident, const Group *group, const TaskList *tasks);

@@ -2,7 +2,7 @@
  * flame_graph.h draws the same counts. */
 #pragma once
 
-#include "base/stack.h"
+#include "model/stack.h"
 
 /* One stack, built from the root outwards. `FoldedPath path = {0}` is empty and ready. Names are raw bytes, and are
  * made safe here: ";" becomes ":", control characters are escaped, and no name can be taken for a count. */

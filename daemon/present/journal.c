@@ -3,7 +3,7 @@
 #include <syslog.h>
 
 #include "present/layout.h"
-#include "store/encode.h"
+#include "store/format/encode.h"
 
 #define JOURNAL_CHAIN_ROWS 12
 #define JOURNAL_PS_BYTES 2048

@@ -1,7 +1,7 @@
 /* What the recorder, `now` and `explain` print. Pure: each appends to a buffer. */
 #pragma once
 
-#include "store/record.h"
+#include "store/format/record.h"
 
 /* The record in kstacks.log. A sample gives one line; the recorder asks for that only now and then. */
 void present_record(const Record *record, Buffer *out);

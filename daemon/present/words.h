@@ -2,8 +2,8 @@
  * text_escape() does. Pure. */
 #pragma once
 
-#include "diagnose/incident.h"
-#include "store/groups.h"
+#include "diagnose/task_groups.h"
+#include "model/incident.h"
 
 #define PS_HEADER "UID        PID  PPID  C STIME TTY          TIME CMD"
 

@@ -2,9 +2,9 @@
  * takes the recorder's own messages off stderr. Only announcer_close() blocks. */
 #pragma once
 
-#include "base/pool.h"
-#include "recorder/sink.h"
-#include "store/record.h"
+#include "helper/pool.h"
+#include "recorder/output.h"
+#include "store/format/record.h"
 
 /* Allows a burst, and then one event at a steady pace. */
 typedef struct RateLimit {

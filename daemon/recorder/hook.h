@@ -1,8 +1,8 @@
 /* Runs `[incident] command`: no shell, a time limit, and a few at a time. Nothing here blocks. */
 #pragma once
 
-#include "base/pool.h"
-#include "base/settings.h"
+#include "helper/pool.h"
+#include "model/settings.h"
 
 NEVER_NULL Pool *hook_pool_new(sd_event *event, Spawner *spawner);
 /* Logs a warning if the command cannot be run, fails or takes too long. */

@@ -1,8 +1,8 @@
 #include "recorder/incident_log.h"
 
 #include "base/loop.h"
-#include "capture/evidence.h"
 #include "diagnose/summary.h"
+#include "probe/evidence.h"
 #include "recorder/wait_log.h"
 
 #define EVIDENCE_PATIENCE_US (500 * MSEC)

@@ -2,9 +2,9 @@
  * its end. Nothing here blocks. */
 #pragma once
 
-#include "diagnose/cases.h"
+#include "diagnose/incident_tracker.h"
 #include "recorder/announce.h"
-#include "recorder/logbook.h"
+#include "recorder/record_writer.h"
 
 typedef struct IncidentLog {
     const Settings *settings;

@@ -10,11 +10,11 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "diagnose/classify.h"
-#include "recorder/followup.h"
 #include "recorder/incident_log.h"
 #include "recorder/status.h"
-#include "recorder/timeline.h"
 #include "recorder/wait_log.h"
+#include "track/enrichment.h"
+#include "track/lapse.h"
 
 #define LONGEST_SCAN_US (500 * MSEC)
 #define HEARTBEAT_US MINUTE          /* between the lines in kstacks.log that say that somebody is looking */

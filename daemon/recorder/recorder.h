@@ -1,8 +1,8 @@
 /* The sampling loop. */
 #pragma once
 
-#include "capture/engine.h"
 #include "recorder/reload.h"
+#include "scan/engine.h"
 
 typedef struct RecorderSetup {
     Pool *probes;

@@ -1,8 +1,8 @@
 /* Reads the configuration again, in a helper: its disk may be the one that hangs. Nothing here blocks. */
 #pragma once
 
-#include "base/pool.h"
-#include "base/settings.h"
+#include "helper/pool.h"
+#include "model/settings.h"
 
 /* Runs in the helper, which sees memory as it was when the spawner started. On failure it sets `*ret_error`. */
 typedef int (*SettingsLoader)(Settings *ret, char **ret_error);

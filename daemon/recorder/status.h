@@ -4,7 +4,7 @@
 
 #include "present/outputs.h"
 #include "recorder/notify.h"
-#include "recorder/sink.h"
+#include "recorder/output.h"
 #include "recorder/state.h"
 
 typedef struct Status {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnose/waits.h"
-#include "recorder/logbook.h"
+#include "recorder/record_writer.h"
 
 /* Marks with log.rewrite the waits whose reminder is due, so that the probes that follow bring them up to date. */
 void wait_log_plan(Waits *waits, usec_t time_mono);

@@ -4,7 +4,7 @@
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 
-#include "capture/arch.h"
+#include "host/arch.h"
 
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_SEGMENTS 64

@@ -2,7 +2,7 @@
  * work is done again once it is there. It can BLOCK or crash as binary.h says. */
 #pragma once
 
-#include "unwind/library.h"
+#include "unwind/binary_cache.h"
 
 #define MAX_WANTS 64
 

@@ -1,8 +1,8 @@
 /* From one frame to its caller's, by a binary's unwind tables. It can BLOCK or crash as binary.h says. */
 #pragma once
 
-#include "capture/snapshot.h"
 #include "unwind/binary.h"
+#include "unwind/stack_copy.h"
 
 typedef enum StepResult {
     STEP_CALLER,

@@ -6,13 +6,13 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
-#include "capture/proc_parse.h"
-#include "capture/snapshot_job.h"
+#include "host/proc_parse.h"
+#include "unwind/file_fetch.h"
+#include "unwind/maps_cache.h"
 #include "unwind/process.h"
-#include "unwind/remembered.h"
 #include "unwind/sandbox.h"
-#include "unwind/supply.h"
-#include "unwind/worker.h"
+#include "unwind/stack_copy_job.h"
+#include "unwind/unwind_job.h"
 
 #define MAX_ACTIVE 16 /* batches that may hold a snapshot, of wedged tasks and of others each */
 #define MAX_ROUNDS 32

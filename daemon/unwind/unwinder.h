@@ -2,10 +2,10 @@
  * privileges parses them. Nothing here blocks. */
 #pragma once
 
-#include "base/pool.h"
-#include "base/task.h"
-#include "capture/kernel_symbols.h"
-#include "capture/oracle.h"
+#include "helper/pool.h"
+#include "host/kernel_symbols.h"
+#include "model/task.h"
+#include "unwind/oracle_db.h"
 
 typedef struct Unwinder Unwinder;
 

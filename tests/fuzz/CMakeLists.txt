@@ -26,9 +26,9 @@ function(compile_for_fuzzing source object)
         COMMAND_EXPAND_LISTS VERBATIM)
 endfunction()
 
-# To keep the build short, only the folders that parse text. A target links no more of the archive than it calls.
+# To keep the build short, the code that parses no text is left out. A target links no more of the archive than it calls.
 set(parsers ${SOURCES})
-list(FILTER parsers INCLUDE REGEX "/daemon/(base/|capture/|diagnose/|store/|present/|recorder/state|commands/config)[^/]*$")
+list(FILTER parsers EXCLUDE REGEX "/daemon/(track|profile)/|/daemon/commands/cmd_")
 set(objects)
 foreach(source ${parsers})
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/daemon ${source})

@@ -2,8 +2,8 @@
 #undef NDEBUG
 #include <assert.h>
 
-#include "capture/cmdline.h"
-#include "capture/mask.h"
+#include "probe/cmdline.h"
+#include "probe/mask.h"
 
 static size_t count_arguments(const Buffer *text) {
     size_t count = 0;

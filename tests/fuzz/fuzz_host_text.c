@@ -2,12 +2,12 @@
 #undef NDEBUG
 #include <assert.h>
 
-#include "capture/cgroup_names.h"
-#include "capture/evidence_sources.h"
-#include "capture/host_files.h"
-#include "capture/kernel_messages.h"
-#include "capture/mappings.h"
-#include "capture/resource.h"
+#include "host/cgroup_names.h"
+#include "host/host_files.h"
+#include "host/mappings.h"
+#include "probe/evidence_sources.h"
+#include "probe/kernel_messages.h"
+#include "probe/resource.h"
 #include "scratch.h"
 
 /* Each name that starts with "l" is a link to the first line. */

@@ -2,8 +2,8 @@
  * every input. */
 #include "recorder/state.h"
 #include "scratch.h"
-#include "store/log_tail.h"
-#include "store/spool.h"
+#include "store/disk/log_tail.h"
+#include "store/disk/spool.h"
 
 static void repair_log(const char *data, size_t size) {
     AUTO(close) int fd = scratch_write("log", data, size);

@@ -1,6 +1,6 @@
 /* Any bytes, cut anywhere, give the same tasks and can be diagnosed and printed. */
-#include "diagnose/look.h"
-#include "diagnose/paste.h"
+#include "diagnose/diagnosis.h"
+#include "paste/paste.h"
 #include "present/outputs.h"
 
 static char *explain(const uint8_t *data, size_t size, size_t first_piece) {

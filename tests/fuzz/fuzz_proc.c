@@ -2,8 +2,8 @@
 #undef NDEBUG
 #include <assert.h>
 
-#include "capture/kallsyms.h"
-#include "capture/proc_parse.h"
+#include "host/kallsyms.h"
+#include "host/proc_parse.h"
 
 static void parse_numbers(const char *text) {
     uint64_t number;

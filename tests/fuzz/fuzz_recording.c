@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "present/redact.h"
-#include "present/report.h"
-#include "store/json.h"
+#include "report/redact.h"
+#include "report/report_formats.h"
+#include "store/format/json.h"
 
 static uint32_t cipher(const char *name) {
     return (uint32_t)hash_string(HASH_SEED, name);

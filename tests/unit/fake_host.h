@@ -5,7 +5,7 @@
 
 #include <ftw.h>
 
-#include "capture/host_files.h"
+#include "host/host_files.h"
 
 typedef struct FakeHost {
     char path[64];

@@ -7,8 +7,8 @@
 #include <zstd.h>
 
 #include "scratch.h"
-#include "store/log_entry.h"
-#include "store/log_name.h"
+#include "store/disk/log_entry.h"
+#include "store/format/log_name.h"
 
 typedef enum Sort {
     SAMPLE,

@@ -1,5 +1,5 @@
-#include "base/backoff.h"
 #include "base/text.h"
+#include "helper/backoff.h"
 #include "unit.h"
 
 static void durations_are_read_exactly(void **state) {

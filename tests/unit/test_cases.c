@@ -1,4 +1,4 @@
-#include "base/pool.h"
+#include "helper/pool.h"
 #include "recorder/state.h"
 #include "world.h"
 

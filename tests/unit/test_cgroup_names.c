@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "capture/cgroup_names.h"
+#include "host/cgroup_names.h"
 
 #define ID "3f4e5d6c7b8a0123456789abcdef0123456789abcdef0123456789abcdef0123"
 

@@ -1,8 +1,8 @@
 /* What both engines share: the bounds of a sample, and the gate to the sleepers. */
 #include "fake_host.h"
 
-#include "capture/collector.h"
-#include "capture/sleep_gate.h"
+#include "scan/collector.h"
+#include "scan/stall_hints.h"
 
 static void a_full_sample_keeps_tasks_in_d_and_the_odd_stack(void **state) {
     (void)state;

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <fcntl.h>
 
-#include "base/cause.h"
 #include "base/file.h"
 #include "commands/config.h"
+#include "model/cause.h"
 #include "scratch.h"
 
 static char *formatted(const Settings *settings) {

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "store/archives.h"
-#include "store/lines.h"
-#include "store/parity.h"
+#include "store/disk/archives.h"
+#include "store/format/lines.h"
+#include "store/format/parity.h"
 
 #define KIB ((size_t)1024)
 #define BLOCK (4 * KIB)

@@ -12,8 +12,8 @@
 
 #include "base/file.h"
 #include "base/loop.h"
-#include "capture/proc_table.h"
-#include "commands/session.h"
+#include "probe/session.h"
+#include "scan/proc_table.h"
 
 #define PATIENCE_US MINUTE
 #define THREADS 8

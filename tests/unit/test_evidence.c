@@ -1,7 +1,7 @@
 #include "fake_host.h"
 
-#include "capture/evidence_sources.h"
-#include "capture/kernel_messages.h"
+#include "probe/evidence_sources.h"
+#include "probe/kernel_messages.h"
 
 #define MOUNTSTATS(sends, timeouts) \
     "device /dev/sda1 mounted on / with fstype ext4\n" \

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "store/log_directory.h"
+#include "store/disk/log_directory.h"
 
 #define KIB ((uint64_t)1024)
 #define NOON (20000 * DAY + 12 * HOUR) /* 2024-10-04 */

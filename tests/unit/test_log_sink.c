@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "commands/config.h"
-#include "recorder/log_sink.h"
+#include "store/disk/log_pipeline.h"
 
 #define MIB ((uint64_t)1024 * 1024)
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "capture/cmdline.h"
-#include "capture/mask.h"
+#include "probe/cmdline.h"
+#include "probe/mask.h"
 
 /* In these tables a backquote separates arguments, and <...> is what must be masked. */
 static const char *const secret_cases[] = {

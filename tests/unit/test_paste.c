@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "diagnose/paste.h"
+#include "paste/paste.h"
 
 /* One line a task: "comm[tid] state cause Ns <holder (mark): frame frame", with bare function names. */
 static char *describe(const PasteResult *result) {

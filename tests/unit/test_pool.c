@@ -2,8 +2,8 @@
 #include <signal.h>
 
 #include "base/loop.h"
-#include "base/pool.h"
 #include "base/text.h"
+#include "helper/pool.h"
 #include "unit.h"
 
 typedef struct Rig {

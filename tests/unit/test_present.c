@@ -6,8 +6,8 @@
 #include "commands/moment.h"
 #include "diagnose/classify.h"
 #include "present/layout.h"
-#include "store/gaps.h"
-#include "store/timeline.h"
+#include "report/gaps.h"
+#include "report/timeline.h"
 
 #define TIME (1772417528 * SEC) /* Monday 2026-03-02 03:12:08 +01:00 */
 

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <sys/sysmacros.h>
 
-#include "capture/kallsyms.h"
-#include "capture/task_names.h"
-#include "capture/task_record.h"
+#include "host/kallsyms.h"
+#include "host/task_names.h"
+#include "scan/task_record.h"
 
 #define ROUNDS 2000
 

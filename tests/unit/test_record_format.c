@@ -4,8 +4,8 @@
 #include <zstd.h>
 
 #include "base/file.h"
-#include "store/encode.h"
-#include "store/reader.h"
+#include "store/format/encode.h"
+#include "store/format/reader.h"
 
 #define TIME (1772417528 * SEC)
 

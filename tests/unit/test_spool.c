@@ -1,6 +1,6 @@
 #include "log_entries.h"
 
-#include "store/spool.h"
+#include "store/disk/spool.h"
 
 #define START (20000 * DAY)
 

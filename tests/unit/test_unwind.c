@@ -1,12 +1,12 @@
 #include <fcntl.h>
 #include <sys/sysmacros.h>
 
-#include "capture/btf_function.h"
-#include "capture/stack_memory.h"
-#include "present/profile_sample.h"
+#include "host/btf_function.h"
+#include "profile/profile_sample.h"
 #include "unit.h"
+#include "unwind/stack_memory.h"
+#include "unwind/unwind_job.h"
 #include "unwind/walk.h"
-#include "unwind/worker.h"
 
 static void test_mappings(void **state) {
     (void)state;

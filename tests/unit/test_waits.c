@@ -1,4 +1,4 @@
-#include "recorder/timeline.h"
+#include "track/lapse.h"
 #include "world.h"
 
 static size_t wait_count(const World *world) {

@@ -1,8 +1,8 @@
 /* A pretend machine for the tests of waits and incidents: tasks that the test moves, and a clock that it turns. */
 #pragma once
 
-#include "diagnose/cases.h"
 #include "diagnose/classify.h"
+#include "diagnose/incident_tracker.h"
 #include "unit.h"
 
 #define PERIOD_US (2 * SEC)

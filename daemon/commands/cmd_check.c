@@ -1,0 +1,249 @@
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "base/log.h"
+#include "base/loop.h"
+#include "commands/capture_options.h"
+#include "commands/check_paths.h"
+#include "commands/config.h"
+#include "present/terminal.h"
+#include "probe/on_cpu.h"
+#include "track/one_shot.h"
+
+#define PATIENCE_US (10 * SEC)
+
+static const char help[] =
+    "Usage: kstacks check [OPTIONS]\n"
+    "\n"
+    "Validates the configuration, says what this kernel allows and why not, and proves a capture on a harmless\n"
+    "child of its own. Exit status: 0 ready to record, 1 not ready, 2 the configuration is wrong.\n"
+    "\n"
+    "Options:\n" CAPTURE_OPTIONS_HELP "\n"
+    "Examples:\n"
+    "  sudo kstacks check\n"
+    "  sudo kstacks check -c new.conf && sudo systemctl reload kstacks\n";
+
+/* What works or not by the presence of a file. None of these lies on a disk. */
+static const struct {
+    const char *name, *path;
+    int mode;
+    const char *with, *without;
+} facilities[] = {
+    {"pressure", "/proc/pressure/io", R_OK, "PSI goes into the evidence", "this kernel has no PSI, or it is off"},
+    {"kernel log", "/dev/kmsg", R_OK | W_OK, "read for evidence, and written when the log files fail",
+     "/dev/kmsg is not readable and writable"},
+    {"journal", "/run/systemd/journal/socket", W_OK, "incidents can go to it", "journald is not running"},
+};
+
+static void put_line(Buffer *out, const char *name, bool works, const char *format, ...) PRINTF_LIKE(4, 5);
+static void put_line(Buffer *out, const char *name, bool works, const char *format, ...) {
+    AUTO(buffer_done) Buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    buffer_printf(out, "  %-15s %-4s ", name, works ? "yes" : "no");
+    text_escape(out, buffer_string(&text));
+    buffer_putc(out, '\n');
+}
+
+static const char *reason_for(const Task *task, Field field) {
+    return task->missing[field] ? task->missing[field] : "nothing was read";
+}
+
+/* Starts a child that stays in a killable D, as the parent of a vfork. */
+static pid_t start_blocked_child(void) {
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid < 0 ? -errno : pid;
+
+    closefrom(0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_DUMPABLE, 1);
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    if (vfork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+    }
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    _exit(EXIT_SUCCESS);
+}
+
+static void stop_child(pid_t pid) {
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+}
+
+typedef struct PerfTrial {
+    unsigned pending;
+    CpuMode mode;
+} PerfTrial;
+
+static void on_sampled(Task *task, CpuMode mode, void *userdata) {
+    (void)task;
+    *(PerfTrial *)userdata = (PerfTrial){0, mode};
+}
+
+static void try_perf(Session *session, Buffer *out) {
+    AUTO(task_unref) Task *task = task_new();
+    task->state = 'R';
+    task->pid = task->tid = fork();
+    if (task->pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_DUMPABLE, 1);
+        for (;;)
+            getppid();
+    }
+
+    /* On a busy machine the child may not get to run during one try. */
+    PerfTrial trial = {0};
+    for (int tries = 0; task->pid > 0 && tries < 5 && trial.mode == CPU_MODE_UNKNOWN; tries++) {
+        trial.pending = 1;
+        on_cpu_fetch(session->probes, session->symbols, task, on_sampled, &trial);
+        if (loop_wait(session->event, &trial.pending, USEC_NEVER) < 0)
+            pool_cancel(session->probes);
+    }
+    if (task->pid > 0)
+        stop_child(task->pid);
+    bool works = trial.mode != CPU_MODE_UNKNOWN;
+    put_line(out, "perf samples", works, "%s",
+             works ? "stacks of tasks that are on a CPU" : reason_for(task, FIELD_KERNEL_STACK));
+}
+
+/* The parent signals no moment at which it has gone to sleep, so look until it has. */
+static void await_blocked(Session *session, pid_t pid) {
+    usec_t deadline_mono = clock_now(CLOCK_MONOTONIC) + PATIENCE_US;
+    for (bool blocked = false; !blocked && clock_now(CLOCK_MONOTONIC) < deadline_mono;) {
+        Sample sample;
+        if (session_scan(session, &(ScanOptions){.states = STATE_D, .pid = pid, .deadline_mono = deadline_mono},
+                         &sample) < 0)
+            return;
+        blocked = sample.blocked > 0;
+        task_list_done(&sample.tasks);
+    }
+}
+
+static bool describe_capture(const Task *task, Buffer *out) {
+    const Stack *stack = task->kernel_stack;
+    bool has_stack = stack && stack->frames.count > 0;
+    put_line(out, "task in D", true, "a child that waits in vfork was found");
+    put_line(out, "kernel stack", has_stack, "%s",
+             has_stack ? stack->frames.items[0] : reason_for(task, FIELD_KERNEL_STACK));
+    put_line(out, "cause", task->cause != CAUSE_UNKNOWN, "%s", cause_name(task->cause));
+    put_line(out, "system call", task->syscall, "%s", task->syscall ? task->syscall : reason_for(task, FIELD_SYSCALL));
+    put_line(out, "command line", task->cmdline.count > 0, "%s",
+             task->cmdline.count > 0 ? task->cmdline.items[0] : reason_for(task, FIELD_CMDLINE));
+    put_line(out, "onset of a wait", task->seen.asleep_us, "%s",
+             task->seen.asleep_us ? "the kernel tells it exactly" : "this engine counts from the first sample");
+
+    bool has_user_stack = task->user_stack && task->user_stack->count > 0;
+    AUTO(buffer_done) Buffer frame = {0};
+    if (has_user_stack)
+        user_frame_label(&task->user_stack->frames[0], &frame);
+    put_line(out, "user stack", has_user_stack, "%s", has_user_stack ? frame.data : reason_for(task, FIELD_USER_STACK));
+    return has_stack;
+}
+
+static bool try_capture(Session *session, const Settings *settings, Buffer *out) {
+    pid_t pid = start_blocked_child();
+    if (pid < 0) {
+        put_line(out, "task in D", false, "cannot start a child: %s", strerror(-pid));
+        return false;
+    }
+    await_blocked(session, pid);
+    CaptureSettings capture = settings->capture;
+    capture.states = STATE_D;
+    capture.user_stacks = true;
+    Sample sample = {0};
+    snapshot_take(session, &capture, pid, PATIENCE_US, &sample);
+    stop_child(pid);
+
+    AUTO(task_list_done) TaskList tasks = sample.tasks;
+    const Task *task = task_list_find(&tasks, pid);
+    if (!task)
+        put_line(out, "task in D", false, "a child that waits in vfork was not found");
+    return task && describe_capture(task, out);
+}
+
+static bool try_paths(Session *session, const Settings *settings, Buffer *out) {
+    AUTO(free) char *program = xstrndup(settings->command, strcspn(settings->command, " \t"));
+    const struct {
+        const char *name, *path;
+        PathUse use;
+    } paths[] = {
+        {"logs", settings->log.directory, PATH_DIRECTORY},
+        {"spool", settings->log.spool_directory, PATH_DIRECTORY},
+        {"metrics", settings->metrics_file, PATH_FILE},
+        {"command", program, PATH_PROGRAM},
+    };
+    bool usable = true;
+    buffer_puts(out, "\nPaths:\n");
+    FOREACH(entry, paths, ELEMENTS(paths)) {
+        if (!*entry->path)
+            continue;
+        int r = check_path(session->probes, entry->path, entry->use);
+        put_line(out, entry->name, r >= 0, "%s%s%s", entry->path, r < 0 ? ": " : "",
+                 r >= 0            ? ""
+                 : r == -ETIMEDOUT ? "its filesystem does not answer"
+                                   : strerror(-r));
+        usable = usable && r >= 0;
+    }
+    return usable;
+}
+
+static bool try_kernel(const Settings *settings, Buffer *out) {
+    struct utsname system = {0};
+    uname(&system);
+    buffer_printf(out, "\nLinux %s:\n", system.release);
+    bool privileged = may_read_kernel_stacks();
+    put_line(out, "privileges", privileged, "%s", privileged ? "CAP_SYS_ADMIN" : "recording needs root");
+
+    AUTO(session_close) Session session = {0};
+    int r = session_open(&session, settings->capture.engine, false);
+    bool bpf = r >= 0 && streq(engine_name(session.engine), "bpf");
+    put_line(out, "BPF", bpf, "%s",
+             bpf                   ? "the task iterator loads, and lock owners come from the kernel"
+             : session.why_not_bpf ? session.why_not_bpf
+                                   : "not tried, as the engine is proc");
+    if (r < 0)
+        return false;
+    try_perf(&session, out);
+    FOREACH(facility, facilities, ELEMENTS(facilities)) {
+        bool works = access(facility->path, facility->mode) == 0;
+        put_line(out, facility->name, works, "%s", works ? facility->with : facility->without);
+    }
+
+    bool paths_usable = try_paths(&session, settings, out);
+    buffer_printf(out, "\nA capture with the %s engine:\n", engine_name(session.engine));
+    return try_capture(&session, settings, out) && paths_usable;
+}
+
+int command_check(int argc, char **argv) {
+    static const struct option options[] = {CAPTURE_OPTIONS, {"help", no_argument, NULL, 'h'}, {0}};
+    AUTO(free) Overrides *overrides = NEW(Overrides);
+    for (int option; (option = getopt_long(argc, argv, ":c:h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return print_help(help);
+        if (overrides_take(overrides, option, argv) != 0)
+            return EXIT_USAGE;
+    }
+    if (optind < argc)
+        return usage_error(argv[0], "unexpected argument '%s'", argv[optind]);
+
+    AUTO(free) Settings *settings = NEW(Settings);
+    AUTO(free) char *error = NULL;
+    if (overrides_load(overrides, settings, &error) < 0) {
+        log_error("%s", error);
+        return EXIT_USAGE;
+    }
+
+    AUTO(buffer_done) Buffer out = {0};
+    buffer_puts(&out, "The configuration is valid. In effect:\n\n");
+    config_format(settings, &out);
+    bool ready = try_kernel(settings, &out);
+    buffer_puts(&out,
+                ready ? "\nReady to record.\n" : "\nNot ready to record: that needs a kernel stack and every path.\n");
+    return terminal_print(&out, false) >= 0 && ready ? EXIT_SUCCESS : EXIT_FAILURE;
+}

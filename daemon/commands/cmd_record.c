@@ -1,0 +1,82 @@
+#include <signal.h>
+
+#include "base/log.h"
+#include "commands/capture_options.h"
+#include "probe/session.h"
+#include "recorder/recorder.h"
+
+static const char help[] =
+    "Usage: kstacks record [OPTIONS]\n"
+    "\n"
+    "Samples the tasks in D and R until it is stopped, and writes what is stuck to the log directory and the\n"
+    "journal. It needs root, and stays in the foreground. SIGHUP reloads the configuration.\n"
+    "\n"
+    "Options, which override the configuration:\n" CAPTURE_OPTIONS_HELP
+    "  --log-dir DIR      where the logs go (/var/log/kstacks)\n"
+    "  --period TIME      between samples (2s), down to 10ms\n"
+    "  --duration TIME    stop after this long\n"
+    "\n"
+    "Examples:\n"
+    "  kstacks record\n"
+    "  kstacks record --log-dir /tmp/slow-backup --period 100ms --duration 5m --user-stacks\n";
+
+/* Static, so that the helper that reloads the configuration has them too. */
+static Overrides overrides;
+
+static int load_settings(Settings *ret, char **ret_error) {
+    return overrides_load(&overrides, ret, ret_error);
+}
+
+/* Blocked from the start, so that an early one waits for the event loop. */
+static void block_signals(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+int command_record(int argc, char **argv) {
+    enum {
+        OPTION_DURATION = OPTION_FIRST_FREE
+    };
+    static const struct option options[] = {
+        CAPTURE_OPTIONS,
+        {"period", required_argument, NULL, OPTION_PERIOD},
+        {"duration", required_argument, NULL, OPTION_DURATION},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    usec_t duration_us = 0;
+    for (int option; (option = getopt_long(argc, argv, ":c:h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return print_help(help);
+        if (option != OPTION_DURATION) {
+            if (overrides_take(&overrides, option, argv) != 0)
+                return EXIT_USAGE;
+        } else if (parse_duration(optarg, &duration_us) < 0 || duration_us == 0) {
+            return usage_error(argv[0], "--duration: '%s' is not a time such as 30s, 5m or 1.5h", optarg);
+        }
+    }
+    if (optind < argc)
+        return usage_error(argv[0], "unexpected argument '%s'", argv[optind]);
+
+    AUTO(free) Settings *settings = NEW(Settings);
+    AUTO(free) char *error = NULL;
+    if (load_settings(settings, &error) < 0) {
+        log_error("%s", error);
+        return EXIT_USAGE;
+    }
+    if (!may_read_kernel_stacks()) {
+        log_error("record needs root: kernel stacks can be read only with CAP_SYS_ADMIN. Try it with sudo");
+        return EXIT_FAILURE;
+    }
+
+    block_signals();
+    AUTO(session_close) Session session = {0};
+    if (session_open(&session, settings->capture.engine, true) < 0)
+        return EXIT_FAILURE;
+    RecorderSetup setup = {session.probes, session.symbols, session.engine, settings, load_settings, duration_us};
+    return recorder_run(&setup) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,326 @@
+#include <sys/resource.h>
+#include <systemd/sd-id128.h>
+
+#include "base/log.h"
+#include "commands/config.h"
+#include "commands/moment.h"
+#include "commands/options.h"
+#include "report/redact.h"
+#include "report/report_formats.h"
+
+static const char HELP[] = "Usage: kstacks report [OPTIONS] [DIR|FILE...]\n"
+                           "\n"
+                           "Reads recordings: the incidents, the gaps, and the top waits by time blocked.\n"
+                           "With no DIR or FILE it reads the configured log directory. Several hosts'\n"
+                           "directories give one timeline. It needs no root, only read access.\n"
+                           "\n"
+                           "Options:\n"
+                           "  -S, --since TIME     from this time on, written as for journalctl\n"
+                           "  -U, --until TIME     up to this time\n"
+                           "  -i, --incident ID    one incident in full; the start of its id is enough\n"
+                           "  -p, --pid PID        only what involves this process or thread\n"
+                           "  -u, --unit UNIT      only what involves this unit; a shell pattern will do\n"
+                           "  -m, --mount PATH     only what involves this mount point\n"
+                           "      --cause CAUSE    only this cause, such as nfs or block-io\n"
+                           "  -f, --format FORMAT  text, json, folded (microseconds blocked) or html\n"
+                           "      --json           the same as --format json\n"
+                           "      --redact         replace host and user names, addresses, arguments and paths\n"
+                           "      --no-pager       do not start a pager\n"
+                           "  -c, --config FILE    take the log directory from this configuration\n"
+                           "  -h, --help           this text\n"
+                           "\n"
+                           "--pid, --unit, --mount and --cause may be repeated.\n"
+                           "\n"
+                           "Examples:\n"
+                           "  kstacks report --since yesterday\n"
+                           "  kstacks report --since '2026-03-02 03:00' --until '03:30' --cause nfs\n"
+                           "  kstacks report --incident 7f3a9c --format html --redact >incident.html\n"
+                           "  kstacks report fleet/db1 fleet/db2\n";
+
+typedef enum Format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_FOLDED,
+    FORMAT_HTML,
+} Format;
+
+typedef struct Options {
+    Selection selection;
+    Format format;
+    bool redact, no_pager;
+    const char *config;
+} Options;
+
+enum {
+    OPTION_CAUSE = 0x100,
+    OPTION_JSON,
+    OPTION_REDACT,
+    OPTION_NO_PAGER,
+};
+
+#define GO_ON (-1)
+
+static int parse_format(const char *name, Format *ret) {
+    static const char *const names[] = {"text", "json", "folded", "html"};
+    for (Format format = 0; format < ELEMENTS(names); format++)
+        if (streq(name, names[format])) {
+            *ret = format;
+            return GO_ON;
+        }
+    return usage_error("report", "--format takes text, json, folded or html, not '%s'", name);
+}
+
+static int add_causes(Selection *selection, char *names) {
+    while (names) {
+        const char *name = strsep(&names, ",");
+        Cause cause;
+        if (cause_from_name(name, &cause) >= 0) {
+            selection->causes |= UINT32_C(1) << cause;
+            continue;
+        }
+        AUTO(buffer_done) Buffer known = {0};
+        for (cause = 0; cause < CAUSE_COUNT; cause++)
+            buffer_printf(&known, "%s%s", cause > 0 ? ", " : "", cause_name(cause));
+        return usage_error("report", "--cause takes one of %s; not '%s'", known.data, name);
+    }
+    return GO_ON;
+}
+
+static int add_pids(Selection *selection, char *numbers) {
+    while (numbers) {
+        const char *number = strsep(&numbers, ",");
+        if (parse_pid(number, ARRAY_PUSH(selection->pids, selection->pid_count)) < 0)
+            return usage_error("report", "--pid takes a process or thread id, not '%s'", number);
+    }
+    return GO_ON;
+}
+
+static int take_moment(const char *option, const char *text, usec_t *ret) {
+    if (parse_moment(text, clock_now(CLOCK_REALTIME), ret) < 0)
+        return usage_error("report", "%s takes a time such as " MOMENT_EXAMPLES ", not '%s'", option, text);
+    return GO_ON;
+}
+
+/* Returns GO_ON or the exit status. */
+static int take_option(Options *options, int option, char **argv) {
+    Selection *selection = &options->selection;
+    switch (option) {
+    case 'S':
+        return take_moment("--since", optarg, &selection->since);
+    case 'U':
+        return take_moment("--until", optarg, &selection->until);
+    case 'i':
+        selection->incident = optarg;
+        return *optarg ? GO_ON : usage_error("report", "--incident needs an id");
+    case 'p':
+        return add_pids(selection, optarg);
+    case 'u':
+        strings_add(&selection->units, optarg);
+        return GO_ON;
+    case 'm':
+        while (strlen(optarg) > 1 && endswith(optarg, "/"))
+            optarg[strlen(optarg) - 1] = '\0';
+        strings_add(&selection->mounts, optarg);
+        return GO_ON;
+    case OPTION_CAUSE:
+        return add_causes(selection, optarg);
+    case 'f':
+    case OPTION_JSON:
+        return parse_format(option == 'f' ? optarg : "json", &options->format);
+    case OPTION_REDACT:
+        options->redact = true;
+        return GO_ON;
+    case OPTION_NO_PAGER:
+        options->no_pager = true;
+        return GO_ON;
+    case 'c':
+        options->config = optarg;
+        return GO_ON;
+    case 'h':
+        return print_help(HELP);
+    default:
+        return option_error(option, argv);
+    }
+}
+
+static int parse_options(Options *options, int argc, char **argv) {
+    static const struct option table[] = {
+        {"since", required_argument, NULL, 'S'},
+        {"until", required_argument, NULL, 'U'},
+        {"incident", required_argument, NULL, 'i'},
+        {"pid", required_argument, NULL, 'p'},
+        {"unit", required_argument, NULL, 'u'},
+        {"mount", required_argument, NULL, 'm'},
+        {"cause", required_argument, NULL, OPTION_CAUSE},
+        {"format", required_argument, NULL, 'f'},
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"redact", no_argument, NULL, OPTION_REDACT},
+        {"no-pager", no_argument, NULL, OPTION_NO_PAGER},
+        {"config", required_argument, NULL, 'c'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    for (int option; (option = getopt_long(argc, argv, ":S:U:i:p:u:m:f:c:h", table, NULL)) != -1;) {
+        int status = take_option(options, option, argv);
+        if (status != GO_ON)
+            return status;
+    }
+    if (options->selection.since > options->selection.until)
+        return usage_error("report", "--since is later than --until");
+    return GO_ON;
+}
+
+static void explain_source_error(const char *path, int error, bool configured) {
+    if (error == -EMEDIUMTYPE)
+        log_error("%s is the log for people: give its directory, or the .jsonl file beside it", path);
+    else if (error == -ENODATA || (error == -ENOENT && configured))
+        log_error("no recording in %s%s", path,
+                  configured ? "; is the service running? (systemctl status kstacks)" : "");
+    else
+        log_error("cannot read %s: %s%s", path, strerror(-error),
+                  error == -EACCES ? "; the logs are for root and the group adm" : "");
+}
+
+/* A shell's pattern for a whole directory names the text logs too, so those count only where they are all there is. */
+static int find_sources(Sources *sources, char **paths, size_t count, bool configured) {
+    /* The live files of each host stay open. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+
+    for (size_t i = 0; i < count; i++) {
+        int r = sources_add(sources, paths[i]);
+        if (r >= 0 || (r == -EMEDIUMTYPE && (sources->count > 0 || i + 1 < count)))
+            continue;
+        explain_source_error(paths[i], r, configured);
+        return EXIT_FAILURE;
+    }
+    FOREACH(error, sources->errors.items, sources->errors.count)
+        log_error("%s%s", *error,
+                  endswith(*error, strerror(EACCES)) ? "; the logs are for root and the group adm" : "");
+    sources_sort(sources);
+    return sources->count > 0 ? GO_ON : EXIT_FAILURE;
+}
+
+static int find_configured_sources(Sources *sources, const char *config) {
+    AUTO(free) Settings *settings = NEW(Settings);
+    AUTO(free) char *error = NULL;
+    config_defaults(settings);
+    if (config_load(config, settings, &error) < 0) {
+        log_error("%s", error);
+        return EXIT_USAGE;
+    }
+    return find_sources(sources, &(char *){settings->log.directory}, 1, true);
+}
+
+static void show_progress(const char *path, uint64_t done_bytes, uint64_t total_bytes) {
+    if (done_bytes <= total_bytes)
+        terminal_progress("Reading %s: %u%% of all", basename(path),
+                          (unsigned)(done_bytes * 100 / MAX(total_bytes, 1)));
+    else
+        terminal_progress("Reading %s: %u MiB", basename(path), (unsigned)(done_bytes >> 20));
+}
+
+/* Narrows the time to that of the incident, so that only its files are read and the timeline is about it. The brief
+ * files are asked first, since they are small. Returns false if no file has the incident. */
+static bool narrow_to_incident(Selection *selection, const Sources *sources) {
+    AUTO(free) Source *items = xcalloc(sources->count, sizeof(Source));
+    for (int brief = 1; brief >= 0; brief--) {
+        Sources part = {.items = items};
+        FOREACH(source, sources->items, sources->count) {
+            if (source->stream)
+                return true;
+            if (source->brief || !brief)
+                items[part.count++] = *source;
+        }
+        AUTO(report_done) Report found = {0};
+        report_read(&found, &part, selection, show_progress);
+        if (found.story_count != 1) {
+            if (found.story_count > 1)
+                return true;
+            continue;
+        }
+
+        const Incident *incident = found.stories[0]->incident;
+        usec_t margin_us = MAX(usec_between(incident->start, incident->last_seen) / 8, 10 * SEC);
+        selection->since = MAX(selection->since, usec_between(margin_us, incident->start));
+        if (incident->end)
+            selection->until = MIN(selection->until, incident->end + margin_us);
+        return true;
+    }
+    return false;
+}
+
+/* An HMAC under this machine's id: the same in every report made here, and of no use to guess names with elsewhere. */
+static uint32_t cipher_name(const char *name) {
+    uint64_t hash = hash_string(HASH_SEED, name);
+    sd_id128_t plain = {.qwords = {hash, hash_string(hash, "kstacks --redact")}}, keyed;
+    if (sd_id128_get_machine_app_specific(plain, &keyed) < 0 && sd_id128_get_boot_app_specific(plain, &keyed) < 0)
+        keyed = plain;
+    return (uint32_t)(keyed.qwords[1] >> 32);
+}
+
+static int write_report(const Report *report, const Options *options) {
+    Terminal terminal = {.page = !options->no_pager && options->format != FORMAT_HTML};
+    Output output = {.terminal = &terminal};
+    TextStyle style = terminal_style();
+    if (options->format == FORMAT_TEXT)
+        report_write_text(report, &style, &output);
+    else if (options->format == FORMAT_JSON)
+        report_write_json(report, &output);
+    else if (options->format == FORMAT_FOLDED)
+        report_write_folded(report, &output);
+    else
+        report_write_html(report, &output);
+
+    if (terminal.started)
+        terminal_write(&terminal, output.text.data, output.text.length);
+    int r = terminal.started ? terminal_close(&terminal) : terminal_print(&output.text, terminal.page);
+    buffer_done(&output.text);
+    return r < 0 ? log_error_errno(r, "cannot write the report") : 0;
+}
+
+static bool has_one_incident(const Report *report, const char *id) {
+    if (report->story_count == 0) {
+        log_error("no incident %s in these recordings; 'kstacks report' lists them", id);
+        return false;
+    }
+    const char *first = report->stories[0]->incident->id;
+    FOREACH(story, report->stories, report->story_count)
+        if (!streq((*story)->incident->id, first)) {
+            log_error("'%s' is the start of several ids, such as %s and %s", id, first, (*story)->incident->id);
+            return false;
+        }
+    return true;
+}
+
+static int run(Options *options, const Sources *sources) {
+    AUTO(report_done) Report report = {0};
+    const char *id = options->selection.incident;
+    if (!id || narrow_to_incident(&options->selection, sources))
+        report_read(&report, sources, &options->selection, show_progress);
+    terminal_progress_end();
+
+    FOREACH(problem, report.problems.items, report.problems.count)
+        log_warning("%s", *problem);
+    if ((report.records == 0 && report.problems.count > 0) || (id && !has_one_incident(&report, id)))
+        return EXIT_FAILURE;
+    if (options->redact)
+        report_redact(&report, cipher_name);
+    return write_report(&report, options) < 0 || report.unreadable || sources->errors.count > 0 ? EXIT_FAILURE
+                                                                                                : EXIT_SUCCESS;
+}
+
+int command_report(int argc, char **argv) {
+    Options options = {.selection.until = USEC_NEVER};
+    AUTO(sources_done) Sources sources = {0};
+    tzset();
+    int status = parse_options(&options, argc, argv);
+    if (status == GO_ON)
+        status = optind < argc ? find_sources(&sources, argv + optind, argc - optind, false)
+                               : find_configured_sources(&sources, options.config);
+    if (status == GO_ON)
+        status = run(&options, &sources);
+    selection_done(&options.selection);
+    return status;
+}

@@ -1,0 +1,508 @@
+#include "helper/pool.h"
+
+#include <fcntl.h>
+#include <utlist.h>
+
+#include "base/file.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "helper/backoff.h"
+#include "helper/pool_helper.h"
+
+#define WATCH_US (5 * MSEC)        /* between looks at busy helpers, while jobs wait */
+#define SLOW_JOB_US (100 * MSEC)   /* a job this old no longer keeps others waiting, asleep or not */
+#define KILL_GRACE_US (500 * MSEC) /* a killed helper that is still there after this is stuck */
+#define IDLE_US (20 * SEC)
+#define STARVED_FACTOR 3 /* a helper that only waits for a CPU gets this much more time */
+#define MAX_QUEUED_BYTES ((size_t)12 << 20)
+
+typedef struct Queued {
+    JobOrder order;
+    Buffer message;
+    int *fds;
+    struct Queued *prev, *next;
+} Queued;
+
+/* The jobs of one kind. Lanes take turns, so that a backlog of one kind delays no other. */
+typedef struct Lane {
+    const JobKind *kind;
+    Queued *jobs[2];   /* by `last` */
+    unsigned occupied; /* helpers that run such a job, or were abandoned in one */
+    struct Lane *prev, *next;
+} Lane;
+
+typedef struct Helper {
+    Pool *pool;
+    Child child;
+    pid_t pid;
+    sd_event_source *io;
+    Queued *job;
+    Lane *lane;
+    bool abandoned;
+    usec_t since_mono;  /* when it became busy, idle or abandoned */
+    usec_t asleep_mono; /* when it was first seen in its present sleep, or 0 */
+    uint64_t switches;
+    struct Helper *prev, *next;
+} Helper;
+
+struct Pool {
+    sd_event *event;
+    Spawner *spawner;
+    PoolOptions options;
+    sd_event_source *timer, *kick;
+    Lane *lanes;
+    Helper *helpers;
+    Backoff backoff;
+    Message reply;
+    size_t queued_bytes;
+    unsigned queued;
+    uint64_t timeouts;
+    bool cancelled;
+};
+
+static uint64_t target_key(const JobOrder *order) {
+    return hash_u64(hash_u64(HASH_SEED, (uintptr_t)order->kind), order->target);
+}
+
+static size_t queued_size(const Queued *job) {
+    return sizeof(*job) + job->message.capacity;
+}
+
+static void close_job_fds(Queued *job) {
+    FOREACH(fd, job->fds, job->order.fd_count)
+        close_cleanup(fd);
+}
+
+static void finish(Queued *job, int result) {
+    JobOrder order = job->order;
+    close_job_fds(job);
+    free(job->fds);
+    buffer_done(&job->message);
+    free(job);
+    if (order.on_done)
+        order.on_done(result, order.userdata);
+}
+
+static Queued *dequeue(Pool *pool, Lane *lane) {
+    Queued **list = &lane->jobs[!lane->jobs[false]], *job = *list;
+    if (!job)
+        return NULL;
+    DL_DELETE(*list, job);
+    pool->queued--;
+    pool->queued_bytes -= queued_size(job);
+    return job;
+}
+
+static void helper_free(Helper *helper) {
+    if (helper->lane)
+        helper->lane->occupied--;
+    DL_DELETE(helper->pool->helpers, helper); /* NOLINT(clang-analyzer-core.NullDereference): it is in the list */
+    sd_event_source_disable_unref(helper->io);
+    close(helper->child.fd);
+    free(helper);
+}
+
+static void helper_abandon(Helper *helper, int result) {
+    spawner_kill(helper->pool->spawner, helper->child.id);
+    shutdown(helper->child.fd, SHUT_WR);
+    helper->abandoned = true;
+    helper->since_mono = clock_now(CLOCK_MONOTONIC);
+    if (helper->job)
+        finish(TAKE_PTR(helper->job), result);
+}
+
+static bool helper_is_stuck(const Helper *helper, usec_t now) {
+    return helper->abandoned && now >= helper->since_mono + KILL_GRACE_US;
+}
+
+static void helper_take_reply(Helper *helper, Message *message) {
+    Cursor cursor = CURSOR(message->bytes.data, message->bytes.length);
+    ReplyHeader header;
+    if (helper->abandoned || !cursor_copy(&cursor, &header, sizeof(header)))
+        return;
+    if (header.type == REPLY_HELLO && helper->pid == 0)
+        helper->pid = header.value;
+    if (!helper->job)
+        return;
+
+    const JobOrder *order = &helper->job->order;
+    if (header.type == REPLY_PART && order->on_part)
+        order->on_part(&cursor, message->fds, message->fd_count, order->userdata);
+    if (header.type == REPLY_DONE) {
+        if (order->target)
+            backoff_forget(&helper->pool->backoff, target_key(order));
+        TAKE_PTR(helper->lane)->occupied--;
+        helper->since_mono = clock_now(CLOCK_MONOTONIC);
+        finish(TAKE_PTR(helper->job), header.value);
+    }
+}
+
+/* Returns false if the helper is gone, and freed. */
+static bool helper_drain(Helper *helper) {
+    Message *message = &helper->pool->reply;
+    for (int budget = 64; budget > 0; budget--) {
+        int r = message_receive(helper->child.fd, message, MSG_DONTWAIT);
+        if (r == -EAGAIN)
+            break;
+        if (r == 0) {
+            Queued *job = helper->job;
+            helper_free(helper);
+            if (job)
+                finish(job, -ECHILD);
+            return false;
+        }
+        if (r < 0)
+            helper_abandon(helper, r);
+        else
+            helper_take_reply(helper, message);
+        message_clear(message);
+        if (!helper->job)
+            break;
+    }
+    return true;
+}
+
+static void dispatch(Pool *pool);
+
+static int on_helper_readable(sd_event_source *source, int fd, uint32_t events, void *userdata) {
+    (void)source, (void)fd, (void)events;
+    Pool *pool = ((Helper *)userdata)->pool;
+    helper_drain(userdata);
+    dispatch(pool);
+    return 0;
+}
+
+static int helper_new(Pool *pool, Helper **ret) {
+    Child child;
+    int r = spawner_spawn(pool->spawner, pool->options.name, pool_helper_main, false, &child);
+    if (r < 0)
+        return r;
+    Helper *helper = NEW(Helper);
+    *helper = (Helper){.pool = pool, .child = child};
+    DL_APPEND(pool->helpers, helper);
+
+    r = message_send(child.fd, &(OrderHeader){.setup = pool->options.setup}, sizeof(OrderHeader), NULL, 0, 0);
+    if (r >= 0)
+        r = sd_event_add_io(pool->event, &helper->io, child.fd, EPOLLIN, on_helper_readable, helper);
+    if (r < 0) {
+        helper_free(helper);
+        return r;
+    }
+    *ret = helper;
+    return 0;
+}
+
+static void helper_start(Helper *helper, Lane *lane, Queued *job, usec_t now) {
+    helper->job = job;
+    helper->lane = lane;
+    helper->since_mono = now;
+    helper->asleep_mono = 0;
+    lane->occupied++;
+    int r = message_send(helper->child.fd, job->message.data, job->message.length, job->fds, job->order.fd_count, 0);
+    close_job_fds(job);
+    if (r < 0)
+        helper_abandon(helper, r == -EPIPE ? -ECHILD : r);
+}
+
+/* Finds an idle helper, or says that one may be started (0 and NULL), that a job has to wait (-EAGAIN), or that no
+ * helper is to be had for this lane (-EUSERS). */
+static int find_helper(Pool *pool, const Lane *lane, usec_t now, Helper **ret) {
+    unsigned all = 0, working = 0, brisk = 0, stuck = 0, stuck_in_lane = 0;
+    Helper *helper, *idle = NULL;
+    DL_FOREACH(pool->helpers, helper) {
+        all++;
+        working += !helper->abandoned;
+        brisk += helper->job && !helper->asleep_mono && now < helper->since_mono + SLOW_JOB_US;
+        stuck += helper_is_stuck(helper, now);
+        stuck_in_lane += helper_is_stuck(helper, now) && helper->lane == lane;
+        if (!idle && !helper->abandoned && !helper->job)
+            idle = helper;
+    }
+
+    unsigned cap = pool->options.max_working + 3 * pool->options.max_stuck;
+    if (stuck_in_lane >= pool->options.max_stuck || stuck >= cap)
+        return -EUSERS;
+    if (lane->occupied >= pool->options.max_stuck ||
+        (!idle && (brisk > 0 || working >= pool->options.max_working || all >= cap)))
+        return -EAGAIN;
+    *ret = idle;
+    return 0;
+}
+
+/* Starts or refuses the lane's first job. Returns false if it has to wait. */
+static bool lane_advance(Pool *pool, Lane *lane, usec_t now) {
+    const JobOrder *order = &lane->jobs[!lane->jobs[false]]->order;
+    Helper *helper = NULL;
+    int r = order->target && backoff_holds(&pool->backoff, target_key(order), now)
+                ? -EHOSTDOWN
+                : find_helper(pool, lane, now, &helper);
+    if (r == -EAGAIN)
+        return false;
+    if (r == 0 && !helper)
+        r = helper_new(pool, &helper);
+
+    Queued *job = dequeue(pool, lane);
+    DL_DELETE(pool->lanes, lane);
+    DL_APPEND(pool->lanes, lane);
+    if (r < 0 || !helper)
+        finish(job, r);
+    else
+        helper_start(helper, lane, job, now);
+    return true;
+}
+
+static bool advance_any_lane(Pool *pool, usec_t now) {
+    for (int last = false; last <= true; last++) {
+        Lane *lane;
+        DL_FOREACH(pool->lanes, lane)
+            if (lane->jobs[last] && lane_advance(pool, lane, now))
+                return true;
+    }
+    return false;
+}
+
+static bool helper_is_kept(const Helper *helper) {
+    const Helper *first = helper->pool->helpers;
+    while (first != helper && first->abandoned)
+        first = first->next;
+    return helper->pool->options.keep_idle && first == helper;
+}
+
+static void dispatch(Pool *pool) {
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+    while (advance_any_lane(pool, now))
+        continue;
+
+    usec_t next = pool->queued > 0 ? now + WATCH_US : USEC_NEVER;
+    Helper *helper;
+    DL_FOREACH(pool->helpers, helper)
+        if (helper->job)
+            next = MIN(next, MAX(helper->since_mono + helper->lane->kind->timeout_us, now + 10 * WATCH_US));
+        else if (!helper->abandoned && !helper_is_kept(helper))
+            next = MIN(next, helper->since_mono + IDLE_US);
+
+    /* Leave an earlier alarm alone: setting the timer for every job would cost a system call each. */
+    usec_t armed = USEC_NEVER;
+    if (sd_event_source_get_enabled(pool->timer, NULL) > 0)
+        sd_event_source_get_time(pool->timer, &armed);
+    if (next < armed)
+        timer_arm(pool->timer, next);
+}
+
+/* A user task's status takes no lock. */
+static void helper_observe(Helper *helper, usec_t now) {
+    static const char state_key[] = "\nState:\t", switches_key[] = "\nvoluntary_ctxt_switches:\t";
+    AUTO(free) char *path = xasprintf("/proc/%d/status", helper->pid);
+    AUTO(buffer_done) Buffer status = {0};
+    if (helper->pid == 0 || read_file_at(AT_FDCWD, path, 16384, &status) < 0)
+        return;
+    const char *state = strstr(buffer_string(&status), state_key);
+    const char *count = strstr(buffer_string(&status), switches_key);
+    uint64_t switches = count ? strtoull(count + strlen(switches_key), NULL, 10) : 0;
+
+    if (!state || state[strlen(state_key)] == 'R')
+        helper->asleep_mono = 0;
+    else if (!helper->asleep_mono || switches != helper->switches)
+        helper->asleep_mono = now;
+    helper->switches = switches;
+}
+
+static void helper_check(Helper *helper, usec_t now) {
+    Pool *pool = helper->pool;
+    if (!helper->job) {
+        if (now >= helper->since_mono + IDLE_US && !helper_is_kept(helper))
+            helper_abandon(helper, 0);
+        return;
+    }
+    if (now < helper->since_mono + WATCH_US)
+        return;
+
+    /* Look first and read second: a helper that sleeps because it has finished has left its reply by then. */
+    helper_observe(helper, now);
+    if (!helper_drain(helper) || !helper->job)
+        return;
+
+    const JobKind *kind = helper->lane->kind;
+    bool late = now >= helper->since_mono + kind->timeout_us * (helper->asleep_mono ? 1 : STARVED_FACTOR);
+    bool in_the_way = kind->patience_us && helper->asleep_mono && now >= helper->asleep_mono + kind->patience_us &&
+                      (helper->lane->jobs[false] || helper->lane->jobs[true]);
+    if (!late && !in_the_way)
+        return;
+    pool->timeouts++;
+    if (helper->job->order.target)
+        backoff_fail(&pool->backoff, target_key(&helper->job->order), now);
+    helper_abandon(helper, -ETIMEDOUT);
+}
+
+static int on_timer(sd_event_source *source, uint64_t due, void *userdata) {
+    (void)source, (void)due;
+    Pool *pool = userdata;
+    Helper *helper, *following;
+    DL_FOREACH_SAFE(pool->helpers, helper, following)
+        if (!helper->abandoned)
+            helper_check(helper, clock_now(CLOCK_MONOTONIC));
+    dispatch(pool);
+    return 0;
+}
+
+static int on_kick(sd_event_source *source, void *userdata) {
+    (void)source;
+    dispatch(userdata);
+    return 0;
+}
+
+Pool *pool_new(sd_event *event, Spawner *spawner, const PoolOptions *options) {
+    Pool *pool = NEW(Pool);
+    *pool = (Pool){.event = event, .spawner = spawner, .options = *options};
+    pool->options.max_working = MAX(options->max_working, 1);
+    pool->options.max_stuck = MAX(options->max_stuck, 1);
+    pool->timer = timer_new(event, on_timer, pool);
+    if (sd_event_add_defer(event, &pool->kick, on_kick, pool) < 0)
+        abort();
+    return pool;
+}
+
+static Lane *lane_for(Pool *pool, const JobKind *kind) {
+    Lane *lane;
+    DL_SEARCH_SCALAR(pool->lanes, lane, kind, kind);
+    if (!lane) {
+        lane = NEW(Lane);
+        lane->kind = kind;
+        DL_APPEND(pool->lanes, lane);
+    }
+    return lane;
+}
+
+void pool_submit(Pool *pool, const JobOrder *order) {
+    Queued *job = NEW(Queued);
+    job->order = *order;
+    buffer_append(&job->message, &(OrderHeader){.kind = order->kind}, sizeof(OrderHeader));
+    if (order->request)
+        buffer_append(&job->message, order->request->data, order->request->length);
+
+    int r = 0;
+    if (order->fd_count > 0)
+        job->fds = xcalloc(order->fd_count, sizeof(int));
+    for (size_t i = 0; i < order->fd_count; i++)
+        if ((job->fds[i] = fcntl(order->fds[i], F_DUPFD_CLOEXEC, 3)) < 0)
+            r = -errno;
+
+    /* The first job of a kind always gets in, so that a flood of one kind cannot shut out the others. */
+    Lane *lane = lane_for(pool, order->kind);
+    if (pool->cancelled)
+        r = -ECANCELED;
+    else if (job->message.length > MESSAGE_MAX)
+        r = -EMSGSIZE;
+    else if (pool->queued_bytes + queued_size(job) > MAX_QUEUED_BYTES && lane->jobs[order->last])
+        r = -ENOBUFS;
+    if (r < 0) {
+        finish(job, r);
+        return;
+    }
+
+    DL_APPEND(lane->jobs[order->last], job);
+    pool->queued++;
+    pool->queued_bytes += queued_size(job);
+    sd_event_source_set_enabled(pool->kick, SD_EVENT_ONESHOT);
+}
+
+typedef struct Awaited {
+    const JobOrder *order;
+    unsigned pending;
+    int result;
+} Awaited;
+
+static void on_awaited_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
+    const JobOrder *order = ((Awaited *)userdata)->order;
+    if (order->on_part)
+        order->on_part(part, fds, fd_count, order->userdata);
+}
+
+static void on_awaited_done(int result, void *userdata) {
+    *(Awaited *)userdata = (Awaited){.result = result};
+}
+
+int pool_run(Pool *pool, const JobOrder *order) {
+    Awaited awaited = {.order = order, .pending = 1};
+    JobOrder wrapped = *order;
+    wrapped.on_part = on_awaited_part;
+    wrapped.on_done = on_awaited_done;
+    wrapped.userdata = &awaited;
+    pool_submit(pool, &wrapped);
+    if (loop_wait(pool->event, &awaited.pending, USEC_NEVER) < 0)
+        pool_cancel(pool);
+    return awaited.result;
+}
+
+void pool_cancel(Pool *pool) {
+    pool->cancelled = true;
+    Helper *helper;
+    DL_FOREACH(pool->helpers, helper)
+        if (!helper->abandoned)
+            helper_abandon(helper, -ECANCELED);
+    Lane *lane;
+    DL_FOREACH(pool->lanes, lane)
+        for (Queued *job; (job = dequeue(pool, lane));)
+            finish(job, -ECANCELED);
+}
+
+void pool_free(Pool *pool) {
+    if (!pool)
+        return;
+    pool_cancel(pool);
+    Helper *helper, *next_helper;
+    DL_FOREACH_SAFE(pool->helpers, helper, next_helper)
+        helper_free(helper);
+    Lane *lane, *next_lane;
+    DL_FOREACH_SAFE(pool->lanes, lane, next_lane)
+        free(lane);
+    sd_event_source_disable_unref(pool->timer);
+    sd_event_source_disable_unref(pool->kick);
+    backoff_done(&pool->backoff);
+    message_done(&pool->reply);
+    free(pool);
+}
+
+PoolHealth pool_health(const Pool *pool) {
+    PoolHealth health = {.queued = pool->queued, .timeouts = pool->timeouts};
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+    const Helper *helper;
+    DL_FOREACH(pool->helpers, helper) {
+        health.helpers++;
+        health.stuck += helper_is_stuck(helper, now);
+    }
+    return health;
+}
+
+sd_event *pool_event(const Pool *pool) {
+    return pool->event;
+}
+
+Spawner *pool_spawner(const Pool *pool) {
+    return pool->spawner;
+}
+
+const char *pool_strerror(int result) {
+    switch (abs(result)) {
+    case ETIMEDOUT:
+        return "the read blocked, and timed out";
+    case EHOSTDOWN:
+        return "not tried: an earlier read timed out";
+    case EUSERS:
+        return "not tried: too many helpers are stuck in such reads";
+    case ENOBUFS:
+        return "not tried: too many reads are waiting";
+    case ECHILD:
+        return "the helper died";
+    case ECANCELED:
+        return "not read in time";
+    case ENOENT:
+    case ESRCH:
+        return "the task is gone";
+    case EACCES:
+    case EPERM:
+        return geteuid() == 0 ? "permission denied" : "permission denied: needs root";
+    default:
+        return strerror(abs(result));
+    }
+}

@@ -1,0 +1,83 @@
+/* Runs jobs that may block in helper processes, under a deadline. Nothing here blocks the caller.
+ *
+ * A helper that misses its deadline is killed. One that cannot be killed is abandoned, and counted against its kind of
+ * job, so that one kind of stall leaves the other kinds their helpers. The job's target is then backed off for a while.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "base/clock.h"
+#include "helper/message.h"
+#include "helper/spawner.h"
+
+typedef struct Pool Pool;
+
+/* A job's view, in the helper. */
+typedef struct Job {
+    Cursor request;
+    int *fds; /* closed after the job, unless taken with TAKE_FD() */
+    size_t fd_count;
+    int channel;
+} Job;
+
+/* Sends one part of the result at once, so that it survives if the job gets stuck later. */
+int job_reply(Job *job, const Buffer *part, const int *fds, size_t fd_count);
+
+/* Define these as constants: the helper finds them at the same address. */
+typedef struct JobKind {
+    int (*run)(
+        Job *job);     /* in the helper; returns 0 or a negative errno. Static variables last as long as the helper. */
+    usec_t timeout_us; /* from its start in the helper */
+    /* If not 0, the job never sleeps when all is well, and is given up once its helper has slept this long in one go
+     * while other jobs wait. This keeps hundreds of wedged targets from holding up the healthy ones. */
+    usec_t patience_us;
+} JobKind;
+
+typedef struct JobOrder {
+    const JobKind *kind;
+    uint64_t target; /* with the kind, what is backed off after a timeout (a pid, a uid); 0 for no back-off */
+    bool last;       /* run after all jobs without this flag: the target looks wedged */
+    const Buffer *request;
+    const int *fds; /* duplicated; they stay the caller's */
+    size_t fd_count;
+    /* Called for each job_reply(). The part's descriptors are closed afterwards, unless taken. */
+    void (*on_part)(Cursor *part, int *fds, size_t fd_count, void *userdata);
+    /* Called exactly once, possibly before pool_submit() returns, with the job's result or one of:
+     *   -ETIMEDOUT  it missed its deadline          -EHOSTDOWN   the target is backed off
+     *   -EUSERS     too many helpers are stuck      -ENOBUFS     the queue is full
+     *   -ECHILD     the helper died                 -ECANCELED   the pool is being freed */
+    void (*on_done)(int result, void *userdata);
+    void *userdata;
+} JobOrder;
+
+typedef struct PoolOptions {
+    const char *name;     /* of the helpers, in ps */
+    unsigned max_working; /* one helper does all the work until it sleeps; then more are started, up to this */
+    unsigned max_stuck;   /* helpers that one kind of job may take, busy or abandoned; 3 x this + max_working in all */
+    int (*setup)(void);   /* runs first in each helper, which ends if it fails; may be NULL */
+    bool keep_idle;       /* keep the first helper for good, for its caches; others end after a while without work */
+} PoolOptions;
+
+typedef struct PoolHealth {
+    unsigned helpers, stuck, queued;
+    uint64_t timeouts;
+} PoolHealth;
+
+NEVER_NULL Pool *pool_new(sd_event *event, Spawner *spawner, const PoolOptions *options);
+/* Ends every open job with -ECANCELED, and all that are submitted later. Call it before freeing what the callbacks use.
+ */
+void pool_cancel(Pool *pool);
+void pool_free(Pool *pool);
+DEFINE_CLEANUP(Pool *, pool_free)
+
+void pool_submit(Pool *pool, const JobOrder *order);
+/* For commands, from outside the event loop: BLOCKS until the job ends, and returns its result in place of `on_done`.
+ */
+int pool_run(Pool *pool, const JobOrder *order);
+PoolHealth pool_health(const Pool *pool);
+sd_event *pool_event(const Pool *pool);
+Spawner *pool_spawner(const Pool *pool);
+
+/* A job's result in words, as the reason for a missing field. */
+const char *pool_strerror(int result);

@@ -1,0 +1,175 @@
+#include "model/task.h"
+
+static const char *const field_names[FIELD_COUNT] = {
+    [FIELD_COMM] = "comm",
+    [FIELD_USER] = "user",
+    [FIELD_TIMES] = "times",
+    [FIELD_CMDLINE] = "cmdline",
+    [FIELD_CGROUP] = "cgroup",
+    [FIELD_SYSCALL] = "syscall",
+    [FIELD_KERNEL_STACK] = "kernel_stack",
+    [FIELD_USER_STACK] = "user_stack",
+    [FIELD_RESOURCE] = "resource",
+    [FIELD_BLOCKED_BY] = "blocked_by",
+};
+
+const char *field_name(Field field) {
+    return field_names[field];
+}
+
+Task *task_new(void) {
+    Task *task = NEW(Task);
+    task->refs = 1;
+    task->ppid = -1;
+    task->uid = UID_UNKNOWN;
+    return task;
+}
+
+Task *task_copy(const Task *task) {
+    Task *copy = task_new();
+    copy->pid = task->pid;
+    copy->tid = task->tid;
+    copy->ppid = task->ppid;
+    copy->uid = task->uid;
+    copy->state = task->state;
+    copy->kernel_thread = task->kernel_thread;
+    copy->cause = task->cause;
+    copy->evidence = stack_ref(task->evidence);
+    copy->killable = task->killable;
+    copy->wait_id = task->wait_id;
+    copy->since = task->since;
+    copy->since_exact = task->since_exact;
+    copy->waited_us = task->waited_us;
+    copy->summed = task->summed;
+    copy->seen = task->seen;
+    for (Field field = 0; field < FIELD_COUNT; field++)
+        task_copy_field(copy, task, field);
+    return copy;
+}
+
+void task_copy_field(Task *task, const Task *source, Field field) {
+    if (task == source)
+        return;
+    string_replace(&task->missing[field], source->missing[field]);
+    switch (field) {
+    case FIELD_COMM:
+        string_replace(&task->comm, source->comm);
+        break;
+    case FIELD_USER:
+        string_replace(&task->user, source->user);
+        break;
+    case FIELD_TIMES:
+        string_replace(&task->tty, source->tty);
+        task->started = source->started;
+        task->cpu_us = source->cpu_us;
+        break;
+    case FIELD_CMDLINE:
+        strings_done(&task->cmdline);
+        task->cmdline = strings_copy(&source->cmdline);
+        break;
+    case FIELD_CGROUP:
+        string_replace(&task->cgroup, source->cgroup);
+        string_replace(&task->unit, source->unit);
+        string_replace(&task->container, source->container);
+        break;
+    case FIELD_SYSCALL:
+        string_replace(&task->syscall, source->syscall);
+        break;
+    case FIELD_KERNEL_STACK:
+        stack_unref(task->kernel_stack);
+        task->kernel_stack = stack_ref(source->kernel_stack);
+        break;
+    case FIELD_USER_STACK:
+        user_stack_unref(task->user_stack);
+        task->user_stack = user_stack_ref(source->user_stack);
+        break;
+    case FIELD_RESOURCE:
+        resource_assign(&task->resource, &source->resource);
+        break;
+    case FIELD_BLOCKED_BY:
+        task->blocked_by = source->blocked_by;
+        task->blocked_by_certainty = source->blocked_by_certainty;
+        break;
+    case FIELD_COUNT:
+        break;
+    }
+}
+
+Task *task_ref(Task *task) {
+    if (task)
+        task->refs++;
+    return task;
+}
+
+void task_unref(Task *task) {
+    static const Task empty;
+    if (!task || --task->refs > 0)
+        return;
+    for (Field field = 0; field < FIELD_COUNT; field++)
+        task_copy_field(task, &empty, field);
+    stack_unref(task->evidence);
+    free(task);
+}
+
+void task_set_missing(Task *task, Field field, const char *format, ...) {
+    Buffer reason = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&reason, format, arguments);
+    va_end(arguments);
+    free(task->missing[field]);
+    task->missing[field] = buffer_take(&reason);
+}
+
+unsigned task_cpu_percent(const Task *task, usec_t now) {
+    usec_t age_us = task->started ? usec_between(task->started, now) : 0;
+    return age_us ? (unsigned)MIN(task->cpu_us * 100 / age_us, 99) : 0;
+}
+
+int compare_pids(const void *a, const void *b) {
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+bool resource_is_empty(const Resource *resource) {
+    return !resource->path && !resource->mount && !resource->fstype && !resource->source && !resource->device;
+}
+
+void resource_assign(Resource *resource, const Resource *source) {
+    string_replace(&resource->path, source->path);
+    string_replace(&resource->mount, source->mount);
+    string_replace(&resource->fstype, source->fstype);
+    string_replace(&resource->source, source->source);
+    string_replace(&resource->device, source->device);
+}
+
+void resource_done(Resource *resource) {
+    resource_assign(resource, &(Resource){0});
+}
+
+void task_list_add(TaskList *list, Task *task) {
+    *ARRAY_PUSH(list->items, list->count) = task_ref(task);
+}
+
+Task *task_list_find(const TaskList *list, pid_t tid) {
+    FOREACH(task, list->items, list->count)
+        if ((*task)->tid == tid)
+            return *task;
+    return NULL;
+}
+
+void task_list_done(TaskList *list) {
+    FOREACH(task, list->items, list->count)
+        task_unref(*task);
+    free(list->items);
+    *list = (TaskList){0};
+}
+
+void facts_add(Facts *facts, const char *name, const char *text) {
+    strings_add(&facts->names, name);
+    strings_add(&facts->texts, text);
+}
+
+void facts_done(Facts *facts) {
+    strings_done(&facts->names);
+    strings_done(&facts->texts);
+}

@@ -1,0 +1,155 @@
+#include "paste/paste_scan.h"
+
+#include "paste/paste_readers.h"
+
+static const char *read_syscall(const Spot *spot, Finding *found) {
+    size_t digits = strspn(spot->ahead, HEX);
+    found->number = strtoull(spot->ahead, NULL, 16);
+    return digits == 16 ? spot->after + digits : NULL;
+}
+
+/* Workqueue: xfs-sync/dm-1 xfs_log_worker [xfs] */
+static const char *read_workqueue(const Spot *spot, Finding *found) {
+    size_t length = strcspn(spot->ahead, " ");
+    copy_span(found->text, sizeof(found->text), spot->ahead, spot->ahead + length);
+    return spot->after + length;
+}
+
+static const char *read_message(const Spot *spot, Finding *found) {
+    const char *start = spot->anchor - spot->floor < 120 ? spot->floor : spot->anchor;
+    string_copy(found->text, 200, start);
+    return strstr(found->text, "+0x") ? NULL : spot->after;
+}
+
+static const char *read_mark(const Spot *spot, Finding *found) {
+    (void)found;
+    return spot->after;
+}
+
+/* Only where it is all that is left of a line: "..." also ends many messages. */
+static const char *read_ellipsis(const Spot *spot, Finding *found) {
+    const char *end = spot->after + strspn(spot->ahead, ".)]");
+    (void)found;
+    return !*end && back_over(spot->floor, spot->anchor, " ([") == spot->floor ? end : NULL;
+}
+
+/* clang-format off */
+static const struct Anchor {
+    const char *text;
+    FindingKind kind;
+    Reader *read;
+} ANCHORS[] = {
+    {"+0x", FOUND_FRAME, read_frame},
+    {" from ", FOUND_FRAME, read_callee},
+    {" at ", FOUND_FRAME, read_crash_frame},
+    {".c:", FOUND_FRAME, read_decoded_frame},
+    {".h:", FOUND_FRAME, read_decoded_frame},
+    {".S:", FOUND_FRAME, read_decoded_frame},
+    {"RIP: 0010:", FOUND_FRAME, read_location},
+    {"pc : ", FOUND_FRAME, read_location},
+    {"PC is at ", FOUND_FRAME, read_location},
+    {"NIP [", FOUND_FRAME, read_location},
+    {", at: ", FOUND_NOTHING, read_location},
+    {"lr : ", FOUND_NOTHING, read_location},
+    {"LR is at ", FOUND_NOTHING, read_location},
+    {"LR [", FOUND_NOTHING, read_location},
+    {"LR = ", FOUND_NOTHING, read_location},
+    {"abled at (", FOUND_NOTHING, read_location},
+    {"caller is ", FOUND_NOTHING, read_location},
+    {"disables this message.", FOUND_NOTHING, read_mark},
+    {"Comm: ", FOUND_FOREIGN, read_mark},
+    {"WARNING: CPU: ", FOUND_FOREIGN, read_location},
+    {"WARNING: at ", FOUND_FOREIGN, read_location},
+    {"NMI backtrace for cpu", FOUND_FOREIGN, read_mark},
+    {"stack backtrace:", FOUND_FOREIGN, read_mark},
+    {"dependency chain (in reverse order)", FOUND_FOREIGN, read_mark},
+
+    {"INFO: task ", FOUND_HUNG, read_hung_task},
+    {"soft lockup - CPU", FOUND_LOCKUP, read_lockup},
+    {"task:", FOUND_TASK, read_task_line},
+    {" 0x", FOUND_TASK, read_old_task_line},
+    {"PID: ", FOUND_TASK, read_crash_header},
+    {"Pid: ", FOUND_TASK, read_watchdog_header},
+    {"/proc/", FOUND_LABEL, read_proc_path},
+    {"Workqueue: ", FOUND_WORKQUEUE, read_workqueue},
+    {"ORIG_RAX: ", FOUND_SYSCALL, read_syscall},
+
+    {"Call Trace", FOUND_TRACE, read_mark},
+    {"Call trace", FOUND_TRACE, read_mark},
+    {"Backtrace:", FOUND_TRACE, read_mark},
+    {"<IRQ>", FOUND_IRQ, read_mark},
+    {"</IRQ>", FOUND_IRQ_END, read_mark},
+    {"<EOI>", FOUND_IRQ_END, read_mark},
+    {"</TASK>", FOUND_END, read_mark},
+    {"] 0xffffffff", FOUND_END, read_end_of_stack},
+    {"Showing all locks held", FOUND_END, read_mark},
+    {"---[ end ", FOUND_END, read_mark},
+    {"[snip]", FOUND_CUT, read_mark},
+    {"<snip>", FOUND_CUT, read_mark},
+    {"...", FOUND_CUT, read_ellipsis},
+    {"\xe2\x80\xa6", FOUND_CUT, read_ellipsis},
+
+    {" not responding", FOUND_MESSAGE, read_message},
+    {" has not responded in ", FOUND_MESSAGE, read_message},
+    {"I/O error", FOUND_MESSAGE, read_message},
+    {" timeout, aborting", FOUND_MESSAGE, read_message},
+    {"timing out command", FOUND_MESSAGE, read_message},
+    {"unregister_netdevice: waiting", FOUND_MESSAGE, read_message},
+    {"uncorrectable I/O failure", FOUND_MESSAGE, read_message},
+    {"out-of-data-space", FOUND_MESSAGE, read_message},
+    {"detected stall", FOUND_MESSAGE, read_message},
+    {"Out of memory: ", FOUND_MESSAGE, read_message},
+    {"kernel BUG at ", FOUND_MESSAGE, read_message},
+    {"NULL pointer dereference", FOUND_MESSAGE, read_message},
+    {"Future hung task reports are suppressed", FOUND_MESSAGE, read_message},
+};
+/* clang-format on */
+
+/* Whether any anchor begins with these two characters. */
+static bool may_be_anchor(const char *text) {
+    static bool pairs[256][256], ready;
+    if (!ready)
+        FOREACH(anchor, ANCHORS, ELEMENTS(ANCHORS))
+            ready = pairs[(unsigned char)anchor->text[0]][(unsigned char)anchor->text[1]] = true;
+    return pairs[(unsigned char)text[0]][(unsigned char)text[1]];
+}
+
+static const char *read_anchor(const char *floor, const char *at, Finding *ret) {
+    FOREACH(anchor, ANCHORS, ELEMENTS(ANCHORS)) {
+        const char *after = *at == *anchor->text ? startswith(at, anchor->text) : NULL;
+        if (!after)
+            continue;
+        Spot spot = {.floor = at - MIN(at - floor, REACH), .anchor = at, .after = after};
+        string_copy(spot.ahead, sizeof(spot.ahead), after);
+        *ret = (Finding){.kind = anchor->kind, .ppid = -1};
+        const char *end = anchor->read(&spot, ret);
+        if (end)
+            return end;
+    }
+    return NULL;
+}
+
+unsigned paste_scan(const PasteLine *line, OnFinding on_finding, void *userdata) {
+    unsigned count = 0;
+    for (const char *floor = line->text, *at = floor; *at;) {
+        Finding found;
+        const char *end = may_be_anchor(at) ? read_anchor(floor, at, &found) : NULL;
+        if (!end) {
+            at++;
+            continue;
+        }
+        if (found.kind != FOUND_NOTHING)
+            on_finding(&found, userdata);
+        floor = at = end;
+        count++;
+    }
+    return count;
+}
+
+bool paste_scan_whole_line(const PasteLine *line, Finding *ret) {
+    *ret = (Finding){.ppid = -1};
+    if (!line->stamped && read_label_line(line->text, ret))
+        return true;
+    *ret = (Finding){.ppid = -1};
+    return read_bare_frame(line->text, ret);
+}

@@ -1,0 +1,23 @@
+/* The tasks that a pasted text has shown so far, each once, and what is to be said about them. Pure. */
+#pragma once
+
+#include "paste/paste.h"
+#include "paste/paste_trace.h"
+
+/* Zeroed, it is empty and ready. */
+typedef struct PastedTasks {
+    TaskList tasks, owners;
+    struct Known *known;
+    unsigned by_quality[TRACE_QUALITY_COUNT];
+    unsigned repeats, omitted, foreign;
+    Strings messages;
+} PastedTasks;
+
+/* Classifies the task and keeps it, or merges it into an earlier one with the same id and stack. */
+void pasted_tasks_add(PastedTasks *pasted, Task *task, TraceQuality quality);
+/* For the latest task with the waiter's id. An owner with no id is one that the kernel did not find. */
+void pasted_tasks_set_owner(PastedTasks *pasted, const TaskName *waiter, const TaskName *owner);
+void pasted_tasks_add_message(PastedTasks *pasted, const char *message);
+/* Leaves it empty. */
+PasteResult pasted_tasks_take(PastedTasks *pasted);
+void pasted_tasks_done(PastedTasks *pasted);

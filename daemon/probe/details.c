@@ -1,0 +1,410 @@
+#include "probe/details.h"
+
+#include <pwd.h>
+#include <uthash.h>
+
+#include "host/cgroup_names.h"
+#include "host/host_files.h"
+#include "probe/cmdline.h"
+#include "probe/resource.h"
+
+#define TIMEOUT_US (1 * SEC)
+#define PATIENCE_US (20 * MSEC)
+#define NAME_LIFETIME_US (10 * MINUTE)
+#define MAX_NAMES 4096
+/* Each wedged target costs a helper. Past this many probes of them, they are backed off together. */
+#define MAX_WEDGED_PROBES 64
+#define WEDGED_CROWD UINT64_MAX
+/* Each thread has a copy of its process's command line. Past this much for one process, the copies are cut short. */
+#define CMDLINE_BUDGET_BYTES ((size_t)2560 * 1024)
+#define SHORT_CMDLINE_BYTES 512
+
+/* One call of details_fetch(). */
+typedef struct Fetch {
+    Task *task;
+    unsigned pending;
+    bool wedged;
+    TaskDone done;
+    void *userdata;
+} Fetch;
+
+/* One field being read, for every fetch that wants the same answer. */
+typedef struct Probe {
+    uint64_t key; /* the field, and the id of the user, process or question; 0 if it is not shared */
+    Details *details;
+    Field field;
+    Fetch **waiters;
+    size_t waiter_count;
+    Buffer reply;
+    ResourceQuery query;
+    bool wedged;
+    UT_hash_handle hh;
+} Probe;
+
+typedef struct UserName {
+    uid_t uid;
+    char *name;
+    usec_t read_mono;
+    UT_hash_handle hh;
+} UserName;
+
+struct Details {
+    Pool *pool;
+    bool mask;
+    Buffer packed_patterns;
+    Probe *shared;
+    UserName *names;
+    QueryMemo memo;
+    unsigned wedged_probes;
+};
+
+/* The jobs, which run in helpers. */
+
+static int reply_string(Job *job, const char *text) {
+    AUTO(buffer_done) Buffer part = {0};
+    buffer_puts(&part, text);
+    return job_reply(job, &part, NULL, 0);
+}
+
+static int run_user(Job *job) {
+    uid_t uid = cursor_u64(&job->request);
+    const struct passwd *entry = getpwuid(uid);
+    AUTO(free) char *name = entry ? xstrndup(entry->pw_name, LOGIN_NAME_MAX) : xasprintf("%u", uid);
+    return reply_string(job, name);
+}
+
+static int run_cmdline(Job *job) {
+    pid_t pid = cursor_u64(&job->request), tid = cursor_u64(&job->request);
+    bool mask = cursor_u64(&job->request);
+    AUTO(strings_done) Strings patterns = {0};
+    for (const char *pattern; (pattern = cursor_string(&job->request));)
+        strings_add(&patterns, pattern);
+    AUTO(buffer_done) Buffer arguments = {0};
+    int r = cmdline_read(HOST_ROOT, pid, tid, mask ? &patterns : NULL, &arguments);
+    return r < 0 ? r : job_reply(job, &arguments, NULL, 0);
+}
+
+static int run_cgroup(Job *job) {
+    pid_t pid = cursor_u64(&job->request), tid = cursor_u64(&job->request);
+    AUTO(free) char *text = host_read(HOST_ROOT, "proc/%d/task/%d/cgroup", pid, tid);
+    return text ? reply_string(job, text) : errno == ENOENT ? -ESRCH : -errno;
+}
+
+static int run_operands(Job *job) {
+    ResourceQuery query;
+    AUTO(operands_done) Operands operands = {0};
+    int r = cursor_copy(&job->request, &query, sizeof(query)) ? operands_read(HOST_ROOT, &query, &operands) : -EINVAL;
+    AUTO(buffer_done) Buffer part = {0};
+    operands_pack(&operands, &part);
+    return r < 0 ? r : job_reply(job, &part, NULL, 0);
+}
+
+#define RESOURCE_MEMBERS(resource) \
+    { &(resource)->path, &(resource)->mount, &(resource)->fstype, &(resource)->source, &(resource)->device }
+
+static int run_resource(Job *job) {
+    ResourceQuery query;
+    if (!cursor_copy(&job->request, &query, sizeof(query)))
+        return -EINVAL;
+    AUTO(operands_done) Operands operands = operands_unpack(&job->request);
+    Resource resource = {0};
+    AUTO(buffer_done) Buffer part = {0};
+    buffer_pack_string(&part, resource_find(HOST_ROOT, &query, &operands, &resource));
+    char **members[] = RESOURCE_MEMBERS(&resource);
+    FOREACH(member, members, ELEMENTS(members))
+        buffer_pack_string(&part, **member);
+    resource_done(&resource);
+    return job_reply(job, &part, NULL, 0);
+}
+
+/* A kind for each thing that a read can sleep on, so that one which is stuck leaves the others their helpers. */
+static const JobKind user_job = {run_user, TIMEOUT_US, 0};                      /* the name service */
+static const JobKind cmdline_job = {run_cmdline, TIMEOUT_US, PATIENCE_US};      /* mmap_lock */
+static const JobKind cgroup_job = {run_cgroup, TIMEOUT_US, 0};                  /* cgroup_mutex */
+static const JobKind descriptors_job = {run_operands, TIMEOUT_US, PATIENCE_US}; /* the exec lock */
+static const JobKind memory_job = {run_operands, TIMEOUT_US, PATIENCE_US};      /* that, and mmap_lock */
+static const JobKind worker_name_job = {run_operands, TIMEOUT_US, 0};           /* the workqueues' mutex */
+static const JobKind mounts_job = {run_resource, TIMEOUT_US, 0};                /* the mount namespaces' lock */
+
+/* The sampler's side. */
+
+static void fetch_release(Fetch *fetch) {
+    if (--fetch->pending > 0)
+        return;
+    fetch->done(fetch->task, fetch->userdata);
+    task_unref(fetch->task);
+    free(fetch);
+}
+
+static void forget_names(Details *details) {
+    UserName *entry = details->names;
+    HASH_CLEAR(hh, details->names);
+    while (entry) {
+        UserName *old = TAKE_VALUE(entry, entry->hh.next);
+        free(old->name);
+        free(old);
+    }
+}
+
+static UserName *find_name(const Details *details, uid_t uid) {
+    UserName *entry;
+    HASH_FIND(hh, details->names, &uid, sizeof(uid), entry);
+    return entry;
+}
+
+static void remember_name(Details *details, uid_t uid, const char *name) {
+    if (HASH_COUNT(details->names) >= MAX_NAMES)
+        forget_names(details);
+    UserName *entry = find_name(details, uid);
+    if (!entry) {
+        entry = NEW(UserName);
+        entry->uid = uid;
+        HASH_ADD(hh, details->names, uid, sizeof(uid), entry);
+    }
+    string_replace(&entry->name, name);
+    entry->read_mono = clock_now(CLOCK_MONOTONIC);
+}
+
+static const char *describe_failure(Field field, int result) {
+    if (field == FIELD_CMDLINE && result == -ENOMEDIUM)
+        return "the process has none while it exits or starts a program";
+    if (field == FIELD_CMDLINE && result == -EFAULT)
+        return "it may be in swap, and reading it would bring it in";
+    return pool_strerror(result);
+}
+
+static void fill_resource(const Buffer *reply, Task *task) {
+    Cursor cursor = CURSOR(reply->data, reply->length);
+    string_replace(&task->missing[FIELD_RESOURCE], cursor_string(&cursor));
+    char **members[] = RESOURCE_MEMBERS(&task->resource);
+    FOREACH(member, members, ELEMENTS(members))
+        string_replace(*member, cursor_string(&cursor));
+}
+
+/* `*spent` is how much memory the command lines of this probe have taken so far. */
+static void fill(const Probe *probe, Task *task, size_t *spent) {
+    static const Task empty;
+    task_copy_field(task, &empty, probe->field);
+    if (probe->field == FIELD_USER)
+        task->user = xstrdup(probe->reply.data);
+    else if (probe->field == FIELD_CMDLINE)
+        *spent +=
+            cmdline_split(&probe->reply, *spent < CMDLINE_BUDGET_BYTES / 4 ? CMDLINE_BUDGET_BYTES : SHORT_CMDLINE_BYTES,
+                          &task->cmdline);
+    else if (probe->field == FIELD_CGROUP)
+        cgroup_parse(buffer_string(&probe->reply), task);
+    else
+        fill_resource(&probe->reply, task);
+}
+
+static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
+    (void)fds, (void)fd_count;
+    Probe *probe = userdata;
+    buffer_append(&probe->reply, part->data, part->left);
+}
+
+static void on_probe_done(int result, void *userdata) {
+    Probe *probe = userdata;
+    probe->details->wedged_probes -= probe->wedged;
+    if (probe->key)
+        HASH_DEL(probe->details->shared, probe);
+    if (probe->field == FIELD_USER && result >= 0)
+        remember_name(probe->details, (uid_t)probe->key, probe->reply.data);
+
+    size_t spent = 0;
+    FOREACH(waiter, probe->waiters, probe->waiter_count) {
+        if (result >= 0)
+            fill(probe, (*waiter)->task, &spent);
+        else
+            task_set_missing((*waiter)->task, probe->field, "%s", describe_failure(probe->field, result));
+        fetch_release(*waiter);
+    }
+    buffer_done(&probe->reply);
+    free(probe->waiters);
+    free(probe);
+}
+
+/* Adds `fetch`, if not NULL, to the waiters of the probe for `id`. Returns the probe if it is new and must be started.
+ */
+static Probe *join_probe(Details *details, Fetch *fetch, Field field, bool shared, uint64_t id) {
+    uint64_t key = shared ? (uint64_t)(field + 1) << 56 | (id & UINT64_MAX >> 8) : 0;
+    Probe *probe = NULL;
+    if (shared)
+        HASH_FIND(hh, details->shared, &key, sizeof(key), probe);
+    bool is_new = !probe;
+    if (is_new) {
+        probe = NEW(Probe);
+        *probe = (Probe){.key = key, .details = details, .field = field};
+        probe->wedged = field != FIELD_USER && fetch && fetch->wedged;
+        details->wedged_probes += probe->wedged;
+        if (shared)
+            HASH_ADD(hh, details->shared, key, sizeof(key), probe);
+    }
+    if (fetch) {
+        *ARRAY_PUSH(probe->waiters, probe->waiter_count) = fetch;
+        fetch->pending++;
+        task_set_missing(fetch->task, field, "not read yet");
+    }
+    return is_new ? probe : NULL;
+}
+
+static void submit(Probe *probe, const JobKind *kind, uint64_t target, const Buffer *request,
+                   void (*on_done)(int result, void *userdata)) {
+    if (probe->wedged && kind->patience_us && probe->details->wedged_probes > MAX_WEDGED_PROBES)
+        target = WEDGED_CROWD;
+    pool_submit(probe->details->pool, &(JobOrder){.kind = kind,
+                                                  .target = target,
+                                                  .last = probe->wedged,
+                                                  .request = request,
+                                                  .on_part = on_part,
+                                                  .on_done = on_done,
+                                                  .userdata = probe});
+}
+
+static void look_user_up(Details *details, Fetch *fetch, uid_t uid) {
+    Probe *probe = join_probe(details, fetch, FIELD_USER, true, uid);
+    if (!probe)
+        return;
+    AUTO(buffer_done) Buffer request = {0};
+    buffer_pack_u64(&request, uid);
+    submit(probe, &user_job, (uint64_t)uid + 1, &request, on_probe_done);
+}
+
+static void fetch_user(Details *details, Fetch *fetch) {
+    Task *task = fetch->task;
+    if (task->uid == UID_UNKNOWN) {
+        task_set_missing(task, FIELD_USER, "its user id is not known");
+        return;
+    }
+    /* An old name serves while a new one is looked up. */
+    const UserName *known = find_name(details, task->uid);
+    if (known) {
+        task_copy_field(task, &(Task){.user = known->name}, FIELD_USER);
+        if (usec_between(known->read_mono, clock_now(CLOCK_MONOTONIC)) < NAME_LIFETIME_US)
+            return;
+    }
+    look_user_up(details, known ? NULL : fetch, task->uid);
+}
+
+static void pack_ids(Buffer *request, const Task *task) {
+    buffer_pack_u64(request, task->pid);
+    buffer_pack_u64(request, task->tid);
+}
+
+static void fetch_cmdline(Details *details, Fetch *fetch) {
+    Task *task = fetch->task;
+    if (task->kernel_thread) {
+        task_copy_field(task, &(Task){0}, FIELD_CMDLINE);
+        return;
+    }
+    if (task->seen.memory_locked_up) {
+        task_set_missing(task, FIELD_CMDLINE, "the process's mmap_lock is held or waited for");
+        return;
+    }
+    Probe *probe = join_probe(details, fetch, FIELD_CMDLINE, true, task->pid);
+    if (!probe)
+        return;
+    AUTO(buffer_done) Buffer request = {0};
+    pack_ids(&request, task);
+    buffer_pack_u64(&request, details->mask);
+    buffer_append(&request, details->packed_patterns.data, details->packed_patterns.length);
+    submit(probe, &cmdline_job, task->pid, &request, on_probe_done);
+}
+
+static void fetch_cgroup(Details *details, Fetch *fetch) {
+    AUTO(buffer_done) Buffer request = {0};
+    pack_ids(&request, fetch->task);
+    /* Its lock belongs to no target, so they are all backed off as one. */
+    submit(join_probe(details, fetch, FIELD_CGROUP, false, 0), &cgroup_job, 1, &request, on_probe_done);
+}
+
+static void read_operands(Probe *probe);
+
+/* Without the memory there are still the descriptors, and without any operand there may be just one filesystem that
+ * fits. */
+static void on_operands_done(int result, void *userdata) {
+    Probe *probe = userdata;
+    if (result == -ESRCH || result == -ECANCELED) {
+        on_probe_done(result, probe);
+        return;
+    }
+    if ((result == -ETIMEDOUT || result == -EHOSTDOWN) && resource_query_needs_memory(&probe->query)) {
+        probe->query.memory_locked_up = true;
+        buffer_done(&probe->reply);
+        read_operands(probe);
+        return;
+    }
+    AUTO(buffer_done) Buffer request = {0};
+    buffer_append(&request, &probe->query, sizeof(probe->query));
+    if (result < 0)
+        operands_pack(&(Operands){.trouble = (char *)pool_strerror(result)}, &request);
+    else
+        buffer_append(&request, probe->reply.data, probe->reply.length);
+    buffer_done(&probe->reply);
+    submit(probe, &mounts_job, probe->query.pid, &request, on_probe_done);
+}
+
+static void read_operands(Probe *probe) {
+    const ResourceQuery *query = &probe->query;
+    AUTO(buffer_done) Buffer request = {0};
+    buffer_append(&request, query, sizeof(*query));
+    const JobKind *kind = query->kernel_thread                 ? &worker_name_job
+                          : resource_query_needs_memory(query) ? &memory_job
+                                                               : &descriptors_job;
+    submit(probe, kind, query->pid, &request, on_operands_done);
+}
+
+static void fetch_resource(Details *details, Fetch *fetch) {
+    ResourceQuery query;
+    if (!resource_query_make(fetch->task, &details->memo, &query)) {
+        task_copy_field(fetch->task, &(Task){0}, FIELD_RESOURCE);
+        return;
+    }
+    /* A task that faults in a wedged process is most likely what holds the lock. */
+    query.memory_locked_up |= fetch->wedged && query.arguments[0].kind == ARGUMENT_FAULT;
+    /* Threads that wait in the same way on the same descriptor ask the same question. */
+    const Argument *argument = query.arguments;
+    bool shared = argument[0].kind == ARGUMENT_DESCRIPTOR && argument[1].kind == ARGUMENT_NONE;
+    uint64_t question = hash_u64(hash_u64(details->memo.key, query.pid), (uint32_t)query.entry.args[argument->index]);
+    Probe *probe = join_probe(details, fetch, FIELD_RESOURCE, shared, question);
+    if (!probe)
+        return;
+    probe->query = query;
+    read_operands(probe);
+}
+
+void details_fetch(Details *details, Task *task, unsigned fields, bool wedged, TaskDone done, void *userdata) {
+    Fetch *fetch = NEW(Fetch);
+    *fetch = (Fetch){task_ref(task), 1, wedged, done, userdata};
+    if (fields & 1U << FIELD_CGROUP)
+        fetch_cgroup(details, fetch);
+    if (fields & 1U << FIELD_RESOURCE)
+        fetch_resource(details, fetch);
+    if (fields & 1U << FIELD_CMDLINE)
+        fetch_cmdline(details, fetch);
+    if (fields & 1U << FIELD_USER)
+        fetch_user(details, fetch);
+    fetch_release(fetch);
+}
+
+Details *details_new(Pool *probes, const CaptureSettings *settings) {
+    Details *details = NEW(Details);
+    details->pool = probes;
+    details_configure(details, settings);
+    /* The first stall may be that of the root disk, with the name service on it. */
+    look_user_up(details, NULL, 0);
+    return details;
+}
+
+void details_configure(Details *details, const CaptureSettings *settings) {
+    details->mask = settings->mask;
+    buffer_truncate(&details->packed_patterns, 0);
+    for (size_t i = 0; i < settings->mask_patterns.count; i++)
+        buffer_pack_string(&details->packed_patterns, settings->mask_patterns.items[i]);
+}
+
+void details_free(Details *details) {
+    forget_names(details);
+    buffer_done(&details->packed_patterns);
+    free(details);
+}

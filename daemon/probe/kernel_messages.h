@@ -1,0 +1,17 @@
+/* Picks the kernel messages that bear on an incident. Pure. */
+#pragma once
+
+#include "model/task.h"
+
+typedef struct MessageFilter {
+    Cause cause;
+    Strings names;             /* of the server, or of the device and those below it; may be empty */
+    usec_t onset_mono;         /* messages from more than a minute earlier do not count */
+    uint64_t next_sequence;    /* nor do those before this one. It moves on with each record. */
+    Strings specific, general; /* the latest few about this cause, and about the machine's health */
+} MessageFilter;
+
+/* Takes one record of /dev/kmsg. */
+void message_filter_feed(MessageFilter *filter, const char *record);
+void message_filter_done(MessageFilter *filter);
+#define message_filter_done_cleanup message_filter_done

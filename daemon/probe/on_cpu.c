@@ -1,0 +1,101 @@
+#include "probe/on_cpu.h"
+
+#include <poll.h>
+
+#include "host/perf_event.h"
+
+#define SAMPLE_COUNT 8
+#define PERIOD_US 470 /* in step with no timer tick */
+#define WAIT_US (250 * MSEC)
+
+typedef struct Verdict {
+    bool user_mode;
+    KernelChain chain; /* of the last sample inside the kernel */
+} Verdict;
+
+typedef struct Fetch {
+    Task *task;
+    KernelSymbols *symbols;
+    CpuMode mode;
+    OnCpuDone done;
+    void *userdata;
+} Fetch;
+
+static int run_samples(Job *job) {
+    AUTO(perf_event_close) PerfEvent event = {0};
+    pid_t tid = (pid_t)cursor_u64(&job->request);
+    unsigned wanted = cursor_u64(&job->request);
+    int r = perf_event_sample_kernel(&event, tid, cursor_u64(&job->request), wanted);
+    if (r < 0)
+        return r;
+
+    Verdict verdict = {0};
+    unsigned count = 0;
+    usec_t deadline_mono = clock_now(CLOCK_MONOTONIC) + WAIT_US;
+    for (bool over = false; !over && count < wanted;) {
+        struct pollfd ready = {event.fd, POLLIN, 0};
+        int left_ms = (int)(usec_between(clock_now(CLOCK_MONOTONIC), deadline_mono) / MSEC);
+        over = poll(&ready, 1, left_ms) <= 0 || (ready.revents & ~POLLIN);
+        for (PerfSample sample; perf_event_next(&event, &sample); count++)
+            if (sample.kernel.count > 0)
+                verdict.chain = sample.kernel;
+            else
+                verdict.user_mode = true;
+    }
+    if (count == 0)
+        return -ENODATA;
+
+    AUTO(buffer_done) Buffer reply = {0};
+    buffer_append(&reply, &verdict, sizeof(verdict));
+    return job_reply(job, &reply, NULL, 0);
+}
+
+static const JobKind sample_job = {.run = run_samples, .timeout_us = SEC};
+
+static void on_verdict(Cursor *part, int *fds, size_t fd_count, void *userdata) {
+    (void)fds, (void)fd_count;
+    Fetch *fetch = userdata;
+    Verdict verdict;
+    if (!cursor_copy(part, &verdict, sizeof(verdict)))
+        return;
+    fetch->mode = verdict.user_mode ? CPU_MODE_USER : CPU_MODE_KERNEL;
+    stack_unref(fetch->task->kernel_stack);
+    fetch->task->kernel_stack =
+        kernel_symbols_resolve(fetch->symbols, verdict.chain.addresses, verdict.chain.count, true);
+    string_replace(&fetch->task->missing[FIELD_KERNEL_STACK], NULL);
+}
+
+static void on_done(int result, void *userdata) {
+    AUTO(free) Fetch *fetch = userdata;
+    AUTO(task_unref) Task *task = fetch->task;
+    if (fetch->mode == CPU_MODE_UNKNOWN) {
+        stack_unref(TAKE_PTR(task->kernel_stack));
+        task_set_missing(task, FIELD_KERNEL_STACK, "no perf sample: %s",
+                         result == -ENODATA ? "it did not run meanwhile" : pool_strerror(result));
+    }
+    fetch->done(task, fetch->mode, fetch->userdata);
+}
+
+static void submit(Pool *probes, KernelSymbols *symbols, Task *task, unsigned count, usec_t period_us, OnCpuDone done,
+                   void *userdata) {
+    Fetch *fetch = NEW(Fetch);
+    *fetch = (Fetch){.task = task_ref(task), .symbols = symbols, .done = done, .userdata = userdata};
+    AUTO(buffer_done) Buffer request = {0};
+    buffer_pack_u64(&request, task->tid);
+    buffer_pack_u64(&request, count);
+    buffer_pack_u64(&request, period_us);
+    pool_submit(probes, &(JobOrder){.kind = &sample_job,
+                                    .target = task->tid,
+                                    .request = &request,
+                                    .on_part = on_verdict,
+                                    .on_done = on_done,
+                                    .userdata = fetch});
+}
+
+void on_cpu_fetch(Pool *probes, KernelSymbols *symbols, Task *task, OnCpuDone done, void *userdata) {
+    submit(probes, symbols, task, SAMPLE_COUNT, PERIOD_US, done, userdata);
+}
+
+void on_cpu_sample(Pool *probes, KernelSymbols *symbols, Task *task, bool in_bursts, OnCpuDone done, void *userdata) {
+    submit(probes, symbols, task, 1, perf_event_period_us(in_bursts), done, userdata);
+}

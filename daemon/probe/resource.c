@@ -1,0 +1,327 @@
+#include "probe/resource.h"
+
+#include <ctype.h>
+#include <sys/sysmacros.h>
+
+#include "host/block_device.h"
+#include "host/mount_cache.h"
+#include "probe/cached_links.h"
+
+#define COMM_LENGTH 15
+#define MAX_LAYERS 128
+
+typedef struct Candidate {
+    const Mount *mount; /* NULL for a block device that is not mounted */
+    dev_t device;
+    char *path;
+    OperandRank rank;
+    Access access;
+} Candidate;
+
+typedef struct Search {
+    int root_fd;
+    const ResourceQuery *query;
+    const MountTable *own, *host; /* the task's, and the first process's */
+    Candidate *candidates;
+    size_t count;
+    char *other_path; /* a file that was named and is on no filesystem with data, such as a character device */
+    bool detached;    /* a named file's mount is in no table */
+} Search;
+
+static void drop_candidates(Search *search) {
+    FOREACH(candidate, search->candidates, search->count)
+        free(candidate->path);
+    search->count = 0;
+}
+
+static void search_done(Search *search) {
+    drop_candidates(search);
+    free(search->candidates);
+    free(search->other_path);
+}
+#define search_done_cleanup search_done
+
+static void add_candidate(Search *search, const Mount *mount, dev_t device, const char *path, const Operand *operand) {
+    *ARRAY_PUSH(search->candidates, search->count) =
+        (Candidate){mount, device, xstrdup(path), operand ? operand->rank : OPERAND_POSSIBLE,
+                    operand ? operand->access : ACCESS_ANY};
+}
+
+static bool add_if_it_fits(Search *search, const Mount *mount, const char *path, const Operand *operand) {
+    bool fits = mount && resource_query_fits(search->query, mount);
+    if (fits)
+        add_candidate(search, mount, mount->device, path, operand);
+    return fits;
+}
+
+static const Mount *find_device(const Search *search, dev_t device) {
+    return mounts_find_device(search->own, device) ?: mounts_find_device(search->host, device);
+}
+
+/* btrfs hides its device behind a number of its own. */
+static char *device_name(const Search *search, const Mount *mount, dev_t device) {
+    char *name = block_device_from_number(search->root_fd, device);
+    return name || !mount || !mount_is_local(mount) ? name : block_device_from_path(search->root_fd, mount->source);
+}
+
+/* A file in an overlay is really on the filesystem of one of its layers, and is written only in the upper one. */
+static void add_layers(Search *search, const Mount *overlay, const char *path, const Operand *operand) {
+    AUTO(free) char *options = xstrdup(overlay->options);
+    bool writes = search->query->access == ACCESS_WRITE;
+    unsigned layers = 0;
+    for (char *rest = options, *value; (value = strsep(&rest, ","));) {
+        const char *name = strsep(&value, "=");
+        if (!streq(name, "upperdir") && (writes || !startswith(name, "lowerdir")))
+            continue;
+        for (char *layer; (layer = strsep(&value, ":")) && layers++ < MAX_LAYERS;)
+            if (*layer == '/')
+                add_if_it_fits(search, mounts_find_path(search->host, mounts_unescape(layer)), path, operand);
+    }
+}
+
+static bool add_block_node(Search *search, const char *path, const Operand *operand) {
+    AUTO(free) char *name = block_device_from_path(search->root_fd, path);
+    dev_t device = name ? block_device_number(search->root_fd, name) : 0;
+    if (device && !cause_is_remote(search->query->cause))
+        add_candidate(search, find_device(search, device), device, path, operand);
+    return device != 0;
+}
+
+static const Mount *find_mount(Search *search, const Operand *operand) {
+    if (operand->mount_id >= 0) {
+        const Mount *mount =
+            mounts_find_id(search->own, operand->mount_id) ?: mounts_find_id(search->host, operand->mount_id);
+        search->detached |= !mount && operand->rank == OPERAND_NAMED && !startswith(operand->path, "/memfd:");
+        return mount;
+    }
+    const Mount *mount = mounts_find_path(search->own, operand->path);
+    /* A mapping in an overlay or a btrfs subvolume may show a number that no mount has. Nor does shared memory. */
+    if (!operand->device || (mount && mount->device == operand->device))
+        return mount;
+    return find_device(search, operand->device)
+               ?: mount && streq(mount->fstype, "overlay") && !endswith(operand->path, " (deleted)") ? mount
+                                                                                                     : NULL;
+}
+
+static void add_operand(Search *search, const Operand *operand, const char *root) {
+    const Mount *mount = find_mount(search, operand);
+    AUTO(buffer_done) Buffer resolved = {0};
+    if (operand->lookup) {
+        if (operand->stale || (!mount && operand->mount_id >= 0))
+            return;
+        CachedLinks links = {search->root_fd, search->query, search->own, root};
+        PathWalk walk = {search->own, root, operand->follow, cached_link_read, &links};
+        mount = mounts_walk(&walk, mount, operand->path, operand->lookup, &resolved);
+    }
+    const char *path = operand->stale ? NULL : resolved.data ?: operand->path;
+    if (path && add_block_node(search, path, operand))
+        return;
+
+    size_t before = search->count;
+    if (mount && streq(mount->fstype, "overlay") && search->query->cause != CAUSE_INODE_LOCK)
+        add_layers(search, mount, path, operand);
+    if (search->count > before || add_if_it_fits(search, mount, path, operand))
+        return;
+    if (operand->rank == OPERAND_NAMED && !search->other_path)
+        search->other_path = xstrdup(path);
+    /* A lookup can hang on a server that its path only passes through. */
+    for (size_t i = 0; mount && operand->lookup && cause_is_remote(search->query->cause) && i < search->own->count; i++)
+        if (add_if_it_fits(search, mount = mounts_find_id(search->own, mount->parent_id), path, operand))
+            break;
+}
+
+static bool on_one_filesystem(const Search *search) {
+    FOREACH(candidate, search->candidates, search->count)
+        if (candidate->device != search->candidates[0].device)
+            return false;
+    return search->count > 0;
+}
+
+typedef bool (*Preference)(const Search *search, const Candidate *candidate);
+
+static bool is_named(const Search *search, const Candidate *candidate) {
+    (void)search;
+    return candidate->rank == OPERAND_NAMED;
+}
+
+static bool has_the_access(const Search *search, const Candidate *candidate) {
+    return candidate->access != ACCESS_ANY && candidate->access == search->query->access;
+}
+
+static BlockState device_state(const Search *search, const Candidate *candidate) {
+    bool waits_for_io = cause_awaits_requests(search->query->cause);
+    AUTO(free) char *name = waits_for_io ? device_name(search, candidate->mount, candidate->device) : NULL;
+    return name ? block_device_state(search->root_fd, name) : (BlockState){0};
+}
+
+static bool is_suspended(const Search *search, const Candidate *candidate) {
+    return device_state(search, candidate).suspended;
+}
+
+/* Nothing waits for a disk that has no request in flight. */
+static bool is_not_idle(const Search *search, const Candidate *candidate) {
+    BlockState state = device_state(search, candidate);
+    return !state.known || state.reading > 0 || state.writing > 0;
+}
+
+/* Keeps the preferred candidates, if there are any, and says whether there were. */
+static bool narrow(Search *search, Preference prefer) {
+    size_t kept = 0;
+    FOREACH(candidate, search->candidates, search->count)
+        if (prefer(search, candidate)) {
+            Candidate moved = *candidate;
+            *candidate = search->candidates[kept];
+            search->candidates[kept++] = moved;
+        }
+    while (kept > 0 && search->count > kept)
+        free(search->candidates[--search->count].path);
+    return kept > 0;
+}
+
+/* One name for a filesystem, however it was mounted. A bind mount of an NFS directory shows a longer source. */
+static const char *remote_source(const Search *search, const Mount *mount) {
+    const char *source = mount->source;
+    const MountTable *tables[] = {search->host, search->own};
+    FOREACH(table, tables, ELEMENTS(tables))
+        FOREACH(other, (*table)->items, (*table)->count)
+            if (other->device == mount->device && *other->source &&
+                (path_within(source, other->source) ||
+                 (endswith(other->source, "/") && startswith(source, other->source))))
+                source = other->source;
+    return source;
+}
+
+static void describe(const Search *search, Resource *ret) {
+    const Candidate *first = search->candidates;
+    const char *path = first->path;
+    FOREACH(other, search->candidates, search->count)
+        if (first->rank != OPERAND_NAMED && !streq(other->path, path))
+            path = NULL;
+    ret->path = xstrdup(path);
+    ret->device = device_name(search, first->mount, first->device);
+    if (ret->device)
+        ret->source = block_device_path(search->root_fd, ret->device);
+    if (!first->mount)
+        return;
+    ret->mount = xstrdup(first->mount->point);
+    ret->fstype = xstrdup(first->mount->fstype);
+    if (!ret->source && *first->mount->source)
+        ret->source = xstrdup(remote_source(search, first->mount));
+}
+
+/* Adds each filesystem that fits once. Some calls, such as sync(), reach beyond the task's namespace. */
+static void add_all_filesystems(Search *search) {
+    const MountTable *tables[] = {search->own, search->host};
+    FOREACH(table, tables, ELEMENTS(tables))
+        FOREACH(mount, (*table)->items, (*table)->count) {
+            bool known = false;
+            FOREACH(candidate, search->candidates, search->count)
+                known |= candidate->device == mount->device;
+            if (!known && resource_query_fits(search->query, mount))
+                add_candidate(search, mounts_find_device(*table, mount->device), mount->device, NULL, NULL);
+        }
+}
+
+char *kernel_thread_device(const char *name, bool *ret_cut) {
+    /* The device follows the first of these in the name. It ends at the last `end` that a number follows, if given. */
+    static const struct {
+        const char *start, *end;
+    } forms[] = {{"jbd2/", "-"},   {"flush-", NULL},      {"f2fs_ckpt-", NULL},    {"f2fs_gc-", NULL},
+                 {"kmmpd-", NULL}, {"f2fs_flush-", NULL}, {"f2fs_discard-", NULL}, {"/", NULL}};
+
+    *ret_cut = strlen(name) == COMM_LENGTH;
+    /* A worker is named after what it is doing: kworker/u8:2+flush-253:0. */
+    if (startswith(name, "kworker/R-"))
+        name += strlen("kworker/R-");
+    else if (startswith(name, "kworker/"))
+        name += strcspn(name, "+-") + (strpbrk(name, "+-") != NULL);
+
+    if (startswith(name, "md") && strchr(name, '_') && isdigit((unsigned char)name[2]))
+        return xstrndup(name, strcspn(name, "_"));
+    if (startswith(name, "loop"))
+        return xstrdup(name);
+    FOREACH(form, forms, ELEMENTS(forms)) {
+        const char *start = strstr(name, form->start);
+        if (!start || !start[strlen(form->start)])
+            continue;
+        start += strlen(form->start);
+        /* In jbd2/dm-3-8 the first dash is the device's own. */
+        const char *end = form->end ? strstr(start + (startswith(start, "dm-") ? 3 : 0), form->end) : NULL;
+        *ret_cut &= !end;
+        return end ? xstrndup(start, end - start) : xstrdup(start);
+    }
+    return NULL;
+}
+
+/* A thread that writes pages back is named after the whole disk, not the partition. */
+static void add_kernel_thread(Search *search, const char *name) {
+    bool cut;
+    AUTO(free) char *device = kernel_thread_device(name, &cut);
+    if (!device)
+        return;
+    char *colon;
+    unsigned high = strtoul(device, &colon, 10);
+    dev_t number =
+        *colon == ':' ? makedev(high, strtoul(colon + 1, NULL, 10)) : block_device_number(search->root_fd, device);
+    AUTO(free) char *whole = block_device_from_number(search->root_fd, number);
+    if (!cut && number && add_if_it_fits(search, mounts_find_device(search->host, number), NULL, NULL))
+        return;
+
+    FOREACH(mount, search->host->items, search->host->count) {
+        if (!resource_query_fits(search->query, mount) || mounts_find_device(search->host, mount->device) != mount)
+            continue;
+        AUTO(free) char *part = device_name(search, mount, mount->device);
+        AUTO(free) char *disk = part ? block_device_disk(search->root_fd, part) : NULL;
+        if (part && (cut ? startswith(part, device) != NULL : streq(disk, whole) || streq(part, whole)))
+            add_candidate(search, mount, mount->device, NULL, NULL);
+    }
+    if (!on_one_filesystem(search) && whole && !cut && !cause_is_remote(search->query->cause)) {
+        drop_candidates(search);
+        add_candidate(search, NULL, number, NULL, NULL);
+    }
+}
+
+static const char *find_only_candidate(Search *search, const Operands *operands) {
+    const ResourceQuery *query = search->query;
+    if (search->detached)
+        return "its filesystem has been unmounted";
+    add_all_filesystems(search);
+    /* Without a sign of the filesystem's type the wait may as well be for swap or a bare disk. */
+    if ((query->filesystems && on_one_filesystem(search)) ||
+        (narrow(search, is_suspended) && on_one_filesystem(search)))
+        return NULL;
+    if (operands->trouble)
+        return operands->trouble;
+    return operands->count > 0 ? "no file that it names fits the cause" : "the task does not name a file";
+}
+
+const char *resource_find(int root_fd, const ResourceQuery *query, const Operands *operands, Resource *ret) {
+    AUTO(search_done) Search search = {root_fd, query, .host = mount_cache_host(root_fd, query->asked_mono)};
+    search.own = query->kernel_thread ? search.host
+                                      : mount_cache_task(root_fd, query->pid, query->tid, operands->namespace,
+                                                         operands->root, query->asked_mono);
+    if (query->kernel_thread)
+        add_kernel_thread(&search, operands->name ?: query->comm);
+    FOREACH(operand, operands->items, operands->count)
+        add_operand(&search, operand, operands->root ?: "/");
+
+    narrow(&search, is_named);
+    narrow(&search, has_the_access);
+    if (!on_one_filesystem(&search) && !narrow(&search, is_suspended))
+        narrow(&search, is_not_idle);
+
+    const char *trouble = NULL;
+    if (search.count == 0 && !resource_query_needs_filesystem(query)) {
+        ret->path = TAKE_PTR(search.other_path);
+        return ret->path ? NULL : operands->trouble;
+    }
+    if (search.count == 0)
+        trouble = find_only_candidate(&search, operands);
+    else if (!on_one_filesystem(&search))
+        trouble = "it could be on more than one filesystem";
+    if (trouble || search.count == 0)
+        return trouble;
+    describe(&search, ret);
+    return search.candidates->rank == OPERAND_GUESSED ? "a guess from its open files: its mappings cannot be read"
+                                                      : NULL;
+}

@@ -1,0 +1,100 @@
+#include "probe/session.h"
+
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/log.h"
+#include "base/loop.h"
+#include "diagnose/classify.h"
+
+static const PoolOptions probe_options = {.name = "probe", .max_working = 8, .max_stuck = 4, .keep_idle = true};
+
+/* A helper may hold many binaries open, and the limit is inherited. */
+static void raise_descriptor_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int session_open(Session *session, EngineKind engine, bool lock_memory) {
+    *session = (Session){0};
+    raise_descriptor_limit();
+    int r = spawner_new(lock_memory, &session->spawner);
+    if (r < 0)
+        return log_error_errno(r, "cannot start a helper process");
+    r = sd_event_new(&session->event);
+    if (r < 0)
+        return log_error_errno(r, "cannot set up the event loop");
+
+    session->probes = pool_new(session->event, session->spawner, &probe_options);
+    session->symbols = kernel_symbols_new(engine != ENGINE_PROC);
+    r = engine_new(engine, session->probes, session->symbols, &session->engine, &session->why_not_bpf);
+    if (r < 0 && engine == ENGINE_BPF && session->why_not_bpf) {
+        log_error("the BPF engine cannot load: %s", session->why_not_bpf);
+        return r;
+    }
+    if (r < 0)
+        return log_error_errno(r, "cannot read /proc");
+    if (session->why_not_bpf)
+        log_notice("using the /proc engine, as BPF cannot load: %s", session->why_not_bpf);
+    return 0;
+}
+
+void session_close(Session *session) {
+    if (session->probes)
+        pool_cancel(session->probes);
+    engine_free_cleanup(&session->engine);
+    kernel_symbols_free_cleanup(&session->symbols);
+    pool_free(session->probes);
+    sd_event_unref(session->event);
+    spawner_free_cleanup(&session->spawner);
+    free(session->why_not_bpf);
+    *session = (Session){0};
+}
+
+typedef struct Scan {
+    unsigned pending;
+    Sample sample;
+} Scan;
+
+static void on_scanned(Sample *sample, void *userdata) {
+    Scan *scan = userdata;
+    scan->pending = 0;
+    scan->sample = *sample;
+    scan->sample.tasks = (TaskList){0};
+    FOREACH(task, sample->tasks.items, sample->tasks.count) {
+        classify_task(*task);
+        task_list_add(&scan->sample.tasks, *task);
+    }
+}
+
+int session_scan(Session *session, const ScanOptions *options, Sample *ret) {
+    Scan scan = {.pending = 1};
+    int r = engine_scan(session->engine, options, on_scanned, &scan);
+    if (r >= 0)
+        r = loop_wait(session->event, &scan.pending, USEC_NEVER);
+    if (r < 0)
+        return log_error_errno(r, "cannot scan the tasks");
+    *ret = scan.sample;
+    return 0;
+}
+
+int parse_engine(const char *name, EngineKind *ret) {
+    static const char *const names[] = {[ENGINE_AUTO] = "auto", [ENGINE_BPF] = "bpf", [ENGINE_PROC] = "proc"};
+    for (size_t kind = 0; kind < ELEMENTS(names); kind++)
+        if (strcasecmp(names[kind], name) == 0) {
+            *ret = (EngineKind)kind;
+            return 0;
+        }
+    return -EINVAL;
+}
+
+bool may_read_kernel_stacks(void) {
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
+}

@@ -1,0 +1,175 @@
+#include "recorder/record_writer.h"
+
+#include "present/outputs.h"
+
+#define RECORD_TASKS 200
+#define RECORD_BYTES ((size_t)128 * 1024)
+#define SHORT_RECORD_TASKS 2000 /* still and end take a few bytes a task */
+#define BRIEF_TASKS 8
+#define CHECKPOINT_INCIDENTS 32
+
+/* Roughly what the task takes in a record. */
+static size_t task_bytes(const Task *task) {
+    size_t bytes = 400 + (task->user_stack ? task->user_stack->count * 150 : 0);
+    FOREACH(argument, task->cmdline.items, task->cmdline.count)
+        bytes += strlen(*argument) + 3;
+    return bytes;
+}
+
+/* The tasks from `first` on that fit in one record, borrowed. */
+static TaskList chunk_of(const TaskList *tasks, size_t first) {
+    size_t end = first, bytes = 0;
+    while (end < tasks->count && end - first < RECORD_TASKS && bytes < RECORD_BYTES)
+        bytes += task_bytes(tasks->items[end++]);
+    return (TaskList){end > first ? tasks->items + first : NULL, end - first};
+}
+
+/* At most so many tasks and about so many bytes: first one for each stack, then others. */
+static TaskList selection_of(const TaskList *tasks, size_t most, size_t most_bytes) {
+    TaskList chosen = {0};
+    AUTO(free) bool *taken = xcalloc(tasks->count, sizeof(bool));
+    size_t bytes = 0;
+    for (int round = 0; round < 2; round++)
+        for (size_t i = 0; i < tasks->count && chosen.count < most && bytes < most_bytes; i++) {
+            Task *task = tasks->items[i];
+            bool wanted = !taken[i];
+            for (size_t k = 0; round == 0 && wanted && k < chosen.count; k++)
+                wanted = stack_hash(chosen.items[k]->kernel_stack) != stack_hash(task->kernel_stack);
+            if (!wanted)
+                continue;
+            taken[i] = true;
+            bytes += task_bytes(task) + (round == 0 && task->kernel_stack ? task->kernel_stack->frames.count * 40 : 0);
+            task_list_add(&chosen, task);
+        }
+    return chosen;
+}
+
+/* `text` and `brief` are the record's forms for the other two files, or NULL. */
+static void append(Logbook *book, LogRank rank, Record *record, Record *text, Record *brief) {
+    LogEntry entry = {
+        .run = book->run,
+        .seq = ++book->seq,
+        .time = record->time,
+        .rank = rank,
+        .checkpoint = record->type == RECORD_CHECKPOINT,
+    };
+    Record *forms[] = {record, text, brief};
+    FOREACH(form, forms, ELEMENTS(forms))
+        if (*form) {
+            (*form)->run = entry.run;
+            (*form)->seq = entry.seq;
+        }
+    record_encode(record, &entry.json);
+    if (text)
+        present_record(text, &entry.text);
+    if (brief)
+        record_encode_brief(brief, &entry.brief);
+    log_sink_append(book->sink, &entry);
+    buffer_done(&entry.json);
+    buffer_done(&entry.text);
+    buffer_done(&entry.brief);
+}
+
+void logbook_sample(Logbook *book, usec_t time, const SampleCounts *counts, bool with_text) {
+    Record record = {.type = RECORD_SAMPLE, .time = time, .counts = *counts};
+    append(book, RANK_ROUTINE, &record, with_text ? &record : NULL, NULL);
+}
+
+static int compare_by_stack(const void *a, const void *b) {
+    const Task *x = *(Task *const *)a, *y = *(Task *const *)b;
+    uint64_t x_hash = stack_hash(x->kernel_stack), y_hash = stack_hash(y->kernel_stack);
+    return x_hash != y_hash ? (x_hash < y_hash ? -1 : 1) : x->tid - y->tid;
+}
+
+void logbook_tasks(Logbook *book, RecordType type, usec_t time, TaskList *tasks) {
+    if (tasks->count == 0)
+        return;
+    qsort(tasks->items, tasks->count, sizeof(Task *), compare_by_stack);
+    for (size_t done = 0; done < tasks->count;) {
+        Record record = {.type = type, .time = time};
+        if (type == RECORD_STILL || type == RECORD_END)
+            record.tasks = (TaskList){tasks->items + done, MIN(tasks->count - done, SHORT_RECORD_TASKS)};
+        else
+            record.tasks = chunk_of(tasks, done);
+        append(book, type == RECORD_STILL ? RANK_ROUTINE : RANK_WAIT, &record, &record, NULL);
+        done += record.tasks.count;
+    }
+}
+
+static Record incident_record(Incident **incident, IncidentEvent event) {
+    return (Record){
+        .type = RECORD_INCIDENT, .time = (*incident)->last_seen, .incidents = {incident, 1}, .event = event};
+}
+
+void logbook_incident(Logbook *book, const Incident *incident, IncidentEvent event, size_t first_task,
+                      size_t first_evidence, bool notable) {
+    size_t next = first_task;
+    do {
+        Incident part = *incident;
+        part.tasks = chunk_of(&incident->tasks, next);
+        /* An opening comes before the other parts, and a closing after them. */
+        bool leads = event == INCIDENT_CLOSED ? next + part.tasks.count == incident->tasks.count : next == first_task;
+        next += part.tasks.count;
+        part.evidence_count = leads ? incident->evidence_count - first_evidence : 0;
+        part.evidence = part.evidence_count > 0 ? incident->evidence + first_evidence : NULL;
+        part.end = leads ? incident->end : 0;
+        Incident *part_pointer = &part;
+        Record record = incident_record(&part_pointer, leads ? event : INCIDENT_UPDATED);
+        if (!leads || !notable) {
+            append(book, RANK_WAIT, &record, NULL, NULL);
+            continue;
+        }
+
+        Incident whole = *incident, *whole_pointer = &whole;
+        Record whole_record = incident_record(&whole_pointer, event);
+        append(book, RANK_INCIDENT, &record, &whole_record, &whole_record);
+    } while (next < incident->tasks.count);
+}
+
+void logbook_checkpoint(Logbook *book, usec_t time, const char *reason, const TaskList *open_waits,
+                        const IncidentList *open_incidents) {
+    size_t bytes = MIN(book->checkpoint_bytes, RECORD_BYTES);
+    Incident briefs[CHECKPOINT_INCIDENTS], *pointers[CHECKPOINT_INCIDENTS];
+    size_t count = 0;
+    for (int warnings = true; warnings >= false; warnings--)
+        FOREACH(incident, open_incidents->items, open_incidents->count)
+            if (count < CHECKPOINT_INCIDENTS && incident_is_warning(*incident) == warnings) {
+                Incident *brief = pointers[count] = &briefs[count];
+                *brief = **incident;
+                brief->tasks = selection_of(&(*incident)->tasks, BRIEF_TASKS, bytes / open_incidents->count + 1);
+                brief->tasks_omitted += (*incident)->tasks.count - brief->tasks.count;
+                brief->evidence_count = MIN(brief->evidence_count, 1);
+                count++;
+            }
+
+    Record record = {
+        .type = RECORD_CHECKPOINT,
+        .time = time,
+        .info = book->info,
+        .tasks = selection_of(open_waits, RECORD_TASKS, bytes),
+        .incidents = {pointers, count},
+        .text = (char *)reason,
+    };
+    record.tasks_omitted = open_waits->count - record.tasks.count;
+    append(book, RANK_INCIDENT, &record, &record, &record);
+
+    task_list_done(&record.tasks);
+    for (size_t i = 0; i < count; i++)
+        task_list_done(&briefs[i].tasks);
+}
+
+void logbook_gap(Logbook *book, usec_t time, usec_t start, usec_t end, const char *reason) {
+    Record record = {.type = RECORD_GAP, .time = time, .gap_start = start, .gap_end = end, .text = (char *)reason};
+    append(book, RANK_INCIDENT, &record, &record, &record);
+}
+
+void logbook_remark(Logbook *book, RecordType type, usec_t time, const char *format, ...) {
+    AUTO(buffer_done) Buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    Record record = {.type = type, .time = time, .text = text.data};
+    bool stop = type == RECORD_STOP;
+    append(book, stop ? RANK_INCIDENT : RANK_WAIT, &record, &record, stop ? &record : NULL);
+}

@@ -1,0 +1,25 @@
+/* The parts of the HTML report. Pure. */
+#pragma once
+
+#include "present/markup.h"
+#include "report/report_formats.h"
+
+/* <TAG class="CLASS">text</TAG>, with the text escaped. The class may be NULL. */
+void html_element(Buffer *out, const char *tag, const char *class, const char *text);
+/* The same, and empties `words`. */
+void html_flush(Buffer *out, const char *tag, const char *class, Buffer *words);
+/* The cause's name beside its colour. */
+void html_cause(Buffer *out, Cause cause);
+/* Where `time` lies between `start` and `end`, from 0 to 100. */
+double html_percent(usec_t time, usec_t start, usec_t end);
+/* The id of an incident's section. */
+void html_anchor(Buffer *out, const Incident *incident);
+
+/* Blocked tasks by cause from `start` to `end`, a lane for each recording, or for those of `host` unless that is NULL.
+ */
+void html_timeline(Buffer *out, const Report *report, const char *host, usec_t start, usec_t end);
+/* The lines "Evidence" and "Next". */
+void html_advice(Buffer *out, const Incident *incident);
+void html_incident(Buffer *out, const Report *report, const Story *story, bool with_advice);
+/* "warning" or "notice" */
+const char *html_severity(const Incident *incident);

@@ -1,0 +1,189 @@
+#include "present/layout.h"
+#include "report/html.h"
+
+#define CHAIN_ROWS 30
+#define STACK_GROUPS 100
+#define OPEN_STACKS 4
+#define TASK_ROWS 8
+#define COMMAND_CHARACTERS 300
+/* An incident gets a timeline of its own when it is a smaller part of the whole than this. */
+#define ZOOM_FACTOR 6
+
+static void append_bar(Buffer *out, const Incident *incident, const Task *task) {
+    buffer_puts(out, "<td class=\"span\">");
+    if (task->since) {
+        double left = html_percent(task->since, incident->start, incident->last_seen);
+        double right = html_percent(task->since + task->waited_us, incident->start, incident->last_seen);
+        buffer_printf(out, "<div><i class=\"%s\" style=\"left:%.1f%%;width:%.1f%%\"></i></div>",
+                      cause_name(task->cause), left, right - left);
+    }
+    buffer_puts(out, "</td>");
+}
+
+static void append_chain_row(Buffer *out, const Incident *incident, const TaskGroup *group) {
+    const Task *task = group->tasks.items[0];
+    AUTO(buffer_done) Buffer words = {0};
+    buffer_printf(out, "<tr><td class=\"who%s\" style=\"--depth:%u\">", group->depth > 0 ? " victim" : "",
+                  MIN(group->depth, 8));
+    words_group_who(&words, group);
+    html_flush(out, "span", NULL, &words);
+    if (task == incident->culprit)
+        buffer_puts(out, " <b class=\"tag\">culprit</b>");
+    buffer_puts(out, "</td>");
+    words_call(&words, task, group->one_path);
+    html_flush(out, "td", "code", &words);
+    words_group_wait(&words, group);
+    html_flush(out, "td", NULL, &words);
+    words_waited(&words, task);
+    html_flush(out, "td", "number", &words);
+    append_bar(out, incident, task);
+    buffer_puts(out, "</tr>\n");
+}
+
+static void append_chain(Buffer *out, const Story *story) {
+    size_t shown = MIN(story->chain.count, CHAIN_ROWS), rest = story->incident->tasks_omitted;
+    buffer_puts(out, "<h3>Who waited for whom</h3>\n<table class=\"chain\"><thead><tr><th>Task</th><th>Call</th>"
+                     "<th>Wait</th><th class=\"number\">Longest</th><th>When</th></tr></thead>\n");
+    for (size_t i = 0; i < story->chain.count; i++)
+        if (i < shown)
+            append_chain_row(out, story->incident, &story->chain.items[i]);
+        else
+            rest += story->chain.items[i].count;
+    if (rest > 0)
+        buffer_printf(out, "<tr><td colspan=\"5\" class=\"faint\">and %zu more</td></tr>\n", rest);
+    buffer_puts(out, "</table>\n");
+}
+
+static void append_facts(Buffer *out, const Facts *facts) {
+    for (size_t i = 0; i < facts->names.count; i++) {
+        bool repeated = i > 0 && streq(facts->names.items[i], facts->names.items[i - 1]);
+        html_element(out, "dt", NULL, repeated ? "" : facts->names.items[i]);
+        html_element(out, "dd", "code", facts->texts.items[i]);
+    }
+}
+
+/* The first reading and the last are open. */
+static void append_evidence(Buffer *out, const Incident *incident) {
+    if (incident->evidence_count > 0)
+        buffer_puts(out, "<h3>What the host said</h3>\n");
+    for (size_t i = 0; i < incident->evidence_count; i++) {
+        const Facts *facts = &incident->evidence[i];
+        buffer_printf(out, "<details%s><summary>%s after the onset</summary><dl>",
+                      i == 0 || i + 1 == incident->evidence_count ? " open" : "",
+                      format_duration(usec_between(incident->start, facts->time)).text);
+        append_facts(out, facts);
+        buffer_puts(out, "</dl></details>\n");
+    }
+}
+
+static bool decides(const Task *task, const char *frame) {
+    size_t length = frame_name_length(frame);
+    if (task->evidence)
+        FOREACH(other, task->evidence->frames.items, task->evidence->frames.count)
+            if (frame_name_length(*other) == length && strncmp(*other, frame, length) == 0)
+                return true;
+    return false;
+}
+
+static void append_frames(Buffer *out, const Task *task) {
+    AUTO(buffer_done) Buffer words = {0};
+    buffer_puts(out, "<ol class=\"frames code\">");
+    if (task->kernel_stack)
+        FOREACH(frame, task->kernel_stack->frames.items, task->kernel_stack->frames.count)
+            html_element(out, "li", decides(task, *frame) ? "decides" : NULL, *frame);
+    if (task->user_stack)
+        FOREACH(frame, task->user_stack->frames, task->user_stack->count) {
+            words_user_frame(&words, frame);
+            html_flush(out, "li", "user", &words);
+        }
+    buffer_puts(out, "</ol>");
+}
+
+static void append_task(Buffer *out, const Task *task) {
+    AUTO(buffer_done) Buffer words = {0};
+    buffer_puts(out, "<tr>");
+    words_task(&words, task);
+    html_flush(out, "td", "name", &words);
+    html_element(out, "td", "name", task->user ? task->user : "");
+    words_waited(&words, task);
+    html_flush(out, "td", "number", &words);
+    words_command(&words, task);
+    words_cut(&words, COMMAND_CHARACTERS);
+    buffer_puts(out, "<td>");
+    html_flush(out, "span", "code", &words);
+    buffer_puts(&words, "missing: ");
+    if (words_missing(&words, task))
+        html_flush(out, "div", "faint", &words);
+    buffer_puts(out, "</td></tr>");
+}
+
+static void append_stack(Buffer *out, const TaskGroup *group, bool open) {
+    AUTO(buffer_done) Buffer words = {0};
+    buffer_printf(out, "<details class=\"stack\"%s>", open ? " open" : "");
+    layout_stack_heading(&words, group);
+    html_flush(out, "summary", NULL, &words);
+    buffer_puts(out, "<div>");
+    append_frames(out, group->tasks.items[0]);
+    buffer_puts(out, "<table>");
+    size_t shown = MIN(group->tasks.count, TASK_ROWS);
+    FOREACH(task, group->tasks.items, shown)
+        append_task(out, *task);
+    if (group->count > shown)
+        buffer_printf(out, "<tr><td colspan=\"4\" class=\"faint\">and %zu more</td></tr>", group->count - shown);
+    buffer_puts(out, "</table></div></details>\n");
+}
+
+static void append_stacks(Buffer *out, const Incident *incident) {
+    AUTO(task_groups_done) TaskGroups groups = groups_by_stack(&incident->tasks, true);
+    task_groups_put_first(&groups, incident->culprit);
+    buffer_puts(out,
+                "<h3>Stacks <small>innermost frame first; the frames that tell the cause are marked</small></h3>\n");
+    for (size_t i = 0; i < MIN(groups.count, STACK_GROUPS); i++)
+        append_stack(out, &groups.items[i], i < OPEN_STACKS);
+    if (groups.count > STACK_GROUPS)
+        buffer_printf(out, "<p class=\"faint\">%zu more stacks are in the text and JSON formats.</p>\n",
+                      groups.count - STACK_GROUPS);
+}
+
+static void append_heading(Buffer *out, const Story *story) {
+    const Incident *incident = story->incident;
+    AUTO(buffer_done) Buffer words = {0};
+    buffer_printf(&words, "Incident %s on %s", incident->id, incident->host);
+    html_flush(out, "h2", NULL, &words);
+    words_verdict(&words, incident);
+    html_flush(out, "p", "summary", &words);
+
+    const Task *first = task_list_find(&incident->tasks, incident->first_tid);
+    buffer_printf(&words, "It began at %s", format_local_time(incident->start).text);
+    if (first) {
+        buffer_puts(&words, " with ");
+        words_task(&words, first);
+    }
+    buffer_printf(&words, ", and %s after %s. ", incident->end ? "recovered" : "was still going on",
+                  format_duration(incident_duration(incident)).text);
+    const char *sentence = outcome_text(story->outcome)->sentence;
+    buffer_puts(&words, sentence ? sentence : "");
+    html_flush(out, "p", NULL, &words);
+}
+
+void html_incident(Buffer *out, const Report *report, const Story *story, bool with_advice) {
+    const Incident *incident = story->incident;
+    buffer_printf(out, "<section class=\"incident %s\" id=\"", html_severity(incident));
+    html_anchor(out, incident);
+    buffer_puts(out, "\">\n");
+    append_heading(out, story);
+    if (with_advice)
+        html_advice(out, incident);
+
+    usec_t margin_us = MAX(incident_duration(incident) / 8, 4 * SEC);
+    if (report->samples > 0 &&
+        (incident_duration(incident) + 2 * margin_us) * ZOOM_FACTOR < report->last - report->first)
+        html_timeline(out, report, incident->host, usec_between(margin_us, incident->start),
+                      incident->last_seen + margin_us);
+    if (story->chain.count > 0) {
+        append_chain(out, story);
+        append_evidence(out, incident);
+        append_stacks(out, incident);
+    }
+    buffer_puts(out, "</section>\n");
+}

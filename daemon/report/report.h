@@ -1,0 +1,59 @@
+/* What the recordings say about the selected time, gathered in one pass and in bounded memory. */
+#pragma once
+
+#include "report/blocked_time.h"
+#include "report/gaps.h"
+#include "report/reported_incidents.h"
+#include "report/sources.h"
+#include "report/timeline.h"
+
+/* One host's files in one directory. */
+typedef struct Recording {
+    RunInfo info;       /* of its latest run; the host is never NULL */
+    usec_t first, last; /* selected records; 0 if it has none */
+    uint64_t samples;
+    bool goes_on;        /* a recorder is still writing it */
+    bool has_records;    /* selected or not */
+    bool has_full_files; /* otherwise there is only incidents.jsonl, with no samples and no short waits */
+    Timeline timeline;
+} Recording;
+
+/* Several hosts were stalled on one server at the same time. */
+typedef struct Coincidence {
+    char *server;
+    usec_t start, end; /* from the first onset to the last end */
+    Story **stories;
+    size_t count, hosts;
+} Coincidence;
+
+typedef struct Report {
+    const Selection *selection;
+    Recording *recordings;
+    size_t recording_count;
+    uint64_t records, samples;
+    usec_t first, last;
+
+    Story **stories; /* by onset */
+    size_t story_count;
+    uint64_t stories_omitted;
+    Coincidence *coincidences;
+    size_t coincidence_count;
+    Gaps gaps;
+    WaitSums stacks;  /* with --incident, those of its tasks */
+    Strings notes;    /* the recorder's, and what the report leaves out */
+    Strings problems; /* one line for each file with damage, or that was refused */
+    bool unreadable;  /* a file could not be opened or read */
+
+    Stories *story_store;
+    Tally *tally;
+} Report;
+
+typedef void (*ReportProgress)(const char *path, uint64_t done_bytes, uint64_t total_bytes);
+
+/* BLOCKS on the files. The sources are sorted, and the selection must outlive the report. `progress` may be NULL. */
+void report_read(Report *report, const Sources *sources, const Selection *selection, ReportProgress progress);
+void report_done(Report *report);
+#define report_done_cleanup report_done
+
+/* Sets the coincidences from the stories. report_read() calls it. */
+void report_find_coincidences(Report *report);

@@ -1,0 +1,121 @@
+#include "diagnose/classify.h"
+#include "present/words.h"
+#include "report/report_formats.h"
+#include "store/format/encode.h"
+
+#define TOP_WAITS 100
+
+static json_t *encode_recordings(const Report *report) {
+    json_t *array = json_array();
+    FOREACH(recording, report->recordings, report->recording_count) {
+        json_t *object = json_object();
+        json_put(object, "host", json_text(recording->info.host));
+        json_put(object, "start", json_or_null(json_time(recording->first)));
+        json_put(object, "end", json_or_null(json_time(recording->last)));
+        json_put(object, "samples", json_integer((json_int_t)recording->samples));
+        json_put(object, "kernel", json_text(recording->info.kernel));
+        json_put(object, "engine", json_text(recording->info.engine));
+        json_put(object, "period_us", json_count(recording->info.period_us));
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *encode_gap(const Gap *gap) {
+    json_t *object = json_object();
+    json_put(object, "host", json_text(gap->host));
+    json_put(object, "start", json_string(format_rfc3339(gap->start).text));
+    json_put(object, "end", json_string(format_rfc3339(gap->end).text));
+    json_put(object, "reason", json_text(gap->reason));
+    return object;
+}
+
+static json_t *encode_wait_sum(const WaitSum *sum) {
+    json_t *object = json_object();
+    json_put(object, "cause", json_string(cause_name(sum->cause)));
+    json_put(object, "total_us", json_count(sum->total_us));
+    json_put(object, "longest_us", json_count(sum->longest_us));
+    json_put(object, "waits", json_integer((json_int_t)sum->waits));
+    const Task *task = sum->task;
+    if (!task)
+        return object;
+
+    Resource place = task->resource;
+    place.path = NULL;
+    json_put(object, "host", json_text(sum->host));
+    json_put(object, "comm", json_text(task->comm));
+    json_put(object, "unit", json_text(task->unit));
+    json_put(object, "syscall", json_text(task->syscall));
+    json_put(object, "resource", encode_resource(&place, NULL));
+    json_put(object, "kernel_stack", json_texts(task->kernel_stack ? &task->kernel_stack->frames : &(Strings){0}));
+    return object;
+}
+
+static json_t *encode_top_waits(const Report *report) {
+    json_t *array = json_array();
+    WaitSums sums = wait_sums_by_kind(&report->stacks);
+    FOREACH(sum, sums.items, MIN(sums.count, TOP_WAITS))
+        json_array_append_new(array, encode_wait_sum(sum));
+    free(sums.items);
+    return array;
+}
+
+static json_t *encode_coincidences(const Report *report) {
+    json_t *array = json_array();
+    FOREACH(coincidence, report->coincidences, report->coincidence_count) {
+        json_t *object = json_object(), *incidents = json_array();
+        FOREACH(story, coincidence->stories, coincidence->count)
+            json_array_append_new(incidents, json_pack("{s:o,s:o}", "host", json_text((*story)->incident->host), "id",
+                                                       json_text((*story)->incident->id)));
+        json_put(object, "server", json_text(coincidence->server));
+        json_put(object, "start", json_time(coincidence->start));
+        json_put(object, "end", json_time(coincidence->end));
+        json_put(object, "incidents", incidents);
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static bool append_story(Output *output, const Story *story) {
+    const Incident *incident = story->incident;
+    Incident head = *incident;
+    FOREACH(group, story->chain.items, story->chain.count)
+        head.tasks_omitted += group->count - group->tasks.count;
+    AUTO(buffer_done) Buffer next = {0};
+    words_next(&next, incident);
+
+    json_t *object = encode_incident_head(&head, NULL);
+    json_put(object, "outcome", json_string(outcome_text(story->outcome)->name));
+    json_put(object, "next", json_text(next.data));
+    json_print_open(object, "tasks", &output->text);
+    FOREACH(task, incident->tasks.items, incident->tasks.count) {
+        json_print_item(encode_task(*task, NULL), task == incident->tasks.items, &output->text);
+        if (!output_pass(output))
+            return false;
+    }
+    buffer_puts(&output->text, "]}");
+    return output_pass(output);
+}
+
+void report_write_json(const Report *report, Output *output) {
+    Buffer *out = &output->text;
+    json_t *object = json_object();
+    json_put(object, "samples", json_integer((json_int_t)report->samples));
+    json_put(object, "recordings", encode_recordings(report));
+    json_put(object, "coincidences", encode_coincidences(report));
+    json_put(object, "top_waits", encode_top_waits(report));
+    json_put(object, "notes", json_texts(&report->notes));
+    json_put(object, "problems", json_texts(&report->problems));
+    json_put(object, "incidents_omitted", json_count(report->stories_omitted));
+
+    json_print_open(object, "gaps", out);
+    FOREACH(gap, report->gaps.items, report->gaps.count)
+        json_print_item(encode_gap(gap), gap == report->gaps.items, out);
+    buffer_puts(out, "],\"incidents\":[");
+    FOREACH(story, report->stories, report->story_count) {
+        buffer_puts(out, story == report->stories ? "" : ",");
+        if (!append_story(output, *story))
+            return;
+    }
+    buffer_puts(out, "]}\n");
+}

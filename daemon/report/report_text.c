@@ -1,0 +1,185 @@
+#include <inttypes.h>
+
+#include "present/layout.h"
+#include "report/report_formats.h"
+
+#define HEADING_COLUMNS 88
+#define WARNING_ROWS 10
+#define NOTICE_ROWS 3
+#define TOP_WAITS 10
+#define GAP_ROWS 20
+#define PS_LINES 50
+
+static void append_title(Buffer *out, const TextStyle *style, const char *title) {
+    layout_paint(out, style, PAINT_STRONG, title);
+    buffer_putc(out, '\n');
+}
+
+static void append_heading(Buffer *out, const TextStyle *style, const Story *story) {
+    const Incident *incident = story->incident;
+    const char *label = outcome_text(story->outcome)->label;
+    AUTO(buffer_done) Buffer host = {0};
+    AUTO(buffer_done) Buffer id = {0};
+    text_escape(&host, incident->host);
+    buffer_puts(&id, "incident ");
+    text_escape(&id, incident->id);
+    AUTO(free)
+    char *when = xasprintf("  %s, %s%s, ", format_local_time(incident->start).text, incident->end ? "" : "at least ",
+                           format_duration(incident_duration(incident)).text);
+
+    layout_paint(out, style, PAINT_STRONG, buffer_string(&host));
+    buffer_puts(out, when);
+    layout_paint(out, style, incident->end ? PAINT_GOOD : PAINT_BAD, label);
+    size_t used = layout_width(buffer_string(&host)) + strlen(when) + strlen(label) + layout_width(id.data);
+    size_t columns = style->columns ? MIN(style->columns, HEADING_COLUMNS) : HEADING_COLUMNS;
+    if (style->columns && used + 2 > style->columns)
+        buffer_putc(out, '\n');
+    else
+        buffer_printf(out, "%*s", (int)(used + 2 < columns ? columns - used : 2), "");
+    layout_paint(out, style, PAINT_FAINT, id.data);
+    buffer_putc(out, '\n');
+}
+
+static void append_moment(Table *table, usec_t time, const char *what, const Task *task) {
+    Buffer *cells = table_add_row(table);
+    buffer_puts(&cells[0], format_local_time(time).text);
+    buffer_puts(&cells[1], what);
+    if (task)
+        words_task(&cells[1], task);
+}
+
+static void append_course(Buffer *out, const TextStyle *style, const Incident *incident) {
+    Table table = {0};
+    const Task *first = task_list_find(&incident->tasks, incident->first_tid);
+    append_moment(&table, incident->start, first ? "onset: the first to block is " : "onset", first);
+    if (incident->peak_time) {
+        append_moment(&table, incident->peak_time, "peak: ", NULL);
+        words_count(&table.rows[table.count - 1].cells[1], incident->peak_tasks, "task");
+    }
+    append_moment(&table, incident->end ? incident->end : incident->last_seen, incident->end ? "recovery" : "last seen",
+                  NULL);
+    buffer_putc(out, '\n');
+    append_title(out, style, "Course");
+    table_flush(&table, style, out);
+}
+
+static void append_in_full(Buffer *out, const TextStyle *style, const Incident *incident) {
+    append_course(out, style, incident);
+    FOREACH(facts, incident->evidence, incident->evidence_count) {
+        AUTO(free) char *title = xasprintf("The host at %s", format_local_time(facts->time).text);
+        buffer_putc(out, '\n');
+        append_title(out, style, title);
+        layout_facts(out, "  ", facts);
+    }
+    layout_stacks(out, style, &incident->tasks, incident->culprit, incident->last_seen, PS_LINES);
+}
+
+static void append_story(Buffer *out, const TextStyle *style, const Story *story, bool in_full) {
+    const Incident *incident = story->incident;
+    bool warning = incident_is_warning(incident);
+    AUTO(buffer_done) Buffer verdict = {0};
+    words_verdict(&verdict, incident);
+    append_heading(out, style, story);
+    layout_paragraph(out, style, warning ? PAINT_BAD : PAINT_PLAIN, verdict.data);
+    if (outcome_text(story->outcome)->sentence)
+        layout_paragraph(out, style, PAINT_NOTICE, outcome_text(story->outcome)->sentence);
+
+    if (story->chain.count > 0) {
+        buffer_putc(out, '\n');
+        layout_chain(out, style, incident, &story->chain, in_full ? 1000 : warning ? WARNING_ROWS : NOTICE_ROWS);
+    }
+    if (in_full || (warning && story->chain.count > 0)) {
+        buffer_putc(out, '\n');
+        layout_advice(out, style, incident);
+    }
+    if (in_full)
+        append_in_full(out, style, incident);
+    buffer_putc(out, '\n');
+}
+
+static void append_coincidences(Buffer *out, const TextStyle *style, const Report *report) {
+    FOREACH(coincidence, report->coincidences, report->coincidence_count) {
+        AUTO(buffer_done) Buffer text = {0};
+        words_coincidence(&text, coincidence);
+        buffer_printf(&text, " It began at %s and lasted %s.", format_local_time(coincidence->start).text,
+                      format_duration(usec_between(coincidence->start, coincidence->end)).text);
+        layout_paragraph(out, style, PAINT_BAD, text.data);
+        buffer_putc(out, '\n');
+    }
+}
+
+static void append_gaps(Buffer *out, const TextStyle *style, const Report *report) {
+    const Gaps *gaps = &report->gaps;
+    if (gaps->count == 0)
+        return;
+    Table table = {.right_aligned = 1U << 2};
+    size_t shown = MIN(gaps->count, GAP_ROWS);
+    if (shown < gaps->count)
+        buffer_printf(table_add_row(&table), "%zu earlier gaps are listed by --json, or with --until",
+                      gaps->count - shown);
+    FOREACH(gap, gaps->items + gaps->count - shown, shown) {
+        Buffer *cells = table_add_row(&table);
+        text_escape(&cells[0], report->recording_count > 1 ? gap->host : "");
+        buffer_puts(&cells[1], format_local_time(gap->start).text);
+        buffer_puts(&cells[2], format_duration(gap->end - gap->start).text);
+        text_escape(&cells[3], gap->reason);
+    }
+    append_title(out, style, "Gaps in the recording");
+    table_flush(&table, style, out);
+    buffer_putc(out, '\n');
+}
+
+static void append_top_waits(Buffer *out, const TextStyle *style, const Report *report) {
+    WaitSums sums = wait_sums_by_kind(&report->stacks);
+    Table table = {.right_aligned = 1U << 0 | 1U << 1 | 1U << 2, .may_shrink = 1U << 3 | 1U << 4};
+    static const char *const headings[] = {"TOTAL", "WAITS", "LONGEST", "PROGRAM", "CALL", "WAITING FOR"};
+    if (sums.count == 0)
+        return;
+    Buffer *cells = table_add_row(&table);
+    for (size_t i = 0; i < ELEMENTS(headings); i++)
+        buffer_puts(&cells[i], headings[i]);
+    FOREACH(sum, sums.items, MIN(sums.count, TOP_WAITS)) {
+        cells = table_add_row(&table);
+        buffer_puts(&cells[0], format_duration(sum->total_us).text);
+        buffer_printf(&cells[1], "%" PRIu64, sum->waits);
+        buffer_puts(&cells[2], sum->longest_us ? format_duration(sum->longest_us).text : "-");
+        words_wait_sum(&cells[3], report, sum);
+    }
+    append_title(out, style, "Top waits by time blocked, estimated from the samples");
+    table_flush(&table, style, out);
+    buffer_putc(out, '\n');
+    free(sums.items);
+}
+
+static void append_coverage(Buffer *out, const TextStyle *style, const Report *report) {
+    FOREACH(recording, report->recordings, report->recording_count) {
+        AUTO(buffer_done) Buffer text = {0};
+        if (!*recording->info.host && !recording->first)
+            continue;
+        text_escape(&text, *recording->info.host ? recording->info.host : "unknown host");
+        buffer_puts(&text, ": ");
+        words_coverage(&text, recording);
+        layout_paragraph(out, style, PAINT_FAINT, text.data);
+    }
+    FOREACH(note, report->notes.items, report->notes.count)
+        layout_note(out, style, *note);
+}
+
+void report_write_text(const Report *report, const TextStyle *style, Output *output) {
+    Buffer *out = &output->text;
+    bool in_full = report->selection->incident;
+    append_coincidences(out, style, report);
+    if (report->story_count == 0) {
+        layout_paragraph(out, style, PAINT_STRONG, words_no_incident(report));
+        buffer_putc(out, '\n');
+    }
+    FOREACH(story, report->stories, report->story_count) {
+        append_story(out, style, *story, in_full);
+        if (!output_pass(output))
+            return;
+    }
+    append_gaps(out, style, report);
+    if (!in_full)
+        append_top_waits(out, style, report);
+    append_coverage(out, style, report);
+}

@@ -1,0 +1,55 @@
+/* Puts each incident together again from its records, in bounded memory. Pure. */
+#pragma once
+
+#include "diagnose/task_groups.h"
+#include "report/selection.h"
+
+typedef enum Outcome {
+    OUTCOME_RECOVERED,
+    OUTCOME_OPEN,     /* the recorder is still at work */
+    OUTCOME_STOPPED,  /* the recorder was stopped first */
+    OUTCOME_CUT,      /* the recording ends with no stop */
+    OUTCOME_REBOOTED, /* the next run is from another boot */
+    OUTCOME_UNKNOWN,  /* its end may be in records that are missing, or were not given */
+} Outcome;
+
+/* When there are too many incidents to hold, the oldest lose detail. */
+typedef enum Detail {
+    DETAIL_FULL,
+    DETAIL_CHAIN, /* one task for each of the first groups, and the first evidence */
+    DETAIL_HEAD,  /* no task and no evidence */
+    DETAIL_COUNT,
+} Detail;
+
+typedef struct Story {
+    Incident *incident; /* its tasks are in the order of their ids, and include the culprit */
+    TaskGroups chain;
+    Outcome outcome;
+    Detail detail;
+} Story;
+
+typedef struct Stories Stories;
+
+/* The selection must outlive it. */
+NEVER_NULL Stories *stories_new(const Selection *selection);
+void stories_free(Stories *stories);
+
+/* Merges a snapshot from a record at `time`, in any order, and may move parts out of it. */
+void stories_add(Stories *stories, Incident *snapshot, usec_t time);
+/* News of a wait in the current run, from a whole task or from one with only wait_id, tid and waited_us. */
+void stories_update_wait(Stories *stories, const Task *task);
+/* The recorder looked at `time`, and so whatever it has not closed was still open. */
+void stories_advance(Stories *stories, usec_t time);
+/* Records were lost. */
+void stories_lose_track(Stories *stories);
+/* Gives the incidents that are still open this outcome. */
+void stories_end_run(Stories *stories, Outcome outcome);
+/* Whether the current run has an open incident that began by `time`. */
+bool stories_open_since(const Stories *stories, usec_t time);
+
+/* The selected ones, by onset. The caller frees the array; the stories stay. `*ret_omitted` counts those that were too
+ * many to hold even as heads. */
+Story **stories_finish(Stories *stories, size_t *ret_count, uint64_t *ret_omitted);
+
+/* About what a task takes in memory, with its share of its stacks. */
+size_t task_size(const Task *task);

@@ -1,0 +1,25 @@
+/* Which part of the recordings a report is about. Pure. */
+#pragma once
+
+#include "model/incident.h"
+
+/* Each list that is not empty must have a match. */
+typedef struct Selection {
+    usec_t since, until;  /* `until` is USEC_NEVER for no limit */
+    const char *incident; /* an id, or the start of one */
+    pid_t *pids;          /* of a process or a thread */
+    size_t pid_count;
+    Strings units; /* shell patterns; ".service" may be left out */
+    Strings mounts;
+    uint32_t causes; /* a bit for each Cause */
+} Selection;
+
+void selection_done(Selection *selection);
+#define selection_done_cleanup selection_done
+
+bool selection_has_span(const Selection *selection, usec_t start, usec_t end);
+/* How much of the span is selected. */
+usec_t selection_overlap(const Selection *selection, usec_t start, usec_t end);
+bool selection_has_task(const Selection *selection, const Task *task);
+/* Its own cause counts, and the process, the unit or the mount of any of its tasks. */
+bool selection_has_incident(const Selection *selection, const Incident *incident);

@@ -1,0 +1,21 @@
+/* How many tasks were blocked when, by cause, in a bounded number of steps. Pure. */
+#pragma once
+
+#include "store/format/record.h"
+
+typedef struct Step {
+    usec_t start, end;
+    unsigned total, by_cause[CAUSE_COUNT];
+} Step;
+
+/* Times with no blocked task have no step. Past `max_steps` neighbours merge, and the one with more tasks stands for
+ * both. */
+typedef struct Timeline {
+    Step *steps;
+    size_t count, max_steps;
+    usec_t resolution_us; /* steps that start within one such slot are merged */
+} Timeline;
+
+/* `causes` has a bit for each Cause to count, or is 0 for all. */
+void timeline_add(Timeline *timeline, usec_t time, usec_t period_us, const SampleCounts *counts, uint32_t causes);
+void timeline_done(Timeline *timeline);

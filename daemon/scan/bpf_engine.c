@@ -1,0 +1,326 @@
+/* The BPF engine: one pass of the task iterator, and then a look at each holder that the pass did not bring. */
+#include "scan/backend.h"
+
+#ifdef HAVE_BPF
+
+#include <bpf/bpf.h>
+#include <uthash.h>
+
+#include "host/bpf_load.h"
+#include "host/task_bits.h"
+#include "scan/task_record.h"
+
+#include "task_scan.skel.h"
+
+#define READ_BYTES ((size_t)32 * 1024) /* the size of the kernel's own buffer */
+#define MAX_SPARES ((size_t)2 * MAX_HOLDER_TASKS)
+#define MAX_LOOKUPS 256
+#define MAX_WIDE_LOOKUPS 8 /* where each is a pass over every task */
+
+/* A task that the iterator wrote. */
+typedef struct Entry {
+    uint64_t address;
+    struct hold hold;
+    pid_t tid;
+    uint32_t slot;
+    bool idle;
+    Task *task;     /* once it is in the sample */
+    Reading *spare; /* until then, in case it turns out to be a holder */
+    UT_hash_handle hh;
+} Entry;
+
+typedef struct BpfEngine {
+    Backend backend;
+    KernelSymbols *symbols;
+    struct task_scan_bpf *skeleton;
+    int all_link, process_link;
+    pid_t linked_pid;
+    bool can_narrow;
+    Buffer bytes;
+
+    /* During a scan. */
+    ScanRun *run;
+    Entry *entries;
+    Entry **sampled; /* in the order of the sample */
+    size_t sampled_count, spare_count;
+    unsigned lookups_left, children_left;
+} BpfEngine;
+
+static int link_new(const BpfEngine *engine, pid_t pid, pid_t tid) {
+    union bpf_iter_link_info info = {.task = {.pid = pid, .tid = tid}};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &info, .iter_info_len = sizeof(info));
+    return bpf_link_create(bpf_program__fd(engine->skeleton->progs.scan), 0, BPF_TRACE_ITER,
+                           pid || tid ? &options : NULL);
+}
+
+static void read_stack(BpfEngine *engine, const struct task_record *record, Reading *reading) {
+    if (record->frame_count > 0)
+        reading->stack =
+            kernel_symbols_resolve(engine->symbols, (const uint64_t *)record->frames, record->frame_count, false);
+    else
+        reading->no_stack = why_no_stack(reading->state);
+}
+
+static void judge_sleep(BpfEngine *engine, const struct task_record *record, Reading *reading) {
+    if (!state_is_sleep(reading->state) || !reading->stack || !(engine->run->gate.open || record->frozen))
+        return;
+    reading->seen.waiting = collector_is_stall(engine->run->collector, reading->stack);
+    if (!reading->seen.waiting && engine->run->options.sleep_is_stall)
+        engine->skeleton->bss->ordinary_sleeps[record->slot] = record->sleep_stamp;
+}
+
+/* Whether the task sleeps in a way that hardly any does with a lock held. */
+static bool is_idle(const Reading *reading) {
+    bool in_page_fault = reading->stack && startswith(reading->stack->frames.items[0], "handle_userfault");
+    return state_is_sleep(reading->state) && !reading->seen.waiting && !in_page_fault;
+}
+
+static Entry *find_entry(const BpfEngine *engine, uint64_t address) {
+    Entry *entry;
+    HASH_FIND(hh, engine->entries, &address, sizeof(address), entry);
+    return entry;
+}
+
+static void note_sampled(BpfEngine *engine, Entry *entry, Task *task) {
+    entry->task = task;
+    if (task)
+        *ARRAY_PUSH(engine->sampled, engine->sampled_count) = entry;
+}
+
+static void take_record(BpfEngine *engine, const struct task_record *record, bool is_lookup) {
+    if (find_entry(engine, record->address))
+        return;
+    Collector *collector = engine->run->collector;
+    Reading reading = task_record_reading(record);
+    read_stack(engine, record, &reading);
+    AUTO(stack_unref) Stack *stack = reading.stack;
+    judge_sleep(engine, record, &reading);
+    if (!is_lookup && reading.seen.waiting && reading.state != 'D')
+        collector_sample(collector)->blocked++;
+
+    Task *task = NULL;
+    if (!is_lookup && collector_wants(collector, reading.state, reading.seen.waiting))
+        task = collector_add(collector, &reading);
+    bool may_hold = engine->skeleton->bss->holders[record->slot / 8] >> record->slot % 8 & 1;
+    if (!task && !is_lookup && (!may_hold || engine->spare_count >= MAX_SPARES))
+        return;
+
+    Entry *entry = NEW(Entry);
+    *entry = (Entry){.address = record->address,
+                     .hold = record->hold,
+                     .tid = record->tid,
+                     .slot = record->slot,
+                     .idle = is_idle(&reading)};
+    HASH_ADD(hh, engine->entries, address, sizeof(entry->address), entry);
+    note_sampled(engine, entry, task);
+    if (!task) {
+        entry->spare = NEW(Reading);
+        *entry->spare = reading;
+        stack_ref(stack);
+        engine->spare_count++;
+    }
+}
+
+/* Every read gives whole records, as long as it asks for all that the kernel's buffer holds. */
+static int iterate(BpfEngine *engine, int link, const struct scan_request *request) {
+    engine->skeleton->bss->request = *request;
+    engine->skeleton->bss->counts = (struct scan_counts){0};
+    AUTO(close) int fd = bpf_iter_create(link);
+    if (fd < 0)
+        return -errno;
+
+    size_t size = READ_BYTES * (sysconf(_SC_PAGESIZE) / 4096);
+    for (char *bytes = buffer_reserve(&engine->bytes, size);;) {
+        ssize_t n = read(fd, bytes, size);
+        if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
+            return n < 0 ? -errno : 0;
+        Cursor cursor = CURSOR(bytes, MAX(n, 0));
+        for (struct task_record record; engine->run && task_record_take(&cursor, &record);)
+            take_record(engine, &record, request->tid != 0);
+    }
+}
+
+static int look_up(BpfEngine *engine, pid_t tid) {
+    AUTO(close) int link = engine->can_narrow ? link_new(engine, 0, tid) : -1;
+    struct scan_request request = {.tid = tid, .want_all = true, .want_holders = true, .queue_laps = SCAN_MAX_LAPS};
+    return iterate(engine, link >= 0 ? link : engine->all_link, &request);
+}
+
+/* In a long queue only those near the front reach the lock. The others learn of it from a task ahead of them. */
+static void learn_from_queue(BpfEngine *engine, Entry *entry) {
+    Entry *front = entry;
+    for (size_t steps = HASH_COUNT(engine->entries); front && front->hold.kind == HOLD_QUEUED; steps--)
+        front = steps > 0 ? find_entry(engine, front->hold.address) : NULL;
+    struct hold hold = front && front->hold.kind != HOLD_CHILD ? front->hold : (struct hold){0};
+    while (entry && entry->hold.kind == HOLD_QUEUED) {
+        Entry *ahead = find_entry(engine, entry->hold.address);
+        entry->hold = hold;
+        entry = ahead;
+    }
+}
+
+/* Returns NULL with the live holder, or else why there is none. */
+static const char *find_holder(BpfEngine *engine, const Entry *waiter, Entry **ret) {
+    static const char unnamed_readers[] = "the lock is held by readers, which the kernel does not name";
+    const struct hold *hold = &waiter->hold;
+    bool reader = hold->kind == HOLD_READER || hold->kind == HOLD_LAST_READER;
+    if (!hold->address)
+        return reader ? unnamed_readers : "the lock is changing hands";
+    if (!hold->tid)
+        return reader ? unnamed_readers : "the holder is outside this PID namespace, or gone";
+
+    Entry *holder = find_entry(engine, hold->address);
+    if (!holder) {
+        if (engine->lookups_left == 0)
+            return "not tried: too many holders";
+        engine->lookups_left--;
+        if (look_up(engine, hold->tid) >= 0)
+            holder = find_entry(engine, hold->address);
+    }
+    if (!holder || holder->tid != hold->tid)
+        return reader ? unnamed_readers : "the holder is gone, or is a task of kstacks";
+
+    /* The last reader has most likely left if it now sleeps like any idle task, or queues for the same lock. */
+    if (hold->kind == HOLD_LAST_READER) {
+        learn_from_queue(engine, holder);
+        if (holder->idle || holder->hold.lock == hold->lock)
+            return unnamed_readers;
+    }
+    *ret = holder;
+    return NULL;
+}
+
+static void link_to_holder(BpfEngine *engine, Entry *waiter) {
+    learn_from_queue(engine, waiter);
+    if (waiter->hold.kind == HOLD_NONE)
+        return;
+
+    Entry *holder = NULL;
+    const char *why_not = NULL;
+    if (waiter->hold.kind != HOLD_CHILD) {
+        why_not = find_holder(engine, waiter, &holder);
+    } else if (engine->children_left > 0) {
+        /* A child that is on its parent's list is alive, and is named whether or not it can be read. */
+        engine->children_left--;
+        find_holder(engine, waiter, &holder);
+    }
+    if (why_not) {
+        task_set_missing(waiter->task, FIELD_BLOCKED_BY, "%s", why_not);
+        return;
+    }
+    bool proven = waiter->hold.kind == HOLD_OWNER || waiter->hold.kind == HOLD_CHILD;
+    waiter->task->blocked_by = waiter->hold.tid;
+    waiter->task->blocked_by_certainty = proven ? CERTAINTY_OWNER : CERTAINTY_LIKELY;
+    if (!holder)
+        return;
+
+    /* So the next pass brings this holder, even if it comes before its waiters. */
+    engine->skeleton->bss->holders[holder->slot / 8] |= 1 << holder->slot % 8;
+    if (holder->spare) {
+        AUTO(free) Reading *spare = TAKE_PTR(holder->spare);
+        note_sampled(engine, holder, collector_add_holder(engine->run->collector, spare));
+        stack_unref(spare->stack);
+    }
+}
+
+static void link_holders(BpfEngine *engine) {
+    memset(engine->skeleton->bss->holders, 0, sizeof(engine->skeleton->bss->holders));
+    engine->lookups_left = engine->can_narrow ? MAX_LOOKUPS : MAX_WIDE_LOOKUPS;
+    engine->children_left = MAX_CHILD_TASKS;
+    /* The list grows with each holder, which so gets its turn too. */
+    for (size_t i = 0; i < engine->sampled_count; i++)
+        link_to_holder(engine, engine->sampled[i]);
+}
+
+static void forget_scan(BpfEngine *engine) {
+    Entry *entry = engine->entries;
+    HASH_CLEAR(hh, engine->entries);
+    while (entry) {
+        Entry *next = entry->hh.next;
+        if (entry->spare)
+            stack_unref(entry->spare->stack);
+        free(entry->spare);
+        free(entry);
+        entry = next;
+    }
+    free(TAKE_PTR(engine->sampled));
+    engine->sampled_count = engine->spare_count = 0;
+    engine->run = NULL;
+}
+
+static int link_for(BpfEngine *engine, pid_t pid) {
+    if (!pid || !engine->can_narrow)
+        return engine->all_link;
+    if (engine->linked_pid != pid) {
+        close_cleanup(&engine->process_link);
+        engine->process_link = link_new(engine, pid, 0);
+        engine->linked_pid = pid;
+    }
+    return engine->process_link >= 0 ? engine->process_link : engine->all_link;
+}
+
+static int bpf_engine_scan(Backend *backend, ScanRun *run) {
+    BpfEngine *engine = (BpfEngine *)backend;
+    const ScanOptions *options = &run->options;
+    struct scan_request request = {.pid = options->pid,
+                                   .want_blocked = !!(options->states & STATE_D),
+                                   .want_running = !!(options->states & STATE_R),
+                                   .want_all = options->all_states,
+                                   .want_frozen = options->states & STATE_D && options->sleep_is_stall,
+                                   .want_sleepers = run->gate.open,
+                                   .want_holders = options->holders,
+                                   .queue_laps = options->pid ? SCAN_MAX_LAPS : 1};
+    engine->run = run;
+    int r = iterate(engine, link_for(engine, options->pid), &request);
+    if (r >= 0) {
+        const struct scan_counts *counts = &engine->skeleton->bss->counts;
+        Sample *sample = collector_sample(run->collector);
+        sample->threads = counts->threads;
+        sample->running = counts->running;
+        sample->blocked += counts->blocked;
+        link_holders(engine);
+    }
+    forget_scan(engine);
+    if (r >= 0)
+        run->finish(run);
+    return r;
+}
+
+static void bpf_engine_free(Backend *backend) {
+    BpfEngine *engine = (BpfEngine *)backend;
+    close_cleanup(&engine->all_link);
+    close_cleanup(&engine->process_link);
+    task_scan_bpf__destroy(engine->skeleton);
+    buffer_done(&engine->bytes);
+    free(engine);
+}
+
+static int load(BpfEngine *engine, pid_t spawner) {
+    bpf_load_begin();
+    engine->skeleton = task_scan_bpf__open_and_load();
+    if (!engine->skeleton || (engine->all_link = link_new(engine, 0, 0)) < 0)
+        return -errno;
+    AUTO(close) int narrow_link = link_new(engine, spawner, 0);
+    engine->can_narrow = narrow_link >= 0;
+    /* This proves that the iterator runs, and shows it the spawner before any of the spawner's children. */
+    engine->skeleton->bss->spawner_pid = spawner;
+    return look_up(engine, spawner);
+}
+
+int bpf_engine_new(Pool *probes, KernelSymbols *symbols, Backend **ret, char **ret_why) {
+    BpfEngine *engine = NEW(BpfEngine);
+    *engine = (BpfEngine){.backend = {.name = "bpf", .scan = bpf_engine_scan, .free = bpf_engine_free},
+                          .symbols = symbols,
+                          .all_link = -1,
+                          .process_link = -1};
+    int r = load(engine, spawner_pid(pool_spawner(probes)));
+    if (r < 0) {
+        *ret_why = bpf_load_failure(r);
+        bpf_engine_free(&engine->backend);
+        return r;
+    }
+    *ret = &engine->backend;
+    return 0;
+}
+
+#endif

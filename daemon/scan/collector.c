@@ -1,0 +1,144 @@
+#include "scan/collector.h"
+
+#include "host/task_names.h"
+
+#define STACK_BITS 65536
+#define VERDICTS 256
+#define SYSCALLS 512
+
+struct Collector {
+    Sample sample;
+    ScanOptions options;
+    unsigned waiting, running, holders; /* tasks in the sample */
+    uint64_t stacks_met[STACK_BITS / 64];
+    usec_t boot_time;
+    struct {
+        uint64_t hash;
+        bool stall;
+    } verdicts[VERDICTS];
+    char *syscalls[SYSCALLS]; /* libseccomp searches its table for each name */
+};
+
+usec_t ticks_to_usec(uint64_t ticks) {
+    return ticks * (SEC / sysconf(_SC_CLK_TCK));
+}
+
+Collector *collector_new(void) {
+    return NEW(Collector);
+}
+
+void collector_free(Collector *collector) {
+    collector_end(collector);
+    FOREACH(name, collector->syscalls, SYSCALLS)
+        free(*name);
+    free(collector);
+}
+
+void collector_begin(Collector *collector, const ScanOptions *options) {
+    if (options->sleep_is_stall != collector->options.sleep_is_stall)
+        memset(collector->verdicts, 0, sizeof(collector->verdicts));
+    memset(collector->stacks_met, 0, sizeof(collector->stacks_met));
+    collector->options = *options;
+    collector->waiting = collector->running = collector->holders = 0;
+    collector->sample = (Sample){.time_mono = clock_now(CLOCK_MONOTONIC), .time = clock_now(CLOCK_REALTIME)};
+
+    /* Start times must not jitter from one sample to the next, so only a step of the clock moves the boot. */
+    usec_t boot_time = usec_between(clock_now(CLOCK_BOOTTIME), collector->sample.time);
+    if (MAX(boot_time, collector->boot_time) - MIN(boot_time, collector->boot_time) > SEC / 2)
+        collector->boot_time = boot_time;
+}
+
+Sample *collector_sample(Collector *collector) {
+    return &collector->sample;
+}
+
+void collector_end(Collector *collector) {
+    task_list_done(&collector->sample.tasks);
+}
+
+bool collector_is_stall(Collector *collector, const Stack *stack) {
+    if (!stack || !collector->options.sleep_is_stall)
+        return false;
+    __auto_type verdict = &collector->verdicts[stack->hash % VERDICTS];
+    if (verdict->hash != stack->hash) {
+        verdict->hash = stack->hash;
+        verdict->stall = collector->options.sleep_is_stall(stack);
+    }
+    return verdict->stall;
+}
+
+bool collector_wants(const Collector *collector, char state, bool waiting) {
+    const ScanOptions *options = &collector->options;
+    return options->all_states || (waiting && options->states & STATE_D) || (state == 'R' && options->states & STATE_R);
+}
+
+static char *name_syscall(Collector *collector, const Reading *reading) {
+    long number = reading->seen.entry.number;
+    if (reading->no_syscall || !reading->seen.entry.known || number < 0)
+        return NULL;
+    bool compat = stack_is_compat(reading->stack);
+    if (compat || number >= SYSCALLS)
+        return syscall_name(number, compat);
+    if (!collector->syscalls[number])
+        collector->syscalls[number] = syscall_name(number, false);
+    return xstrdup(collector->syscalls[number]);
+}
+
+static Task *append(Collector *collector, const Reading *reading) {
+    AUTO(task_unref) Task *task = task_new();
+    task->pid = reading->pid;
+    task->tid = reading->tid;
+    task->ppid = reading->ppid;
+    task->uid = reading->uid;
+    task->state = reading->state;
+    task->kernel_thread = reading->kernel_thread;
+    task->comm = xstrdup(reading->comm);
+    task->syscall = name_syscall(collector, reading);
+    task->kernel_stack = stack_ref(reading->stack);
+    task->killable = reading->killable;
+    task->blocked_by = reading->blocked_by;
+    task->blocked_by_certainty = reading->certainty;
+    task->seen = reading->seen;
+    if (!reading->no_times) {
+        task->tty = tty_name(reading->tty);
+        task->started = collector->boot_time + ticks_to_usec(reading->start_ticks);
+        task->cpu_us = reading->cpu_us;
+    }
+    task->missing[FIELD_TIMES] = xstrdup(reading->no_times);
+    task->missing[FIELD_SYSCALL] = reading->kernel_thread ? NULL : xstrdup(reading->no_syscall);
+    task->missing[FIELD_KERNEL_STACK] = xstrdup(reading->no_stack);
+    task->missing[FIELD_BLOCKED_BY] = xstrdup(reading->no_holder);
+    task_list_add(&collector->sample.tasks, task);
+    return task;
+}
+
+static Task *append_within(Collector *collector, const Reading *reading, unsigned *count, unsigned bound) {
+    if (*count >= bound && !collector->options.all_states) {
+        collector->sample.omitted++;
+        return NULL;
+    }
+    (*count)++;
+    return append(collector, reading);
+}
+
+static bool meet_stack(Collector *collector, const Stack *stack) {
+    uint64_t bit = stack_hash(stack) % STACK_BITS, *word = &collector->stacks_met[bit / 64];
+    bool is_new = !(*word >> bit % 64 & 1);
+    *word |= UINT64_C(1) << bit % 64;
+    return is_new;
+}
+
+Task *collector_add(Collector *collector, const Reading *reading) {
+    if (!reading->seen.waiting)
+        return append_within(collector, reading, &collector->running, MAX_RUNNING_TASKS);
+    unsigned bound = MAX_WAITING_TASKS + (meet_stack(collector, reading->stack) ? MAX_ODD_TASKS : 0);
+    return append_within(collector, reading, &collector->waiting, bound);
+}
+
+Task *collector_add_holder(Collector *collector, const Reading *reading) {
+    return collector->holders++ < MAX_HOLDER_TASKS ? append(collector, reading) : NULL;
+}
+
+const char *why_no_stack(char state) {
+    return state == 'Z' || state == 'X' ? "the task has exited" : "the task is on a CPU";
+}

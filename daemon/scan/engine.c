@@ -1,0 +1,128 @@
+#include "scan/engine.h"
+
+#include "base/loop.h"
+#include "host/bpf_load.h"
+#include "scan/backend.h"
+
+#define GATE_PATIENCE_US (500 * MSEC)
+
+struct Engine {
+    ScanRun run; /* first, so that a run leads to its engine */
+    Backend *backend;
+    SleepGate gate;
+    sd_event_source *gate_timer;
+    bool at_gate;
+    ScanDone done; /* set during a scan */
+    void *userdata;
+};
+
+#ifndef HAVE_BPF
+int bpf_engine_new(Pool *probes, KernelSymbols *symbols, Backend **ret, char **ret_why) {
+    (void)probes, (void)symbols, (void)ret;
+    *ret_why = xstrdup(BPF_NOT_BUILT);
+    return -EOPNOTSUPP;
+}
+#endif
+
+/* The callee may start the next scan. */
+static void finish(ScanRun *run) {
+    Engine *engine = (Engine *)run;
+    Sample *collected = collector_sample(run->collector), sample = *collected;
+    collected->tasks = (TaskList){0};
+    TAKE_PTR(engine->done)(&sample, engine->userdata);
+    task_list_done(&sample.tasks);
+}
+
+static bool wants_stalled_sleepers(const ScanOptions *options) {
+    return options->sleep_is_stall && (options->states & STATE_D || options->all_states);
+}
+
+static int start(Engine *engine) {
+    ScanRun *run = &engine->run;
+    run->gate = wants_stalled_sleepers(&run->options) ? engine->gate.state : (GateState){0};
+    run->unexamined = 0;
+    collector_begin(run->collector, &run->options);
+    int r = engine->backend->scan(engine->backend, run);
+    if (r < 0)
+        collector_end(run->collector);
+    return r;
+}
+
+static void leave_gate(void *userdata) {
+    Engine *engine = userdata;
+    if (!engine->at_gate)
+        return;
+    engine->at_gate = false;
+    timer_arm(engine->gate_timer, USEC_NEVER);
+    /* It is too late to return an error. An engine that worked at its start fails only for lack of memory. */
+    if (start(engine) < 0)
+        finish(&engine->run);
+}
+
+static int on_gate_timer(sd_event_source *source, uint64_t due, void *userdata) {
+    (void)source, (void)due;
+    Engine *engine = userdata;
+    engine->gate.answered = engine->gate.state.open = true;
+    leave_gate(engine);
+    return 0;
+}
+
+int engine_new(EngineKind kind, Pool *probes, KernelSymbols *symbols, Engine **ret, char **ret_why_not_bpf) {
+    Backend *backend = NULL;
+    int r = kind == ENGINE_PROC ? -EOPNOTSUPP : bpf_engine_new(probes, symbols, &backend, ret_why_not_bpf);
+    bool use_proc = r < 0 && kind != ENGINE_BPF;
+    if (use_proc)
+        r = proc_engine_new(probes, &backend);
+    if (r < 0)
+        return r;
+
+    Engine *engine = NEW(Engine);
+    *engine = (Engine){
+        .run = {.collector = collector_new(), .finish = finish},
+        .backend = backend,
+        /* BPF sees in the task itself that it is frozen. */
+        .gate = {.probes = probes, .with_cgroups = use_proc, .on_answer = leave_gate, .userdata = engine},
+        .gate_timer = timer_new(pool_event(probes), on_gate_timer, engine),
+    };
+    *ret = engine;
+    return 0;
+}
+
+void engine_free(Engine *engine) {
+    if (!engine)
+        return;
+    engine->backend->free(engine->backend);
+    collector_free(engine->run.collector);
+    sd_event_source_disable_unref(engine->gate_timer);
+    free(engine);
+}
+
+const char *engine_name(const Engine *engine) {
+    return engine->backend->name;
+}
+
+unsigned engine_unexamined(const Engine *engine) {
+    return engine->run.unexamined;
+}
+
+int engine_scan(Engine *engine, const ScanOptions *options, ScanDone done, void *userdata) {
+    if (engine->done)
+        return -EBUSY;
+    if (wants_stalled_sleepers(options))
+        sleep_gate_refresh(&engine->gate);
+    engine->run.options = *options;
+    engine->done = done;
+    engine->userdata = userdata;
+
+    /* Only the first scan waits for the gate. Later ones go by its last answer, so that no helper can delay them. */
+    if (wants_stalled_sleepers(options) && !engine->gate.answered) {
+        usec_t now = clock_now(CLOCK_MONOTONIC);
+        engine->at_gate = true;
+        timer_arm(engine->gate_timer, now + MIN(usec_between(now, options->deadline_mono) / 3, GATE_PATIENCE_US));
+        return 0;
+    }
+    int r = start(engine);
+    if (r < 0)
+        engine->done = NULL;
+    return r;
+}

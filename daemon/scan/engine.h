@@ -1,0 +1,44 @@
+/* The two ways to look at every thread, behind one interface and with the same results. */
+#pragma once
+
+#include "helper/pool.h"
+#include "host/kernel_symbols.h"
+#include "model/settings.h"
+#include "model/task.h"
+
+typedef struct Engine Engine;
+
+typedef struct ScanOptions {
+    unsigned states; /* STATE_D includes sleeps that are stalls */
+    bool all_states; /* every thread, whatever its state; for use with `pid` */
+    pid_t pid;       /* one process, or 0 for all; holders may still come from others */
+    /* Says whether a task that sleeps in S or I with this stack is stalled. It is asked once for each sleep, and only
+     * while a FUSE connection has requests waiting, Lustre is mounted or a cgroup is frozen. May be NULL. */
+    bool (*sleep_is_stall)(const Stack *stack);
+    bool holders;         /* find whom each task waits for, and add that task too, whatever its state */
+    usec_t deadline_mono; /* what probes have not read by then is marked missing, and is there in a later scan */
+} ScanOptions;
+
+/* Each task has its ids, uid, state, name, times, tty, system call, kernel stack and `seen`, and `killable` and
+ * `blocked_by` where the engine can tell, or else the field's mark. A task on a CPU has no kernel stack. The tasks are
+ * new objects that the callee may keep and change; the sample itself lasts for the call. */
+typedef void (*ScanDone)(Sample *sample, void *userdata);
+
+/* BLOCKS on the disk: call it at the start. ENGINE_AUTO takes BPF where it loads. `*ret_why_not_bpf` is set, on failure
+ * too, whenever BPF was wanted and did not load. */
+int engine_new(EngineKind kind, Pool *probes, KernelSymbols *symbols, Engine **ret, char **ret_why_not_bpf);
+/* Cancel the pool first. */
+void engine_free(Engine *engine);
+DEFINE_CLEANUP(Engine *, engine_free)
+
+/* "bpf" or "proc" */
+const char *engine_name(const Engine *engine);
+
+/* How many tasks the last scan could not examine by its deadline: sleepers that may be stalled, and kernel threads.
+ * They are not in its sample, whatever they wait for. */
+unsigned engine_unexamined(const Engine *engine);
+
+/* Never blocks. On success `done` is called once, by the deadline, possibly before this returns. One scan at a time.
+ * Only the first scan of the /proc engine, which reads every thread, may overrun. The tasks of kstacks itself are left
+ * out. */
+int engine_scan(Engine *engine, const ScanOptions *options, ScanDone done, void *userdata);

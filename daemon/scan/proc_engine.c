@@ -1,0 +1,490 @@
+/* The /proc engine. The table knows every thread's state; helpers read the rest, for each wanted thread that has run
+ * since it was last probed. A scan ends when they have answered, or at its deadline. Their jobs go on after that. */
+#include "base/loop.h"
+#include "model/stack_table.h"
+#include "scan/backend.h"
+#include "scan/proc_probe.h"
+#include "scan/proc_table.h"
+#include "scan/task_clock.h"
+
+#define JOB_TARGETS 64
+#define NAME_BITS 4096
+#define SMALL_PROFILE_THREADS 32
+#define MAX_GRACE_US (250 * MSEC)
+
+typedef struct ProcEngine {
+    Backend backend;
+    Pool *probes;
+    ProcTable table;
+    StackTable stacks;
+    TaskClocks *clocks;
+    sd_event_source *deadline;
+    uint64_t frozen_print;
+    unsigned pending; /* jobs that a scan waits for: all but new tries at a wedged process */
+
+    /* During a scan. */
+    ScanRun *run;
+    unsigned running_probed, holders;
+} ProcEngine;
+
+typedef struct ProcJob {
+    ProcEngine *engine;
+    bool awaited;
+    pid_t pid; /* 0 for a job on kernel threads */
+    size_t count;
+    ProbeTarget targets[];
+} ProcJob;
+
+static void plan_process(ProcEngine *engine, Process *process, bool last);
+
+static bool in_scope(const ProcEngine *engine, const Process *process) {
+    pid_t pid = engine->run->options.pid;
+    return process->generation == engine->table.generation && (!pid || process->pid == pid);
+}
+
+static bool may_be_stalled(const ProcEngine *engine, const Thread *thread) {
+    return engine->run->gate.open && state_is_sleep(thread->state) && !thread->ordinary;
+}
+
+static bool is_waiting(const ProcEngine *engine, const Thread *thread) {
+    return thread->state == 'D' || (may_be_stalled(engine, thread) && thread->tracked &&
+                                    collector_is_stall(engine->run->collector, thread->tracked->reading.stack));
+}
+
+static bool is_wanted(const ProcEngine *engine, const Process *process, const Thread *thread) {
+    return thread->state && in_scope(engine, process) &&
+           collector_wants(engine->run->collector, thread->state, is_waiting(engine, thread));
+}
+
+/* The sample */
+
+static const Reading *final_reading(ProcEngine *engine, const Thread *thread) {
+    Tracked *tracked = thread->tracked;
+    if (tracked->last_ran_us && !tracked->slept_mono)
+        tracked->slept_mono = task_clocks_to_mono(engine->clocks, tracked->cpu, tracked->last_ran_us);
+    usec_t now = collector_sample(engine->run->collector)->time_mono;
+
+    Reading *reading = &tracked->reading;
+    reading->state = thread->state;
+    reading->seen.birth = thread->birth;
+    reading->seen.switches = thread->switches;
+    reading->seen.waiting = is_waiting(engine, thread);
+    reading->seen.asleep_us = tracked->slept_mono ? usec_between(tracked->slept_mono, now) : 0;
+    return reading;
+}
+
+static void collect_thread(ProcEngine *engine, const Process *process, Thread *thread) {
+    Collector *collector = engine->run->collector;
+    Sample *sample = collector_sample(collector);
+    if (thread->state && in_scope(engine, process)) {
+        sample->threads++;
+        sample->running += thread->state == 'R';
+        sample->blocked += is_waiting(engine, thread);
+    }
+    if (in_scope(engine, process))
+        engine->run->unexamined += thread->state ? may_be_stalled(engine, thread) && !thread->probed : process->asking;
+    if (!thread->tracked)
+        return;
+
+    bool wanted = is_wanted(engine, process, thread), holder = thread->is_holder && thread->state;
+    thread->is_holder = false;
+    if (wanted)
+        collector_add(collector, final_reading(engine, thread));
+    else if (holder)
+        collector_add_holder(collector, final_reading(engine, thread));
+    else if (thread->state != 'D' && thread->state != 'R' && !thread->probing)
+        thread_untrack(thread);
+}
+
+static void finish_scan(ProcEngine *engine) {
+    FOREACH_PROCESS(process, &engine->table)
+    FOREACH(thread, process->threads, process->thread_count)
+        collect_thread(engine, process, thread);
+    ScanRun *run = TAKE_PTR(engine->run);
+    engine->table.waiting = collector_sample(run->collector)->blocked;
+    timer_arm(engine->deadline, USEC_NEVER);
+    run->finish(run);
+}
+
+static void finish_if_answered(void *userdata) {
+    ProcEngine *engine = userdata;
+    if (engine->run && engine->pending == 0 && !task_clocks_busy(engine->clocks))
+        finish_scan(engine);
+}
+
+static int on_deadline(sd_event_source *source, uint64_t due, void *userdata) {
+    (void)source, (void)due;
+    finish_scan(userdata);
+    return 0;
+}
+
+/* What the helpers send */
+
+static void include_holder(ProcEngine *engine, pid_t pid) {
+    if (!engine->run || !engine->run->options.holders || engine->holders >= MAX_CHILD_TASKS)
+        return;
+    Process *process = proc_table_include(&engine->table, pid);
+    Thread *thread = process ? process_find_thread(process, pid) : NULL;
+    if (!thread || thread->is_holder || is_wanted(engine, process, thread) ||
+        !proc_table_track(&engine->table, process, thread, NULL))
+        return;
+    thread->is_holder = true;
+    engine->holders++;
+    plan_process(engine, process, false);
+}
+
+static void take_times(ProcEngine *engine, Thread *thread, const ProbePart *part) {
+    Tracked *tracked = thread->tracked;
+    Reading *reading = &tracked->reading;
+    reading->no_times = part->stat_error < 0 ? pool_strerror(part->stat_error) : NULL;
+    if (reading->no_times)
+        return;
+    const ProcStat *stat = &part->stat;
+    if (tracked->start_known && reading->start_ticks != stat->start_ticks)
+        thread->birth = ++engine->table.births;
+    tracked->start_known = true;
+    tracked->cpu = stat->cpu;
+    reading->start_ticks = stat->start_ticks;
+    reading->tty = stat->tty;
+    reading->cpu_us = MAX(ticks_to_usec(stat->user_ticks + stat->system_ticks), thread->runtime_ns / 1000);
+    reading->seen.user_us = ticks_to_usec(stat->user_ticks);
+    if (part->stage == PROBE_WHOLE)
+        reading->seen.progress = stat->faults + part->io;
+}
+
+/* The task was still there afterwards, so a file that is not is one that this kernel lacks. */
+static const char *why_unreadable(int error) {
+    if (error == -ENOENT)
+        return "this kernel does not give it in /proc";
+    return pool_strerror(error);
+}
+
+static Stack *shared_stack(ProcEngine *engine, const char *text) {
+    uint64_t key = hash_string(HASH_SEED, text);
+    Stack *stack = stack_table_find(&engine->stacks, key);
+    if (!stack) {
+        stack = proc_parse_stack(text);
+        stack_table_add(&engine->stacks, key, stack);
+    }
+    if (stack->frames.count == 0)
+        stack_unref(TAKE_PTR(stack));
+    return stack;
+}
+
+/* Without the `children` file, a process's only child is the best guess. */
+static pid_t only_child(const ProcTable *table, pid_t pid) {
+    pid_t child = 0;
+    FOREACH_PROCESS(process, table)
+    if (process->ppid == pid && TAKE_VALUE(child, process->pid))
+        return 0;
+    return child;
+}
+
+static void take_wait(ProcEngine *engine, Thread *thread, const ProbePart *part, const char *stack) {
+    Reading *reading = &thread->tracked->reading;
+    stack_unref(reading->stack);
+    reading->stack = part->stack_error < 0 ? NULL : shared_stack(engine, stack);
+    reading->no_stack = part->stack_error < 0 ? why_unreadable(part->stack_error)
+                        : reading->stack      ? NULL
+                                              : why_no_stack(thread->state);
+    reading->seen.stack_unread = false;
+    reading->seen.entry = part->entry;
+    reading->no_syscall = thread->state == 'R'      ? NO_SYSCALL_RUNNING
+                          : part->syscall_error < 0 ? why_unreadable(part->syscall_error)
+                                                    : NULL;
+    reading->certainty = CERTAINTY_LIKELY;
+    reading->blocked_by = part->child_error < 0 ? only_child(&engine->table, reading->pid) : part->child;
+    reading->no_holder = part->child_error < 0 && !reading->blocked_by ? why_unreadable(part->child_error) : NULL;
+
+    thread->tracked->last_ran_us = reading->no_times ? 0 : part->last_ran_us;
+    if (thread->tracked->last_ran_us && (!engine->run || is_waiting(engine, thread)))
+        task_clocks_prepare(engine->clocks, thread->tracked->cpu);
+}
+
+static void take_whole(ProcEngine *engine, Process *process, Thread *thread, const ProbePart *part, const char *stack) {
+    /* A task that was seen in D or R counts as that, even if it has moved on: to drop it would hide short waits. */
+    bool any_state_will_do = thread->is_holder || (engine->run && engine->run->options.all_states);
+    bool usable = part->steady && part->status.switches >= thread->switches &&
+                  (part->status.state == thread->state || any_state_will_do);
+    if (usable) {
+        proc_table_take_status(&engine->table, process, thread, &part->status);
+        proc_table_track(&engine->table, process, thread, &part->status);
+    }
+    if (!thread->tracked)
+        return;
+    take_times(engine, thread, part);
+    thread->probed = usable;
+    if (usable) {
+        take_wait(engine, thread, part, stack);
+        return;
+    }
+    Reading *reading = &thread->tracked->reading;
+    reading->no_stack = reading->no_syscall = "the task moved on before it could be read";
+    reading->seen.stack_unread = false;
+    thread->hot = true;
+}
+
+static Thread *find_target(const ProcJob *job, const ProbeTarget *target, Process **ret_process) {
+    *ret_process = proc_table_find(&job->engine->table, job->pid);
+    return *ret_process ? process_find_thread(*ret_process, target->tid) : NULL;
+}
+
+static void on_thread_part(Cursor *cursor, int *fds, size_t fd_count, void *userdata) {
+    (void)fds, (void)fd_count;
+    ProcJob *job = userdata;
+    ProbePart part;
+    cursor_copy(cursor, &part, sizeof(part));
+    const char *stack = cursor_string(cursor);
+    if (cursor->failed || part.target >= job->count)
+        return;
+    ProbeTarget *target = &job->targets[part.target];
+    Process *process;
+    Thread *thread = find_target(job, target, &process);
+    target->if_stalled = false;
+    if (!thread || thread->birth != target->birth)
+        return;
+
+    if (part.stage == PROBE_WHOLE)
+        take_whole(job->engine, process, thread, &part, stack);
+    else if (part.stage == PROBE_TIMES && thread->tracked)
+        take_times(job->engine, thread, &part);
+    target->birth = thread->birth;
+
+    Reading *reading = thread->tracked ? &thread->tracked->reading : NULL;
+    if (reading && part.stage == PROBE_CHILD && reading->blocked_by == part.child)
+        reading->certainty = CERTAINTY_OWNER;
+    if (reading && part.stage == PROBE_WHOLE && reading->blocked_by)
+        include_holder(job->engine, reading->blocked_by);
+}
+
+static void end_job(ProcJob *job, int result) {
+    ProcEngine *engine = job->engine;
+    engine->pending -= job->awaited;
+    free(job);
+    if (result != -ECANCELED)
+        finish_if_answered(engine);
+}
+
+static void mark_unread(Reading *reading, int error) {
+    reading->no_stack = reading->no_syscall = pool_strerror(error);
+    reading->seen.stack_unread = error == -ECANCELED;
+    if (reading->no_times)
+        reading->no_times = pool_strerror(error);
+}
+
+static void on_threads_done(int result, void *userdata) {
+    ProcJob *job = userdata;
+    FOREACH(target, job->targets, job->count) {
+        Process *process;
+        Thread *thread = find_target(job, target, &process);
+        if (!thread)
+            continue;
+        thread->probing = false;
+        if (thread->birth != target->birth || thread->switches != target->switches)
+            continue;
+        thread->ordinary |= result >= 0 && target->if_stalled;
+        if (result != -EHOSTDOWN)
+            process->wedged = result == -ETIMEDOUT;
+        /* While a target is backed off, the timeout stays the reason. */
+        if (result < 0 && thread->tracked && !thread->probed)
+            mark_unread(&thread->tracked->reading, result == -EHOSTDOWN ? -ETIMEDOUT : result);
+        /* It turned out to be a holder while only its stack was being looked at. */
+        if (job->engine->run && thread->is_holder && target->if_stalled)
+            plan_process(job->engine, process, false);
+    }
+    end_job(job, result);
+}
+
+static void on_kernel_part(Cursor *cursor, int *fds, size_t fd_count, void *userdata) {
+    (void)fds, (void)fd_count;
+    ProcEngine *engine = ((ProcJob *)userdata)->engine;
+    KernelStatus part;
+    Process *process =
+        cursor_copy(cursor, &part, sizeof(part)) ? proc_table_find(&engine->table, part.status.pid) : NULL;
+    if (!process)
+        return;
+    proc_table_take_kernel_status(&engine->table, process, &part.status, part.flags);
+    /* Idle kernel threads are many, and must not keep the sleepers of user space from being looked at in time. */
+    if (engine->run)
+        plan_process(engine, process, state_is_sleep(part.status.state));
+}
+
+static void on_kernel_done(int result, void *userdata) {
+    ProcJob *job = userdata;
+    FOREACH(target, job->targets, job->count) {
+        Process *process = proc_table_find(&job->engine->table, target->tid);
+        if (process)
+            process->asking = false;
+    }
+    end_job(job, result);
+}
+
+/* What the helpers are asked */
+
+static void submit(ProcEngine *engine, JobOrder *order, pid_t pid, const ProbeTarget *targets, size_t count,
+                   bool awaited) {
+    ProcJob *job = xcalloc(1, sizeof(*job) + count * sizeof(*targets));
+    *job = (ProcJob){.engine = engine, .awaited = awaited, .pid = pid, .count = count};
+    memcpy(job->targets, targets, count * sizeof(*targets));
+    engine->pending += awaited;
+    order->userdata = job;
+    pool_submit(engine->probes, order);
+}
+
+static void probe_threads(ProcEngine *engine, Process *process, const ProbeTarget *targets, size_t count, bool last) {
+    const ScanOptions *options = &engine->run->options;
+    ProbeRequest header = {.pid = process->pid, .sleep_is_stall = options->sleep_is_stall};
+    AUTO(buffer_done) Buffer request = {0};
+    buffer_append(&request, &header, sizeof(header));
+    buffer_append(&request, targets, count * sizeof(*targets));
+    JobOrder order = {.kind = &thread_probe_job,
+                      /* A task that has run since is a new target. */
+                      .target = hash_u64(hash_u64(HASH_SEED, targets->birth), targets->switches),
+                      .last = last || process->wedged,
+                      .request = &request,
+                      .on_part = on_thread_part,
+                      .on_done = on_threads_done};
+    submit(engine, &order, process->pid, targets, count, !process->wedged);
+}
+
+static bool needs_probe(ProcEngine *engine, Process *process, Thread *thread, bool *ret_if_stalled) {
+    if (thread->probed || thread->probing)
+        return false;
+    *ret_if_stalled = !thread->is_holder && !is_wanted(engine, process, thread);
+    if (*ret_if_stalled)
+        return in_scope(engine, process) && may_be_stalled(engine, thread);
+    if (thread->state == 'R' && !engine->run->options.all_states && engine->running_probed++ >= MAX_RUNNING_TASKS)
+        return false;
+    proc_table_track(&engine->table, process, thread, NULL);
+    return thread->state != 0;
+}
+
+/* Starts the probes that the process's threads need, and includes the holders of those that need none. */
+static void plan_process(ProcEngine *engine, Process *process, bool last) {
+    ProbeTarget targets[JOB_TARGETS];
+    size_t count = 0;
+    FOREACH(thread, process->threads, process->thread_count) {
+        bool if_stalled;
+        if (needs_probe(engine, process, thread, &if_stalled)) {
+            thread->probing = true;
+            targets[count++] = (ProbeTarget){thread->tid, thread->state, if_stalled, thread->birth, thread->switches};
+        } else if (thread->tracked && thread->tracked->reading.blocked_by &&
+                   (thread->is_holder || is_wanted(engine, process, thread))) {
+            include_holder(engine, thread->tracked->reading.blocked_by);
+        }
+        if (count == JOB_TARGETS)
+            probe_threads(engine, process, targets, TAKE_VALUE(count, 0), last);
+    }
+    if (count > 0)
+        probe_threads(engine, process, targets, count, last);
+}
+
+static void ask_kernel_statuses(ProcEngine *engine, ProcessKind kind) {
+    ProbeTarget targets[JOB_TARGETS];
+    AUTO(buffer_done) Buffer request = {0};
+    size_t count = 0;
+    FOREACH_PROCESS(process, &engine->table) {
+        if (process->kind == kind && process->wants_status && !process->asking && in_scope(engine, process)) {
+            process->asking = true;
+            targets[count++] = (ProbeTarget){.tid = process->pid};
+            buffer_append(&request, &process->pid, sizeof(process->pid));
+        }
+        if (count == JOB_TARGETS || (count > 0 && !process->hh.next)) {
+            JobOrder order = {.kind = &kernel_status_job,
+                              .target = kind,
+                              .request = &request,
+                              .on_part = on_kernel_part,
+                              .on_done = on_kernel_done};
+            submit(engine, &order, 0, targets, TAKE_VALUE(count, 0), true);
+            buffer_truncate(&request, 0);
+        }
+    }
+}
+
+typedef enum Turn {
+    TURN_FIRST,  /* the first of its name to be blocked or running */
+    TURN_REPEAT, /* one of a crowd: if hundreds are wedged in exec, this is where they are */
+    TURN_SLEEPER,
+    TURN_WEDGED,
+    TURN_COUNT,
+} Turn;
+
+static Turn turn_of(const Process *process, uint8_t names_met[NAME_BITS / 8]) {
+    if (process->wedged)
+        return TURN_WEDGED;
+    FOREACH(thread, process->threads, process->thread_count)
+        if (thread->tracked && !thread->probed) {
+            uint64_t bit = hash_string(HASH_SEED, thread->tracked->reading.comm) % NAME_BITS;
+            bool met = names_met[bit / 8] >> bit % 8 & 1;
+            names_met[bit / 8] |= 1 << bit % 8;
+            return met ? TURN_REPEAT : TURN_FIRST;
+        }
+    return TURN_SLEEPER;
+}
+
+static void plan_scan(ProcEngine *engine) {
+    ask_kernel_statuses(engine, PROCESS_KERNEL);
+    ask_kernel_statuses(engine, PROCESS_UNSURE);
+    ask_kernel_statuses(engine, PROCESS_WORKER);
+
+    uint8_t names_met[NAME_BITS / 8] = {0};
+    FOREACH_PROCESS(process, &engine->table)
+    process->turn = turn_of(process, names_met);
+    for (Turn turn = 0; turn < TURN_COUNT; turn++)
+        FOREACH_PROCESS(process, &engine->table)
+    if (process->turn == turn && in_scope(engine, process))
+        plan_process(engine, process, turn != TURN_FIRST);
+}
+
+/* A profile has to tell a thread that waits for a CPU from one that sleeps, and with few threads it can afford to. */
+static bool is_small_profile(const ProcEngine *engine, const ScanOptions *options) {
+    const Process *process = options->all_states ? proc_table_find(&engine->table, options->pid) : NULL;
+    return process && process->thread_count <= SMALL_PROFILE_THREADS;
+}
+
+static int proc_engine_scan(Backend *backend, ScanRun *run) {
+    ProcEngine *engine = (ProcEngine *)backend;
+    bool thorough = TAKE_VALUE(engine->frozen_print, run->gate.frozen_print) != run->gate.frozen_print;
+    int r = proc_table_refresh(&engine->table, run->options.pid, thorough || is_small_profile(engine, &run->options));
+    if (r < 0)
+        return r;
+
+    engine->run = run;
+    engine->running_probed = engine->holders = 0;
+    /* A job can fail at once, and must not end the scan before the others are asked for. */
+    engine->pending++;
+    plan_scan(engine);
+    if (--engine->pending == 0) {
+        finish_scan(engine);
+        return 0;
+    }
+    /* The first look at a large machine can take longer than the scan was given. It still deserves its stacks. */
+    usec_t now = clock_now(CLOCK_MONOTONIC), spent_us = now - collector_sample(run->collector)->time_mono;
+    usec_t grace_mono = engine->table.generation == 1 ? now + MIN(spent_us, MAX_GRACE_US) : 0;
+    timer_arm(engine->deadline, MAX(run->options.deadline_mono, grace_mono));
+    return 0;
+}
+
+static void proc_engine_free(Backend *backend) {
+    ProcEngine *engine = (ProcEngine *)backend;
+    proc_table_done(&engine->table);
+    stack_table_clear(&engine->stacks);
+    task_clocks_free(engine->clocks);
+    sd_event_source_disable_unref(engine->deadline);
+    free(engine);
+}
+
+int proc_engine_new(Pool *probes, Backend **ret) {
+    ProcTable table;
+    int r = proc_table_init(&table, spawner_pid(pool_spawner(probes)));
+    if (r < 0)
+        return r;
+    ProcEngine *engine = NEW(ProcEngine);
+    *engine = (ProcEngine){.backend = {.name = "proc", .scan = proc_engine_scan, .free = proc_engine_free},
+                           .probes = probes,
+                           .table = table,
+                           .clocks = task_clocks_new(probes, finish_if_answered, engine),
+                           .deadline = timer_new(pool_event(probes), on_deadline, engine)};
+    *ret = &engine->backend;
+    return 0;
+}

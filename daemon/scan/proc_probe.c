@@ -1,0 +1,164 @@
+#include "scan/proc_probe.h"
+
+#include <fcntl.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "host/task_names.h"
+#include "scan/proc_table.h"
+
+#define STEADY_TRIES 3
+
+typedef struct Probe {
+    Job *job;
+    int proc_fd;
+    ProbeRequest request;
+    pid_t tid;
+    Buffer text, stack, message;
+    ProbePart part;
+} Probe;
+
+static void probe_done(Probe *probe) {
+    close_cleanup(&probe->proc_fd);
+    buffer_done(&probe->text);
+    buffer_done(&probe->stack);
+    buffer_done(&probe->message);
+}
+#define probe_done_cleanup probe_done
+
+static int read_file(Probe *probe, const char *file, Buffer *out) {
+    return proc_read_task_file(probe->proc_fd, probe->request.pid, probe->tid, file, out);
+}
+
+/* Reads a file and parses it. Gives 0 or a negative errno. */
+#define READ(probe, file, parser, ret) \
+    ({ \
+        int r_ = read_file(probe, file, &(probe)->text); \
+        r_ < 0 ? r_ : parser(buffer_string(&(probe)->text), ret); \
+    })
+
+static int send_part(Probe *probe, ProbeStage stage) {
+    probe->part.stage = stage;
+    buffer_truncate(&probe->message, 0);
+    buffer_append(&probe->message, &probe->part, sizeof(probe->part));
+    buffer_pack_string(&probe->message, stage == PROBE_WHOLE ? buffer_string(&probe->stack) : NULL);
+    return job_reply(probe->job, &probe->message, NULL, 0);
+}
+
+/* The stack and the system call come from separate reads. They belong together, and to the state, only if the task is
+ * found the same before and after. */
+static void read_steadily(Probe *probe, const ProbeTarget *target) {
+    ProbePart *part = &probe->part;
+    part->status = (ProcStatus){.state = target->state, .switches = target->switches};
+    for (int try = 0; try < STEADY_TRIES && !part->steady; try++) {
+        ProcStatus before = part->status;
+        part->stack_error = read_file(probe, "stack", &probe->stack);
+        part->entry = (UserEntry){.number = -1};
+        part->last_ran_us = 0;
+        if (before.state != 'R') {
+            part->syscall_error = READ(probe, "syscall", proc_parse_syscall, &part->entry);
+            READ(probe, "sched", proc_parse_last_ran, &part->last_ran_us);
+        }
+        if (READ(probe, "status", proc_parse_status, &part->status) < 0)
+            return;
+        part->steady = part->status.state == before.state && part->status.switches == before.switches;
+    }
+}
+
+/* The one sleep in these functions themselves is the wait for a vfork child. Without a stack, the call has to tell. */
+static bool waits_for_child(const Probe *probe) {
+    static const char *const frames[] = {"kernel_clone", "_do_fork", "do_fork", "wait_for_vfork_done"};
+    const ProbePart *part = &probe->part;
+    if (!part->steady || part->status.state != 'D')
+        return false;
+    if (part->stack_error < 0) {
+        AUTO(free) char *call = part->entry.number >= 0 ? syscall_name(part->entry.number, false) : NULL;
+        return streq(call, "vfork");
+    }
+    AUTO(stack_unref) Stack *stack = proc_parse_stack(buffer_string(&probe->stack));
+    FOREACH(frame, frames, ELEMENTS(frames))
+        if (stack->frames.count > 0 && startswith(stack->frames.items[0], *frame))
+            return true;
+    return false;
+}
+
+/* A thread that waits in vfork has made no child since. */
+static size_t read_children(Probe *probe) {
+    AUTO(free) char *path = xasprintf("%d/task/%d/children", probe->request.pid, probe->tid);
+    size_t count = 0;
+    int r = read_file_at(probe->proc_fd, path, (size_t)1 << 20, &probe->text);
+    if (r == 0)
+        r = proc_parse_children(buffer_string(&probe->text), &probe->part.child, &count);
+    probe->part.child_error = r > 0 ? -E2BIG : r;
+    return count;
+}
+
+/* But it may have adopted one, or have given its own to its parent. Shared memory settles that. Without kcmp, so does
+ * an only child of vfork itself, which takes no flags. */
+static bool child_is_proven(const Probe *probe, size_t children) {
+    long order = syscall(SYS_kcmp, probe->tid, probe->part.child, KCMP_VM, 0, 0);
+    if (order >= 0)
+        return order == 0;
+    AUTO(free) char *call = syscall_name(probe->part.entry.number, false);
+    return errno != ESRCH && children == 1 && streq(call, "vfork");
+}
+
+static bool is_stalled(Probe *probe) {
+    if (read_file(probe, "stack", &probe->stack) < 0)
+        return false;
+    AUTO(stack_unref) Stack *stack = proc_parse_stack(buffer_string(&probe->stack));
+    return probe->request.sleep_is_stall(stack);
+}
+
+static int probe_thread(Probe *probe, const ProbeTarget *target, size_t index) {
+    ProbePart *part = &probe->part;
+    *part = (ProbePart){.target = index};
+    probe->tid = target->tid;
+    if (target->if_stalled && !is_stalled(probe))
+        return 0;
+
+    part->stat_error = READ(probe, "stat", proc_parse_stat, &part->stat);
+    /* The lock is the process's, so the first thread shows whether it is free. */
+    if (index == 0 && target->state == 'D')
+        send_part(probe, PROBE_TIMES);
+    READ(probe, "io", proc_parse_io, &part->io);
+    read_steadily(probe, target);
+    size_t children = waits_for_child(probe) ? read_children(probe) : 0;
+    int r = send_part(probe, PROBE_WHOLE);
+    return r >= 0 && children > 0 && child_is_proven(probe, children) ? send_part(probe, PROBE_CHILD) : r;
+}
+
+static int probe_init(Probe *probe, Job *job) {
+    *probe = (Probe){.job = job, .proc_fd = open("/proc", O_PATH | O_CLOEXEC)};
+    return probe->proc_fd < 0 ? -errno : 0;
+}
+
+static int run_thread_probe(Job *job) {
+    AUTO(probe_done) Probe probe;
+    int r = probe_init(&probe, job);
+    cursor_copy(&job->request, &probe.request, sizeof(probe.request));
+    ProbeTarget target;
+    for (size_t i = 0; r >= 0 && cursor_copy(&job->request, &target, sizeof(target)); i++)
+        r = probe_thread(&probe, &target, i);
+    return r;
+}
+
+static int run_kernel_status(Job *job) {
+    AUTO(probe_done) Probe probe;
+    int r = probe_init(&probe, job);
+    while (r >= 0 && cursor_copy(&job->request, &probe.tid, sizeof(probe.tid))) {
+        probe.request.pid = probe.tid;
+        KernelStatus part;
+        ProcStat stat;
+        if (READ(&probe, "stat", proc_parse_stat, &stat) < 0 ||
+            READ(&probe, "status", proc_parse_status, &part.status) < 0)
+            continue;
+        part.flags = stat.flags;
+        r = job_reply(job, &(Buffer){.data = (char *)&part, .length = sizeof(part)}, NULL, 0);
+    }
+    return r;
+}
+
+const JobKind thread_probe_job = {.run = run_thread_probe, .timeout_us = 500 * MSEC, .patience_us = 10 * MSEC};
+const JobKind kernel_status_job = {.run = run_kernel_status, .timeout_us = 500 * MSEC};

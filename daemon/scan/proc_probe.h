@@ -1,0 +1,50 @@
+/* The /proc engine's jobs: the reads that can block, as they run in a probe helper. Requests and parts are the
+ * structures below, as bytes. */
+#pragma once
+
+#include "helper/pool.h"
+#include "host/proc_parse.h"
+
+/* A ProbeRequest, then a ProbeTarget for each thread. BLOCKS on the process's exec lock, and for a workqueue worker on
+ * a global mutex. */
+extern const JobKind thread_probe_job;
+
+typedef struct ProbeRequest {
+    pid_t pid;
+    bool (*sleep_is_stall)(const Stack *stack);
+} ProbeRequest;
+
+typedef struct ProbeTarget {
+    pid_t tid;
+    char state;
+    bool if_stalled; /* a sleeper: nothing is sent unless its stack shows a stall */
+    uint64_t birth, switches;
+} ProbeTarget;
+
+typedef enum ProbeStage {
+    PROBE_TIMES, /* only `stat` so far: on some kernels it does not wait for the exec lock */
+    PROBE_WHOLE,
+    PROBE_CHILD, /* as before, with the child proven */
+} ProbeStage;
+
+/* The text of the kernel stack follows it. Each error is 0 or a negative errno. */
+typedef struct ProbePart {
+    size_t target; /* its index */
+    ProbeStage stage;
+    int stat_error, stack_error, syscall_error, child_error;
+    bool steady; /* the task did not move while it was read, and `status` is of that moment */
+    ProcStatus status;
+    ProcStat stat;
+    UserEntry entry;
+    uint64_t io;
+    usec_t last_ran_us;
+    pid_t child; /* of vfork */
+} ProbePart;
+
+/* Takes process ids, and sends a KernelStatus for each. BLOCKS on a global mutex for a workqueue worker. */
+extern const JobKind kernel_status_job;
+
+typedef struct KernelStatus {
+    ProcStatus status;
+    unsigned flags;
+} KernelStatus;

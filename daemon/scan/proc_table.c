@@ -1,0 +1,413 @@
+/* A task must run to change its state, so a process whose CPU clock stands still needs no read. Where the clock has
+ * moved, the threads that ran last time are asked first, and if their time accounts for all of it, the others need none
+ * either. That misses a task that was woken but has not had a CPU since, which a slow rolling pass finds. */
+#include "scan/proc_table.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "host/task_bits.h"
+
+#define ROLLING_SCANS 64     /* the rolling pass takes this many scans */
+#define WAITERS_PER_SCAN 256 /* so many tasks in D are checked in every scan; more take turns */
+#define ACCOUNTING_TRIES 3
+#define FILE_BYTES ((size_t)16 * 1024)
+#define MAX_FILE_BYTES ((size_t)1 << 20) /* a status lists every supplementary group */
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+int proc_read_task_file(int proc_fd, pid_t pid, pid_t tid, const char *file, Buffer *out) {
+    char path[64];
+    snprintf(path, sizeof(path), "%d/task/%d/%s", pid, tid, file);
+    buffer_truncate(out, 0);
+    AUTO(close) int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    for (size_t n = FILE_BYTES; n == FILE_BYTES && out->length < MAX_FILE_BYTES; buffer_commit(out, n)) {
+        ssize_t r = read(fd, buffer_reserve(out, FILE_BYTES), FILE_BYTES);
+        if (r < 0)
+            return -errno;
+        n = r;
+    }
+    return 0;
+}
+
+/* What a failed read says: that the task is gone, or only that descriptors or memory ran out. */
+static bool is_gone(int error) {
+    return error == -ENOENT || error == -ESRCH;
+}
+
+static int read_status(ProcTable *table, pid_t pid, pid_t tid, ProcStatus *ret) {
+    int r = proc_read_task_file(table->proc_fd, pid, tid, "status", &table->text);
+    return r < 0 ? r : proc_parse_status(buffer_string(&table->text), ret);
+}
+
+/* 0 where the kernel does not say. */
+static uint64_t read_runtime(ProcTable *table, pid_t pid, pid_t tid) {
+    uint64_t runtime_ns = 0;
+    if (proc_read_task_file(table->proc_fd, pid, tid, "schedstat", &table->text) >= 0)
+        proc_parse_schedstat(buffer_string(&table->text), &runtime_ns);
+    return runtime_ns;
+}
+
+static uint64_t read_process_clock(pid_t pid) {
+    /* What clock_getcpuclockid() gives, without its system call. */
+    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | 2);
+    struct timespec time;
+    return clock_gettime(clock, &time) < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+void thread_untrack(Thread *thread) {
+    if (thread->tracked)
+        stack_unref(thread->tracked->reading.stack);
+    free(TAKE_PTR(thread->tracked));
+    thread->probed = false;
+}
+
+/* The thread has run: what probes said of it no longer holds. */
+static void thread_outdate(Process *process, Thread *thread) {
+    thread->probed = thread->ordinary = process->wedged = false;
+    Tracked *tracked = thread->tracked;
+    if (!tracked)
+        return;
+    Reading *reading = &tracked->reading;
+    stack_unref(TAKE_PTR(reading->stack));
+    reading->no_times = reading->no_syscall = reading->no_stack = pool_strerror(-ECANCELED);
+    reading->seen.stack_unread = true;
+    reading->no_holder = NULL;
+    reading->blocked_by = 0;
+    reading->seen.entry = (UserEntry){.number = -1};
+    tracked->last_ran_us = tracked->slept_mono = 0;
+}
+
+static void thread_reborn(ProcTable *table, Thread *thread) {
+    thread_untrack(thread);
+    *thread = (Thread){.tid = thread->tid, .birth = ++table->births};
+}
+
+static void describe(Process *process, Thread *thread, const ProcStatus *status) {
+    if (!thread->tracked) {
+        bool wedged = process->wedged;
+        thread->tracked = NEW(Tracked);
+        thread_outdate(process, thread);
+        process->wedged = wedged;
+    }
+    Reading *reading = &thread->tracked->reading;
+    reading->pid = process->pid;
+    reading->tid = thread->tid;
+    reading->ppid = status->ppid;
+    reading->uid = status->uid;
+    reading->kernel_thread = process->kind == PROCESS_KERNEL || process->kind == PROCESS_WORKER;
+    memcpy(reading->comm, status->comm, sizeof(reading->comm));
+}
+
+void proc_table_take_status(ProcTable *table, Process *process, Thread *thread, const ProcStatus *status) {
+    if (status->switches < thread->switches)
+        thread_reborn(table, thread);
+    if (status->state != thread->state || status->switches != thread->switches || status->state == 'R') {
+        thread_outdate(process, thread);
+        thread->hot = thread->state != 0 || status->state == 'R';
+    }
+    thread->state = status->state;
+    thread->switches = status->switches;
+    thread->read_in = table->generation;
+    process->ppid = status->ppid;
+    if (thread->tracked || status->state == 'D' || status->state == 'R')
+        describe(process, thread, status);
+}
+
+Tracked *proc_table_track(ProcTable *table, Process *process, Thread *thread, const ProcStatus *status) {
+    ProcStatus fresh;
+    if (!status && !thread->tracked && process->kind == PROCESS_USER &&
+        read_status(table, process->pid, thread->tid, &fresh) >= 0)
+        proc_table_take_status(table, process, thread, status = &fresh);
+    if (status)
+        describe(process, thread, status);
+    return thread->tracked;
+}
+
+/* Returns the number of threads in its process, or a negative errno. */
+static int refresh_status(ProcTable *table, Process *process, Thread *thread) {
+    ProcStatus status;
+    int r = read_status(table, process->pid, thread->tid, &status);
+    /* /proc also answers for a thread's id as if it were a process's. */
+    if (r >= 0 && status.pid != process->pid)
+        r = -ESRCH;
+    if (r < 0) {
+        thread->state = 0;
+        thread_outdate(process, thread);
+        return r;
+    }
+    proc_table_take_status(table, process, thread, &status);
+    return (int)status.threads;
+}
+
+/* The time is read before the state, so whatever the thread does after that shows as new time. Returns as
+ * refresh_status() does, or 0 if the thread has not run. */
+static int refresh_thread(ProcTable *table, Process *process, Thread *thread) {
+    uint64_t runtime_ns = read_runtime(table, process->pid, thread->tid);
+    bool has_run = runtime_ns != thread->runtime_ns, is_new = thread->state == 0;
+    if (runtime_ns && runtime_ns < thread->runtime_ns)
+        thread_reborn(table, thread);
+    thread->runtime_ns = runtime_ns;
+    thread->hot = has_run && !is_new;
+    if (has_run)
+        thread_outdate(process, thread);
+    return has_run || is_new || !runtime_ns ? refresh_status(table, process, thread) : 0;
+}
+
+static uint64_t sum_runtimes(const Process *process) {
+    uint64_t sum = 0;
+    FOREACH(thread, process->threads, process->thread_count)
+        sum += thread->runtime_ns;
+    return sum;
+}
+
+static int compare_threads(const void *a, const void *b) {
+    return ((const Thread *)a)->tid - ((const Thread *)b)->tid;
+}
+
+Thread *process_find_thread(const Process *process, pid_t tid) {
+    if (process->thread_count == 0)
+        return NULL;
+    return bsearch(&(Thread){.tid = tid}, process->threads, process->thread_count, sizeof(Thread), compare_threads);
+}
+
+static void replace_threads(Process *process, Thread *threads, size_t count) {
+    FOREACH(thread, process->threads, process->thread_count)
+        thread_untrack(thread);
+    free(process->threads);
+    process->threads = threads;
+    process->thread_count = count;
+}
+
+static DIR *open_listing(const ProcTable *table, const char *path) {
+    int fd = openat(table->proc_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+    if (!dir)
+        close_cleanup(&fd);
+    return dir;
+}
+
+static int list_threads(ProcTable *table, Process *process) {
+    char path[32];
+    snprintf(path, sizeof(path), "%d/task", process->pid);
+    AUTO(closedir) DIR *dir = open_listing(table, path);
+    if (!dir && !is_gone(-errno))
+        return -errno;
+
+    Thread *threads = NULL;
+    size_t count = 0;
+    pid_t tid;
+    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+        if (parse_pid(entry->d_name, &tid) < 0)
+            continue;
+        Thread *known = process_find_thread(process, tid);
+        *ARRAY_PUSH(threads, count) = known ? *known : (Thread){.tid = tid, .birth = ++table->births};
+        if (known)
+            known->tracked = NULL;
+    }
+    if (count > 0) {
+        qsort(threads, count, sizeof(*threads), compare_threads);
+        threads = xreallocarray(threads, count, sizeof(*threads));
+    }
+    replace_threads(process, threads, count);
+    return 0;
+}
+
+/* Whether the threads that ran last time account for all of the process's new CPU time, and no thread came or went. */
+static bool hot_threads_explain(ProcTable *table, Process *process, bool first_try) {
+    bool same_threads = true, any = false;
+    FOREACH(thread, process->threads, process->thread_count) {
+        if (!thread->hot && process->thread_count > 1)
+            continue;
+        int r = refresh_thread(table, process, thread);
+        thread->hot |= !first_try;
+        same_threads &= r == 0 || r == (int)process->thread_count;
+        any = true;
+    }
+    /* A lone thread may well run between the two readings, and there is no other to suspect. */
+    return any && same_threads &&
+           (process->thread_count == 1 || process->cpu_ns - sum_runtimes(process) == process->exited_ns);
+}
+
+static void refresh_threads(ProcTable *table, Process *process) {
+    for (int try = 0; try < ACCOUNTING_TRIES; try++) {
+        if (hot_threads_explain(table, process, try == 0))
+            return;
+        /* Too little time means that another thread ran. Too much, that one of these ran while they were read. */
+        if (process->thread_count == 1 || (int64_t)(process->cpu_ns - sum_runtimes(process) - process->exited_ns) >= 0)
+            break;
+        process->cpu_ns = read_process_clock(process->pid);
+    }
+
+    bool complete = list_threads(table, process) >= 0;
+    FOREACH(thread, process->threads, process->thread_count) {
+        int r = thread->hot && thread->runtime_ns ? 0 : refresh_thread(table, process, thread);
+        complete &= r >= 0 || is_gone(r);
+    }
+    process->exited_ns = MAX((int64_t)(process->cpu_ns - sum_runtimes(process)), 0);
+    if (!complete)
+        process->cpu_ns = 0;
+}
+
+/* Whether a thread that has not run is to be read all the same. */
+static bool is_due(const ProcTable *table, const Thread *thread) {
+    unsigned turn = thread->tid + table->generation;
+    return table->thorough || thread->state == 0 || thread->state == 'R' || turn % ROLLING_SCANS == 0 ||
+           (thread->state == 'D' && turn % (1 + table->waiting / WAITERS_PER_SCAN) == 0);
+}
+
+static void refresh_user_process(ProcTable *table, Process *process, bool has_run) {
+    if (has_run)
+        refresh_threads(table, process);
+    FOREACH(thread, process->threads, process->thread_count)
+        if (thread->read_in != (uint16_t)table->generation && is_due(table, thread))
+            refresh_status(table, process, thread);
+    if (process->ppid == table->spawner_pid)
+        process->kind = PROCESS_OWN;
+    if (process->kind == PROCESS_OWN)
+        replace_threads(process, NULL, 0);
+}
+
+static void refresh_kernel_thread(ProcTable *table, Process *process, bool has_run) {
+    Thread *thread = process->threads;
+    if (has_run || thread->state == 'R')
+        thread->state = 0;
+    thread->runtime_ns = process->cpu_ns;
+    process->wants_status = is_due(table, thread);
+}
+
+static void refresh_process(ProcTable *table, Process *process) {
+    process->generation = table->generation;
+    if (process->kind == PROCESS_OWN)
+        return;
+    /* Most processes have one thread, and need no listing. */
+    if (process->thread_count == 0) {
+        Thread *leader = NEW(Thread);
+        *leader = (Thread){.tid = process->pid, .birth = ++table->births};
+        replace_threads(process, leader, 1);
+    }
+    uint64_t cpu_ns = read_process_clock(process->pid);
+    bool has_run = cpu_ns != process->cpu_ns || cpu_ns == 0;
+    process->cpu_ns = cpu_ns;
+    if (process->kind == PROCESS_USER)
+        refresh_user_process(table, process, has_run);
+    else
+        refresh_kernel_thread(table, process, has_run);
+}
+
+void proc_table_take_kernel_status(ProcTable *table, Process *process, const ProcStatus *status, unsigned flags) {
+    if (process->kind == PROCESS_USER || process->kind == PROCESS_OWN)
+        return;
+    process->wants_status = false;
+    if (flags & PF_KTHREAD) {
+        process->kind = flags & PF_WQ_WORKER ? PROCESS_WORKER : PROCESS_KERNEL;
+        proc_table_take_status(table, process, process->threads, status);
+    } else {
+        /* It is exiting, or a zombie whose other threads may live. */
+        process->kind = PROCESS_USER;
+        process->cpu_ns = 0;
+        refresh_process(table, process);
+    }
+}
+
+static ProcessKind find_kind(ProcTable *table, pid_t pid) {
+    if (pid == table->own_pid || pid == table->spawner_pid)
+        return PROCESS_OWN;
+    proc_read_task_file(table->proc_fd, pid, pid, "statm", &table->text);
+    return *buffer_string(&table->text) > '0' ? PROCESS_USER : PROCESS_UNSURE;
+}
+
+Process *proc_table_find(const ProcTable *table, pid_t pid) {
+    Process *process;
+    HASH_FIND_INT(table->processes, &pid, process);
+    return process;
+}
+
+/* A reused id has a new inode. So has a directory that the kernel dropped from its cache, so that proves nothing. */
+static Process *meet(ProcTable *table, pid_t pid, ino_t inode) {
+    Process *process = proc_table_find(table, pid);
+    if (!process) {
+        process = NEW(Process);
+        process->pid = pid;
+        HASH_ADD_INT(table->processes, pid, process);
+    }
+    if (process->inode != inode) {
+        ProcessKind kind = find_kind(table, pid);
+        if (kind != process->kind && (kind != PROCESS_UNSURE || process->kind <= PROCESS_OWN)) {
+            replace_threads(process, NULL, 0);
+            process->kind = kind;
+        }
+        process->inode = inode;
+        process->cpu_ns = 0;
+        process->ppid = -1;
+    }
+    refresh_process(table, process);
+    return process;
+}
+
+Process *proc_table_include(ProcTable *table, pid_t pid) {
+    Process *process = proc_table_find(table, pid);
+    if (process && process->generation == table->generation)
+        return process;
+    char name[16];
+    snprintf(name, sizeof(name), "%d", pid);
+    struct stat info;
+    return fstatat(table->proc_fd, name, &info, 0) < 0 ? NULL : meet(table, pid, info.st_ino);
+}
+
+static int meet_all(ProcTable *table) {
+    AUTO(closedir) DIR *dir = open_listing(table, ".");
+    if (!dir)
+        return -errno;
+    pid_t pid;
+    for (const struct dirent *entry; (entry = readdir(dir));)
+        if (parse_pid(entry->d_name, &pid) >= 0)
+            meet(table, pid, entry->d_ino);
+    return 0;
+}
+
+static void drop_older_than(ProcTable *table, unsigned scans) {
+    Process *process, *next;
+    HASH_ITER(hh, table->processes, process, next) {
+        if (table->generation - process->generation < scans)
+            continue;
+        HASH_DEL(table->processes, process);
+        replace_threads(process, NULL, 0);
+        free(process);
+    }
+}
+
+int proc_table_refresh(ProcTable *table, pid_t pid, bool thorough) {
+    table->generation++;
+    table->thorough = thorough;
+    int r = 0;
+    if (pid)
+        proc_table_include(table, pid);
+    else
+        r = meet_all(table);
+    /* The holders of one process are included later in the scan, so they get one scan's grace. */
+    if (r >= 0)
+        drop_older_than(table, pid ? 2 : 1);
+    return r;
+}
+
+int proc_table_init(ProcTable *table, pid_t spawner_pid) {
+    AUTO(close) int fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char name[16] = "";
+    if (fd < 0 || readlinkat(fd, "self", name, sizeof(name) - 1) < 0)
+        return -errno;
+    pid_t pid;
+    if (parse_pid(name, &pid) < 0 || pid != getpid())
+        return -ESRCH;
+    *table = (ProcTable){.proc_fd = TAKE_FD(fd), .own_pid = pid, .spawner_pid = spawner_pid};
+    return 0;
+}
+
+void proc_table_done(ProcTable *table) {
+    drop_older_than(table, 0);
+    close_cleanup(&table->proc_fd);
+    buffer_done(&table->text);
+}

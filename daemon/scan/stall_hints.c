@@ -1,0 +1,176 @@
+#include "scan/stall_hints.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <mntent.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+#define MIN_INTERVAL_US (100 * MSEC)
+#define MAX_INTERVAL_US (4 * SEC)
+#define COST_FACTOR 200 /* the walk of a large cgroup tree gets this part of a CPU */
+#define MAX_CGROUP_DEPTH 32
+#define FUSE_CONNECTIONS "sys/fs/fuse/connections"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+typedef struct Answer {
+    GateState state;
+    usec_t cost_us;
+} Answer;
+
+typedef struct Mounts {
+    bool has_fuse;
+    char *cgroup2, *freezer; /* the first of each, from the root */
+} Mounts;
+
+static DIR *open_directory(int dir_fd, const char *path) {
+    AUTO(close) int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+    if (dir)
+        fd = -1;
+    return dir;
+}
+
+static const char *next_subdirectory(DIR *dir) {
+    for (const struct dirent *entry; dir && (entry = readdir(dir));)
+        if (entry->d_type == DT_DIR && !streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+            return entry->d_name;
+    return NULL;
+}
+
+static bool is_nonzero(int dir_fd, const char *subdirectory, const char *file) {
+    AUTO(free) char *path = xasprintf("%s/%s", subdirectory, file);
+    AUTO(close) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+    char digit;
+    return fd >= 0 && read(fd, &digit, 1) == 1 && digit != '0';
+}
+
+static void mounts_done(Mounts *mounts) {
+    free(mounts->cgroup2);
+    free(mounts->freezer);
+}
+#define mounts_done_cleanup mounts_done
+
+static Mounts read_mounts(int root_fd) {
+    Mounts mounts = {0};
+    int fd = openat(root_fd, "proc/self/mounts", O_RDONLY | O_CLOEXEC);
+    AUTO(fclose) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    for (const struct mntent *mount; file && (mount = getmntent(file));) {
+        const char *type = mount->mnt_type, *path = mount->mnt_dir + (*mount->mnt_dir == '/');
+        mounts.has_fuse |= (startswith(type, "fuse") && !streq(type, "fusectl")) || streq(type, "virtiofs");
+        if (!mounts.cgroup2 && streq(type, "cgroup2"))
+            mounts.cgroup2 = xstrdup(path);
+        if (!mounts.freezer && streq(type, "cgroup") && hasmntopt(mount, "freezer"))
+            mounts.freezer = xstrdup(path);
+    }
+    return mounts;
+}
+
+static bool is_mount_point(int root_fd, const char *path) {
+    AUTO(free) char *parent = xasprintf("%s/..", path);
+    struct stat inner, outer;
+    return fstatat(root_fd, path, &inner, 0) == 0 && fstatat(root_fd, parent, &outer, 0) == 0 &&
+           inner.st_dev != outer.st_dev;
+}
+
+static bool fuse_has_waiters(int root_fd) {
+    AUTO(closedir) DIR *dir = open_directory(root_fd, FUSE_CONNECTIONS);
+    bool any = false;
+    for (const char *name; (name = next_subdirectory(dir)); any = true)
+        if (is_nonzero(dirfd(dir), name, "waiting"))
+            return true;
+    if (!dir || any || is_mount_point(root_fd, FUSE_CONNECTIONS))
+        return false;
+    /* fusectl, which counts the requests, is not mounted in most containers. There, any FUSE mount has to count. */
+    AUTO(mounts_done) Mounts mounts = read_mounts(root_fd);
+    return mounts.has_fuse;
+}
+
+static bool lustre_is_mounted(int root_fd) {
+    static const char *const clients[] = {"sys/fs/lustre/llite", "proc/fs/lustre/llite"};
+    FOREACH(path, clients, ELEMENTS(clients)) {
+        AUTO(closedir) DIR *dir = open_directory(root_fd, *path);
+        if (next_subdirectory(dir))
+            return true;
+    }
+    return false;
+}
+
+/* Sums up the inode numbers of the topmost cgroups below `path` whose `file` is set. */
+static uint64_t frozen_cgroups(int parent_fd, const char *path, const char *file, unsigned depth) {
+    AUTO(closedir) DIR *dir = open_directory(parent_fd, path);
+    uint64_t sum = 0;
+    for (const char *name; (name = next_subdirectory(dir));) {
+        struct stat info;
+        if (fstatat(dirfd(dir), name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        if (is_nonzero(dirfd(dir), name, file))
+            sum += hash_u64(HASH_SEED, info.st_ino);
+        else if (info.st_nlink != 2 && depth < MAX_CGROUP_DEPTH)
+            sum += frozen_cgroups(dirfd(dir), name, file, depth + 1);
+    }
+    return sum;
+}
+
+GateState sleep_gate_read(int root_fd, bool with_cgroups) {
+    GateState state = {.open = fuse_has_waiters(root_fd) || lustre_is_mounted(root_fd)};
+    if (!with_cgroups)
+        return state;
+    AUTO(mounts_done) Mounts mounts = read_mounts(root_fd);
+    if (mounts.cgroup2 && !state.open)
+        state.open = frozen_cgroups(root_fd, mounts.cgroup2, "cgroup.freeze", 0) != 0;
+    if (mounts.freezer)
+        state.frozen_print = frozen_cgroups(root_fd, mounts.freezer, "freezer.self_freezing", 0);
+    return state;
+}
+
+static int run_gate(Job *job) {
+    AUTO(close) int root_fd = open("/", O_PATH | O_CLOEXEC);
+    if (root_fd < 0)
+        return -errno;
+    usec_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
+    Answer answer = {.state = sleep_gate_read(root_fd, cursor_u64(&job->request))};
+    answer.cost_us = clock_now(CLOCK_THREAD_CPUTIME_ID) - before;
+    return job_reply(job, &(Buffer){.data = (char *)&answer, .length = sizeof(answer)}, NULL, 0);
+}
+
+static const JobKind gate_job = {.run = run_gate, .timeout_us = 2 * SEC};
+
+static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
+    (void)fds, (void)fd_count;
+    SleepGate *gate = userdata;
+    Answer answer;
+    if (!cursor_copy(part, &answer, sizeof(answer)))
+        return;
+    gate->state = answer.state;
+    gate->next_mono =
+        clock_now(CLOCK_MONOTONIC) + MIN(MAX(answer.cost_us * COST_FACTOR, MIN_INTERVAL_US), MAX_INTERVAL_US);
+}
+
+static void on_done(int result, void *userdata) {
+    SleepGate *gate = userdata;
+    gate->asking = false;
+    if (result == -ECANCELED)
+        return;
+    /* Whatever blocks these reads may be a stall as well. */
+    if (result < 0)
+        gate->state.open = true;
+    gate->answered = true;
+    gate->on_answer(gate->userdata);
+}
+
+void sleep_gate_refresh(SleepGate *gate) {
+    if (gate->asking || clock_now(CLOCK_MONOTONIC) < gate->next_mono)
+        return;
+    AUTO(buffer_done) Buffer request = {0};
+    buffer_pack_u64(&request, gate->with_cgroups);
+    gate->asking = true;
+    pool_submit(gate->probes, &(JobOrder){.kind = &gate_job,
+                                          .target = 1,
+                                          .request = &request,
+                                          .on_part = on_part,
+                                          .on_done = on_done,
+                                          .userdata = gate});
+}

@@ -1,0 +1,26 @@
+/* Says whether any sleeping task may be stalled, so that an engine looks at sleepers only then. Nothing here blocks. */
+#pragma once
+
+#include "helper/pool.h"
+
+typedef struct GateState {
+    bool open;             /* a FUSE connection has requests waiting, Lustre is mounted, or a v2 cgroup is frozen */
+    uint64_t frozen_print; /* changes with the set of frozen v1 cgroups, whose tasks enter D without running */
+} GateState;
+
+typedef struct SleepGate {
+    Pool *probes;
+    bool with_cgroups;
+    void (*on_answer)(void *userdata);
+    void *userdata;
+
+    GateState state;
+    bool answered, asking;
+    usec_t next_mono;
+} SleepGate;
+
+/* Has a helper read the state anew, unless that was done just now. on_answer() may be called before this returns. */
+void sleep_gate_refresh(SleepGate *gate);
+
+/* The state under `root_fd`, a directory that stands for "/". BLOCKS on global locks: probe helpers only. */
+GateState sleep_gate_read(int root_fd, bool with_cgroups);

@@ -1,0 +1,74 @@
+#include "scan/task_record.h"
+
+#include <sys/sysmacros.h>
+
+#include "host/task_bits.h"
+
+/* The CPUs' clocks may differ by a tick. */
+#define CLOCK_SLACK_NS 10000000
+
+bool task_record_take(Cursor *cursor, struct task_record *ret) {
+    return cursor->left > 0 && cursor_copy(cursor, ret, offsetof(struct task_record, frames)) &&
+           ret->frame_count <= SCAN_MAX_FRAMES &&
+           cursor_copy(cursor, ret->frames, ret->frame_count * sizeof(*ret->frames));
+}
+
+/* The truth lies between the time on the task clock, and that plus all that the task clock has lost. The time since the
+ * task's last run began, less the length of that run, says where. */
+usec_t sleep_clocks_asleep_us(const struct sleep_clocks *clocks) {
+    int64_t least = (int64_t)clocks->since_left_ns, since_arrived = (int64_t)clocks->since_arrived_ns;
+    if (least <= 0 || since_arrived <= 0 || least - CLOCK_SLACK_NS > since_arrived)
+        return 0;
+    uint64_t estimate = since_arrived - MIN(clocks->last_run_ns, (uint64_t)since_arrived);
+    return MIN(MAX(estimate, (uint64_t)least), least + clocks->lost_ns) / 1000;
+}
+
+static UserEntry user_entry(const struct user_registers *registers) {
+    if (registers->pc == 0)
+        return (UserEntry){.number = -1};
+    UserEntry entry = {.known = true,
+                       .fp_known = true,
+                       .number = MAX(registers->number, -1),
+                       .sp = registers->sp,
+                       .pc = registers->pc,
+                       .fp = registers->fp};
+    if (entry.number >= 0)
+        memcpy(entry.args, registers->args, sizeof(entry.args));
+    return entry;
+}
+
+static Killable killable(unsigned bits) {
+    if (bits & (TASK_WAKEKILL | TASK_INTERRUPTIBLE))
+        return KILLABLE_YES;
+    return bits & (TASK_UNINTERRUPTIBLE | TASK_FROZEN) ? KILLABLE_NO : KILLABLE_UNKNOWN;
+}
+
+Reading task_record_reading(const struct task_record *record) {
+    char state = task_state_letter(record->state);
+    Reading reading = {
+        .pid = record->pid,
+        .tid = record->tid,
+        .ppid = record->ppid,
+        .uid = record->uid,
+        .state = state,
+        .kernel_thread = record->flags & PF_KTHREAD,
+        .killable = record->flags & PF_KTHREAD ? KILLABLE_NO : killable(record->state),
+        .tty = makedev(record->tty_major, record->tty_minor),
+        .start_ticks = record->start_ns / 1000 / ticks_to_usec(1),
+        .cpu_us = record->runtime_ns / 1000,
+        .seen = {.birth = record->start_ns,
+                 .switches = record->switches,
+                 .progress = record->progress,
+                 .asleep_us = sleep_clocks_asleep_us(&record->clocks),
+                 .user_us = record->user_ns / 1000,
+                 .entry = user_entry(&record->registers),
+                 .waiting = state == 'D',
+                 .memory_locked_up = record->memory_locked_up},
+        .no_syscall = state == 'R' || record->on_cpu ? NO_SYSCALL_RUNNING : NULL,
+    };
+    string_copy(reading.comm, sizeof(reading.comm), record->comm);
+    size_t length = strlen(reading.comm);
+    if (*record->work)
+        snprintf(reading.comm + length, sizeof(reading.comm) - length, "%c%s", record->work_sign, record->work);
+    return reading;
+}

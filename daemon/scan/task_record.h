@@ -1,0 +1,12 @@
+/* From the BPF iterator's records to readings. Pure. */
+#pragma once
+
+#include "scan/collector.h"
+#include "scan/task_scan.h"
+
+/* Takes one record off `cursor`. Returns false at its end, or if the record is cut. */
+bool task_record_take(Cursor *cursor, struct task_record *ret);
+/* All but the stack and the holder. */
+Reading task_record_reading(const struct task_record *record);
+/* How long a task has been asleep, or 0 if its clocks contradict each other. */
+usec_t sleep_clocks_asleep_us(const struct sleep_clocks *clocks);

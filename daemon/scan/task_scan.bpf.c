@@ -1,0 +1,230 @@
+/* The task iterator: counts every thread, and writes a record for each wanted one. It never sleeps and takes no lock.
+ */
+#include "scan/holder.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* Set by the engine. */
+struct scan_request request;
+__s32 spawner_pid;
+__u32 ordinary_sleeps[SCAN_SLOTS]; /* the stamp of a sleep that is no stall */
+/* Set on both sides. */
+struct scan_counts counts;
+__u8 holders[SCAN_SLOTS / 8]; /* a bit for each task that another may be waiting for */
+
+/* Private, but not static: clang splits a static structure in a way that makes the kernel refuse the program's BTF, and
+ * without that the verifier takes a hundred times as long. */
+struct pid_view view;
+__s32 host_own_pid, host_spawner_pid;
+struct task_record record;
+__u32 seen_bits; /* the state of the task at hand */
+char seen_letter;
+
+/* The verifier walks a global function once, and others once for each path that leads to them. So whatever branches is
+ * global, and for that takes its task as a plain number. */
+
+__noinline int local_tid(__u64 task) {
+    return task_tid_in((struct task_struct *)task, &view);
+}
+
+/* The verifier lets a pointer become a number only through a copy. */
+static __always_inline __u64 address_of(void *pointer) {
+    return read_word((__u64)&pointer);
+}
+
+static __always_inline int local_pid(struct task_struct *task) {
+    return local_tid((__u64)BPF_CORE_READ(task, group_leader));
+}
+
+__noinline int meet_reader(void) {
+    host_own_pid = bpf_get_current_pid_tgid() >> 32;
+    host_spawner_pid = -1;
+    view = pid_view_of((struct task_struct *)bpf_get_current_task());
+    return 0;
+}
+
+static __always_inline bool is_own(struct task_struct *task) {
+    if (!host_own_pid)
+        meet_reader();
+    if (host_spawner_pid < 0 && task->real_parent->tgid == host_own_pid && local_pid(task) == spawner_pid)
+        host_spawner_pid = task->tgid;
+    return task->tgid == host_own_pid || task->tgid == host_spawner_pid || task->real_parent->tgid == host_spawner_pid;
+}
+
+static __always_inline __u32 slot_of(int host_tid) {
+    return host_tid & (SCAN_SLOTS - 1);
+}
+
+static __always_inline __u32 sleep_stamp(struct task_struct *task) {
+    return (task->start_boottime + task->pid + task->nvcsw * 0x9e3779b1) << 1 | 1;
+}
+
+static __always_inline bool is_frozen(struct task_struct *task) {
+    return bpf_core_field_exists(task->frozen) ? BPF_CORE_READ_BITFIELD(task, frozen) : 0;
+}
+
+enum want {
+    WANT_NOT,
+    WANT_IF_NEW_SLEEP,
+    WANT,
+};
+
+/* Also notes the state. */
+__noinline int find_want(__u32 bits, __u32 host_tid, __u32 frozen) {
+    __u32 slot = slot_of(host_tid);
+    char state = task_state_letter(bits);
+    seen_bits = bits;
+    seen_letter = state;
+    if (request.want_all || (state == 'D' && request.want_blocked) || (state == 'R' && request.want_running) ||
+        holders[slot / 8] >> slot % 8 & 1)
+        return WANT;
+    bool suspect = (state == 'S' || state == 'I') && (request.want_sleepers || (request.want_frozen && frozen));
+    return suspect ? WANT_IF_NEW_SLEEP : WANT_NOT;
+}
+
+/* /proc gives a kernel thread's name in full, and a worker's with its workqueue. */
+__noinline int read_kernel_thread_name(void) {
+    struct task_struct *task = (void *)record.address;
+    if (!(record.flags & PF_KTHREAD) || !bpf_core_type_exists(struct kthread))
+        return 0;
+    struct kthread *kthread = bpf_core_field_exists(task->worker_private) ? BPF_CORE_READ(task, worker_private)
+                                                                          : (void *)BPF_CORE_READ(task, set_child_tid);
+    const char *full_name = bpf_core_field_exists(kthread->full_name) ? BPF_CORE_READ(kthread, full_name) : NULL;
+    if (full_name)
+        bpf_probe_read_kernel_str(record.comm, sizeof(record.comm), full_name);
+
+    struct worker *worker = BPF_CORE_READ(kthread, data);
+    if (record.flags & PF_WQ_WORKER && BPF_CORE_READ(worker, pool)) {
+        record.work_sign = BPF_CORE_READ(worker, current_work) ? '+' : '-';
+        bpf_core_read_str(record.work, sizeof(record.work), &worker->desc);
+    }
+    return 0;
+}
+
+__noinline int read_terminal(void) {
+    struct task_struct *task = (void *)record.address;
+    struct tty_struct *tty = BPF_CORE_READ(task, signal, tty);
+    if (tty) {
+        record.tty_major = BPF_CORE_READ(tty, driver, major);
+        record.tty_minor = BPF_CORE_READ(tty, driver, minor_start) + BPF_CORE_READ(tty, index);
+    }
+    return 0;
+}
+
+static __always_inline void read_identity(struct task_struct *task) {
+    record.pid = local_pid(task);
+    record.tid = local_tid(record.address);
+    record.ppid = local_pid(task->real_parent);
+    record.uid = task->real_cred->euid.val;
+    record.flags = task->flags;
+    record.start_ns = task->start_boottime;
+    bpf_core_read_str(record.comm, sizeof(task->comm), &task->comm);
+    read_kernel_thread_name();
+    read_terminal();
+}
+
+static __always_inline void read_counters(struct task_struct *task) {
+    record.runtime_ns = task->se.sum_exec_runtime;
+    record.user_ns = task->utime;
+    record.switches = task->nvcsw;
+    record.progress = task->min_flt + task->maj_flt;
+    if (bpf_core_field_exists(task->ioac.rchar))
+        record.progress += task->ioac.rchar + task->ioac.wchar + task->ioac.syscr + task->ioac.syscw;
+    if (bpf_core_field_exists(task->ioac.read_bytes))
+        record.progress += task->ioac.read_bytes + task->ioac.write_bytes;
+}
+
+__noinline int read_clocks(void) {
+    struct task_struct *task = (void *)record.address, *current = (void *)bpf_get_current_task();
+    if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(task->sched_info.last_arrival))
+        return 0;
+    /* An idle CPU's clocks stand still until it is next needed. This CPU's are up to date. */
+    __u64 now = BPF_CORE_READ(current, se.cfs_rq, rq, clock);
+    struct rq *queue = BPF_CORE_READ(task, se.cfs_rq, rq);
+    __u64 lost = BPF_CORE_READ(queue, clock) - BPF_CORE_READ(queue, clock_task);
+    __u64 left = BPF_CORE_READ(task, se.exec_start), arrived = BPF_CORE_READ(task, sched_info.last_arrival);
+    if (now && left && arrived)
+        record.clocks = (struct sleep_clocks){
+            .since_left_ns = now - lost - left,
+            .since_arrived_ns = now - arrived,
+            .last_run_ns = record.runtime_ns - BPF_CORE_READ(task, se.prev_sum_exec_runtime),
+            .lost_ns = lost,
+        };
+    return 0;
+}
+
+__noinline int read_registers(__u64 regs) {
+    struct task_struct *task = (void *)record.address;
+    if (!regs)
+        regs = (__u64)BPF_CORE_READ(task, stack) + ARCH_KERNEL_STACK_BYTES - bpf_core_type_size(struct pt_regs);
+    if (!(record.flags & PF_KTHREAD))
+        arch_read_user_registers((struct pt_regs *)regs, &task->thread_info, &record.registers);
+    return 0;
+}
+
+__noinline int read_holder(void) {
+    if (!request.want_holders)
+        return 0;
+    find_holder(record.address, record.state, request.queue_laps);
+    record.hold = found;
+    if (!found.address || found.kind == HOLD_QUEUED)
+        return 0;
+    record.hold.tid = local_tid(found.address);
+    struct task_struct *holder = (void *)found.address;
+    __u32 slot = slot_of(BPF_CORE_READ(holder, pid));
+    holders[slot / 8] |= 1 << slot % 8;
+    return 0;
+}
+
+/* Returns the size of the record. */
+static __always_inline __u64 read_task(struct task_struct *task) {
+    __builtin_memset(&record, 0, __builtin_offsetof(struct task_record, frames));
+    record.address = address_of(task);
+    record.state = seen_bits;
+    record.slot = slot_of(task->pid);
+    record.sleep_stamp = sleep_stamp(task);
+    record.frozen = is_frozen(task);
+    if (bpf_core_field_exists(task->on_cpu))
+        record.on_cpu = BPF_CORE_READ_BITFIELD(task, on_cpu);
+    read_identity(task);
+    read_counters(task);
+    if (bpf_core_field_exists(task->mm->mmap_lock.count))
+        record.memory_locked_up =
+            BPF_CORE_READ(task, mm, mmap_lock.count.counter) & (RWSEM_WRITE_LOCKED | RWSEM_HAS_WAITERS);
+    if (record.on_cpu)
+        return __builtin_offsetof(struct task_record, frames);
+
+    if (seen_letter != 'R' && seen_letter != 'Z' && seen_letter != 'X') {
+        bool has_helper = bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs);
+        read_registers(has_helper ? address_of((void *)bpf_task_pt_regs(task)) : 0);
+        read_clocks();
+        read_holder();
+    }
+    long size = bpf_get_task_stack(task, record.frames, sizeof(record.frames), 0);
+    if (size < 0 || size > (long)sizeof(record.frames))
+        size = 0;
+    record.frame_count = size / sizeof(__u64);
+    return __builtin_offsetof(struct task_record, frames) + size;
+}
+
+SEC("iter/task")
+int scan(struct bpf_iter__task *context) {
+    struct task_struct *task = context->task;
+    if (!task || is_own(task))
+        return 0;
+    /* Kernels before 6.1 cannot narrow the iterator. */
+    if ((request.pid && local_pid(task) != request.pid) || (request.tid && local_tid(address_of(task)) != request.tid))
+        return 0;
+
+    __u32 bits =
+        bpf_core_field_exists(task->__state) ? task->__state : ((struct task_struct___before_5_14 *)task)->state;
+    int want = find_want(bits | task->exit_state, task->pid, is_frozen(task));
+    /* If the record does not fit, the kernel calls again for the same task. */
+    if ((want == WANT || (want == WANT_IF_NEW_SLEEP && ordinary_sleeps[slot_of(task->pid)] != sleep_stamp(task))) &&
+        bpf_seq_write(context->meta->seq, &record, read_task(task)) < 0)
+        return 0;
+    counts.threads++;
+    counts.running += seen_letter == 'R';
+    counts.blocked += seen_letter == 'D';
+    return 0;
+}

@@ -1,0 +1,65 @@
+/* What task_scan.bpf.c and bpf_engine.c share. */
+#pragma once
+
+#include "host/arch.h"
+
+#define SCAN_MAX_FRAMES 64 /* as /proc/PID/stack */
+/* The two tables below are indexed by the host's thread id, modulo this. A collision costs one needless record. */
+#define SCAN_SLOTS 65536
+
+struct scan_request {
+    __s32 pid, tid; /* if not 0, only this process or thread */
+    __u8 want_blocked, want_running, want_all;
+    __u8 want_frozen, want_sleepers; /* unless the sleep is known to be an ordinary one */
+    __u8 want_holders;
+    __u8 queue_laps; /* how far to follow a lock's queue, in laps of SCAN_LAP_STEPS */
+};
+
+#define SCAN_LAP_STEPS 16
+#define SCAN_MAX_LAPS 32
+
+struct scan_counts {
+    __u32 threads, running, blocked;
+};
+
+enum hold_kind {
+    HOLD_NONE,
+    HOLD_QUEUED,      /* the lock is out of reach; `address` is a task further ahead in its queue */
+    HOLD_OWNER,       /* of a mutex, or the writer of an rwsem */
+    HOLD_READER,      /* one of an rwsem's present readers */
+    HOLD_LAST_READER, /* which may have left since */
+    HOLD_CHILD,       /* of vfork */
+};
+
+/* Whom a task waits for. */
+struct hold {
+    __u64 lock;
+    __u64 address; /* of the holder, or 0 if the lock names none */
+    __s32 tid;     /* 0 if it is outside the PID namespace */
+    __u32 kind;
+};
+
+/* The scheduler's clocks, for the time since a task last ran. All are 0 where the kernel keeps none. */
+struct sleep_clocks {
+    __u64 since_left_ns;    /* on the task clock, which stands still during interrupts and stolen time */
+    __u64 since_arrived_ns; /* since it last got a CPU, on the real clock */
+    __u64 last_run_ns;      /* how long it then ran, if it is in the fair class */
+    __u64 lost_ns;          /* all that its CPU's task clock has lost */
+};
+
+/* Written up to its last frame. */
+struct task_record {
+    __u64 address;
+    __u64 start_ns, runtime_ns, user_ns, switches, progress;
+    struct user_registers registers;
+    struct sleep_clocks clocks;
+    struct hold hold;
+    __s32 pid, tid, ppid;
+    __u32 uid, state, flags, tty_major, tty_minor;
+    __u32 slot, sleep_stamp;
+    __u8 on_cpu, frozen, memory_locked_up;
+    char work_sign; /* of a workqueue worker: '+' in a work item, '-' after one */
+    __u32 frame_count;
+    char comm[64], work[32];
+    __u64 frames[SCAN_MAX_FRAMES];
+};

@@ -1,0 +1,45 @@
+/* The rotated files of a log directory: listing, compressing and deleting them. Everything here BLOCKS on the log disk.
+ * Only a regular file whose name log_name_parse() takes is ever changed. */
+#pragma once
+
+#include "store/disk/folder.h"
+#include "store/format/log_name.h"
+
+typedef struct Archive {
+    LogName name;
+    uint64_t bytes;
+    usec_t modified;
+} Archive;
+
+typedef struct Compression Compression;
+
+/* Set `folder` and `group`, leave the rest zero, and call archives_scan(). */
+typedef struct Archives {
+    DIR *folder; /* borrowed */
+    gid_t group;
+    Archive *items; /* oldest first */
+    size_t count;
+    uint64_t bytes;         /* of all archives, with the output of a compression under way */
+    uint64_t foreign_bytes; /* of the files that kstacks did not write */
+    Compression *compression;
+    bool compression_failed; /* not tried again before the next scan */
+} Archives;
+
+/* Abandons a compression under way. */
+void archives_done(Archives *archives);
+
+/* Lists the directory anew, and clears away what an interrupted compression left. */
+void archives_scan(Archives *archives);
+/* Renames the live file of this kind to a rotated name that is free. Returns 0 or a negative errno. */
+int archives_add(Archives *archives, LogKind kind, usec_t start, usec_t end, uint64_t bytes);
+/* The newest one of this kind that is not compressed yet, or NULL. */
+const Archive *archives_newest_plain(const Archives *archives, LogKind kind);
+
+bool archives_want_compression(const Archives *archives);
+/* Compresses for a few milliseconds. */
+void archives_compress(Archives *archives);
+
+void archives_expire(Archives *archives, usec_t before);
+/* Deletes until `bytes` is at most `target_bytes`, oldest first. Lists of incidents go last, and only until they take
+ * no more than `incident_bytes`. Returns whether it got there. */
+bool archives_shrink(Archives *archives, uint64_t target_bytes, uint64_t incident_bytes);

@@ -1,0 +1,43 @@
+/* Writes entries to a log directory, rotates its files and holds its limits. Everything here BLOCKS on the log disk:
+ * it runs in the writer process.
+ *
+ * An entry goes to kstacks.log, incidents.jsonl and last to kstacks.jsonl, whose last line therefore says how far any
+ * writer got. A batch can be given again after a failure or a crash, and nothing in it is written twice. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/text.h"
+#include "store/disk/log_entry.h"
+
+typedef struct LogDirectory LogDirectory;
+
+typedef struct LogLimits {
+    uint64_t max_file_bytes, max_total_bytes;
+    usec_t max_age_us;
+} LogLimits;
+
+/* What there is to tell since the last time. */
+typedef struct LogNews {
+    bool needs_checkpoint; /* files are rotated only where a checkpoint can open the next */
+    Losses losses;
+    Buffer warning; /* one line, or empty */
+} LogNews;
+
+/* How far a file may grow between the request for a checkpoint and its arrival, and still keep its limit. Pure. */
+uint64_t log_limits_slack_bytes(const LogLimits *limits);
+
+/* Touches no file. `group` may be -1. */
+NEVER_NULL LogDirectory *log_directory_new(const char *path, gid_t group);
+void log_directory_free(LogDirectory *directory);
+DEFINE_CLEANUP(LogDirectory *, log_directory_free)
+
+/* Creates, locks and repairs the directory where needed, and writes the batch, which may be empty. Returns 0, an error
+ * of folder_lock(), or another negative errno. */
+int log_directory_write(LogDirectory *directory, const LogLimits *limits, Cursor batch, usec_t now);
+/* The caller frees `warning`. */
+LogNews log_directory_take_news(LogDirectory *directory);
+
+/* Compresses for a few milliseconds, if there is anything to do. Returns whether there was. */
+bool log_directory_compress(LogDirectory *directory);
+int log_directory_sync(LogDirectory *directory);

@@ -1,0 +1,114 @@
+#include "store/disk/log_pipeline_helpers.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+
+#include "helper/channel.h"
+#include "store/disk/spool.h"
+
+#define READERS_GROUP "adm"
+
+static void prepare_process(void) {
+    /* A limit on file size then shows as an error, like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    /* Large buffers come and go with bursts, and should not stay in the heap afterwards. */
+    mallopt(M_MMAP_THRESHOLD, 64 * 1024);
+}
+
+/* Only the local file is asked: a lookup through NSS can hang on the network. */
+static gid_t find_group(const char *name) {
+    int fd = open("/etc/group", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    AUTO(fclose) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    for (const struct group *group; file && (group = fgetgrent(file));)
+        if (streq(group->gr_name, name))
+            return group->gr_gid;
+    return -1;
+}
+
+/* Returns the directory, and leaves the batch in `*ret_batch`. Returns NULL once the sampler is gone. */
+static const char *receive_request(Link *link, void *header, size_t size, Cursor *ret_batch) {
+    if (link_receive(link) < 0)
+        return NULL;
+    *ret_batch = CURSOR(link->in.data, link->in.length);
+    cursor_copy(ret_batch, header, size);
+    return cursor_string(ret_batch);
+}
+
+static void answer_writer(LogDirectory *directory, const WriterRequest *request, Cursor batch, Buffer *out) {
+    int r = log_directory_write(directory, &request->limits, batch, clock_now(CLOCK_REALTIME));
+    if (r == 0 && request->finish)
+        r = log_directory_sync(directory);
+    while (request->finish && log_directory_compress(directory))
+        continue;
+
+    LogNews news = log_directory_take_news(directory);
+    buffer_append(out, &(WriterReply){r, news.needs_checkpoint, news.losses}, sizeof(WriterReply));
+    buffer_pack_string(out, news.warning.data);
+    buffer_done(&news.warning);
+}
+
+void log_writer_main(int fd) {
+    prepare_process();
+    Link link = {.fd = fd};
+    AUTO(log_directory_free) LogDirectory *directory = NULL;
+    WriterRequest request;
+    Cursor batch;
+    for (const char *path; (path = receive_request(&link, &request, sizeof(request), &batch));) {
+        if (!directory)
+            directory = log_directory_new(path, find_group(READERS_GROUP));
+        answer_writer(directory, &request, batch, &link.out);
+        buffer_recycle(&link.in);
+        if (link_send(&link) < 0)
+            break;
+        /* One step even when a request waits, so that compression keeps up with a long replay. */
+        while (log_directory_compress(directory) && poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) == 0)
+            continue;
+    }
+    link_done(&link);
+}
+
+static void answer_spooler(Spool *spool, const SpoolerRequest *request, Cursor batch, SpoolerReply *reply,
+                           Buffer *peeked) {
+    if (request->release > 0)
+        spool_release(spool, request->release);
+    if (losses_count(&request->keep) > 0) {
+        Losses all = request->keep;
+        losses_merge(&all, spool_losses(spool));
+        spool_set_losses(spool, &all);
+    }
+    reply->result = spool_put(spool, batch, request->may_drop, &reply->taken);
+    if (request->peek)
+        reply->position = spool_peek(spool, peeked);
+    if (request->peek && peeked->length == 0) {
+        spool_release(spool, reply->position);
+        reply->losses = *spool_losses(spool);
+        spool_set_losses(spool, &(Losses){0});
+    }
+    reply->bytes = spool_bytes(spool);
+    reply->lost_records = losses_count(spool_losses(spool));
+}
+
+void log_spooler_main(int fd) {
+    prepare_process();
+    Link link = {.fd = fd};
+    AUTO(spool_free) Spool *spool = NULL;
+    SpoolerRequest request;
+    Cursor batch;
+    for (const char *path; (path = receive_request(&link, &request, sizeof(request), &batch));) {
+        if (spool && !spool_in_place(spool))
+            spool_free(TAKE_PTR(spool));
+        AUTO(buffer_done) Buffer peeked = {0};
+        SpoolerReply reply = {.result = spool ? 0 : spool_open(path, SPOOL_MAX_BYTES, &spool)};
+        if (spool)
+            answer_spooler(spool, &request, batch, &reply, &peeked);
+        buffer_recycle(&link.in);
+        buffer_append(&link.out, &reply, sizeof(reply));
+        buffer_append(&link.out, peeked.data, peeked.length);
+        if (link_send(&link) < 0)
+            break;
+    }
+    link_done(&link);
+}

@@ -1,0 +1,37 @@
+/* The two processes behind the log sink, and what is said to them. Each BLOCKS on its own filesystem, and answers every
+ * request with one reply. A request is a header, the directory as a packed string, and a batch. */
+#pragma once
+
+#include "store/disk/log_directory.h"
+
+typedef struct WriterRequest {
+    LogLimits limits;
+    bool finish; /* sync, and compress all that is rotated */
+} WriterRequest;
+
+/* A warning follows, as a packed string. */
+typedef struct WriterReply {
+    int result;
+    bool needs_checkpoint;
+    Losses losses;
+} WriterReply;
+
+/* Done in this order. */
+typedef struct SpoolerRequest {
+    uint64_t release; /* a position, or 0 */
+    Losses keep;      /* to leave for the next run */
+    bool may_drop;    /* for the batch */
+    bool peek;
+} SpoolerRequest;
+
+/* A batch follows a peek. */
+typedef struct SpoolerReply {
+    int result;
+    size_t taken;
+    uint64_t position, bytes;
+    uint64_t lost_records; /* that it has yet to hand over */
+    Losses losses;         /* handed over when a peek finds the spool empty */
+} SpoolerReply;
+
+void log_writer_main(int fd);
+void log_spooler_main(int fd);

@@ -1,0 +1,331 @@
+/* The inverse of record.c and encode.c. A record needs its run, number, type and time. Any other key that is unknown,
+ * absent or of the wrong type counts as unknown, so that later versions may add to the format. */
+#include <limits.h>
+
+#include "store/format/encode.h"
+#include "store/format/record.h"
+
+#define MAX_SPAN_US (36500 * DAY)
+
+/* An entry of "shared", decoded when a task first refers to it. */
+typedef struct Shared {
+    Stack *stack;
+    UserStack *user_stack;
+} Shared;
+
+typedef struct Unpacker {
+    const json_t *values;
+    Shared *shared;
+    size_t count, tasks, expanded;
+    int error;
+} Unpacker;
+
+static void unpacker_done_cleanup(Unpacker *unpacker) {
+    FOREACH(shared, unpacker->shared, unpacker->count) {
+        stack_unref(shared->stack);
+        user_stack_unref(shared->user_stack);
+    }
+    free(unpacker->shared);
+}
+
+static char *copy_text(const json_t *object, const char *key) {
+    return xstrdup(json_get_text(object, key));
+}
+
+static uint64_t get_hex(const json_t *object, const char *key) {
+    const char *text = json_get_text(object, key);
+    return text ? strtoull(text, NULL, 16) : 0;
+}
+
+static usec_t get_span(const json_t *object, const char *key) {
+    return json_unsigned(json_object_get(object, key), MAX_SPAN_US);
+}
+
+static Cause get_cause(const json_t *object) {
+    const char *name = json_get_text(object, "cause");
+    Cause cause = CAUSE_UNKNOWN;
+    return name && cause_from_name(name, &cause) >= 0 ? cause : CAUSE_UNKNOWN;
+}
+
+static void decode_resource(const json_t *object, Resource *resource) {
+    *resource = (Resource){
+        .path = copy_text(object, "path"),
+        .mount = copy_text(object, "mount"),
+        .fstype = copy_text(object, "fstype"),
+        .source = copy_text(object, "source"),
+        .device = copy_text(object, "device"),
+    };
+}
+
+/* Returns what the task's `key` refers to, and its place for the decoded form; NULL if the task has no such key. */
+static const json_t *follow(Unpacker *unpacker, const json_t *task, const char *key, Shared **ret_shared) {
+    const json_t *reference = json_object_get(task, key);
+    if (!reference)
+        return NULL;
+    size_t index = (size_t)json_integer_value(reference);
+    if (!json_is_integer(reference) || index >= unpacker->count) {
+        unpacker->error = -EBADMSG;
+        return NULL;
+    }
+    *ret_shared = &unpacker->shared[index];
+    return json_array_get(unpacker->values, index);
+}
+
+static const char *text_at(const json_t *array, size_t index) {
+    const char *text = json_string_value(json_array_get(array, index));
+    return text ? text : "";
+}
+
+static Stack *decode_stack(Unpacker *unpacker, const json_t *task, const char *key) {
+    Shared *shared;
+    const json_t *frames = follow(unpacker, task, key, &shared);
+    if (!frames)
+        return NULL;
+    if (!shared->stack) {
+        shared->stack = stack_new();
+        for (size_t i = 0; i < json_array_size(frames); i++)
+            stack_add(shared->stack, text_at(frames, i));
+    }
+    return stack_ref(shared->stack);
+}
+
+static UserStack *decode_user_stack(Unpacker *unpacker, const json_t *task) {
+    Shared *shared;
+    const json_t *object = follow(unpacker, task, "user_stack_ref", &shared);
+    if (!object || shared->user_stack)
+        return object ? user_stack_ref(shared->user_stack) : NULL;
+
+    UserStack *stack = shared->user_stack = user_stack_new();
+    stack->cut = copy_text(object, "cut");
+    size_t i;
+    json_t *frame, *frames = json_object_get(object, "frames");
+    json_array_foreach(frames, i, frame)
+        *ARRAY_PUSH(stack->frames, stack->count) = (UserFrame){
+            .address = get_hex(frame, "address"),
+            .offset = get_hex(frame, "offset"),
+            .name = copy_text(frame, "name"),
+            .name_offset = get_hex(frame, "name_offset"),
+            .module = copy_text(frame, "module"),
+            .build_id = copy_text(frame, "build_id"),
+            .source = copy_text(frame, "source"),
+            .guessed = json_get_flag(frame, "guessed"),
+        };
+    return user_stack_ref(stack);
+}
+
+static void decode_cmdline(Unpacker *unpacker, const json_t *task, Strings *cmdline) {
+    Shared *shared;
+    const json_t *arguments = follow(unpacker, task, "cmdline_ref", &shared);
+    for (size_t i = 0; i < json_array_size(arguments); i++)
+        strings_add(cmdline, text_at(arguments, i));
+    unpacker->expanded += cmdline_size(cmdline);
+    if (unpacker->expanded > RECORD_MAX_EXPANDED)
+        unpacker->error = -E2BIG;
+}
+
+static void decode_identity(const json_t *object, Task *task) {
+    task->pid = (pid_t)json_get_count(object, "pid");
+    task->tid = (pid_t)json_get_count(object, "tid");
+    if (json_is_integer(json_object_get(object, "ppid")))
+        task->ppid = (pid_t)json_get_count(object, "ppid");
+    if (json_is_integer(json_object_get(object, "uid")))
+        task->uid = (uid_t)json_integer_value(json_object_get(object, "uid"));
+    const char *state = json_get_text(object, "state");
+    task->state = (char)(state && *state > ' ' && *state < 0x7f ? *state : 0);
+    task->kernel_thread = json_get_flag(object, "kernel_thread");
+    task->comm = copy_text(object, "comm");
+    task->user = copy_text(object, "user");
+    task->tty = copy_text(object, "tty");
+    task->started = json_get_time(object, "started");
+    task->cpu_us = get_span(object, "cpu_us");
+    task->cgroup = copy_text(object, "cgroup");
+    task->unit = copy_text(object, "unit");
+    task->container = copy_text(object, "container");
+}
+
+static void decode_wait(const json_t *object, Task *task) {
+    task->syscall = copy_text(object, "syscall");
+    task->cause = get_cause(object);
+    const json_t *killable = json_object_get(object, "killable"), *holder = json_object_get(object, "blocked_by");
+    task->killable = json_is_true(killable) ? KILLABLE_YES : json_is_false(killable) ? KILLABLE_NO : KILLABLE_UNKNOWN;
+    decode_resource(json_object_get(object, "resource"), &task->resource);
+    task->blocked_by = (pid_t)json_get_count(holder, "tid");
+    task->blocked_by_certainty =
+        streq(json_get_text(holder, "certainty"), "owner") ? CERTAINTY_OWNER : CERTAINTY_LIKELY;
+    task->wait_id = json_get_u64(object, "wait");
+    task->since = json_get_time(object, "since");
+    task->since_exact = streq(json_get_text(object, "since_is"), "exact");
+    task->waited_us = get_span(object, "waited_us");
+    task->summed = json_is_true(json_object_get(object, "summed"));
+}
+
+static bool may_add_task(Unpacker *unpacker) {
+    if (++unpacker->tasks > RECORD_MAX_TASKS)
+        unpacker->error = -E2BIG;
+    return unpacker->error == 0;
+}
+
+static Task *decode_task(Unpacker *unpacker, const json_t *object) {
+    if (!json_is_object(object) || !may_add_task(unpacker))
+        return NULL;
+    Task *task = task_new();
+    decode_identity(object, task);
+    decode_wait(object, task);
+    decode_cmdline(unpacker, object, &task->cmdline);
+    task->kernel_stack = decode_stack(unpacker, object, "kernel_stack_ref");
+    task->evidence = decode_stack(unpacker, object, "evidence_ref");
+    task->user_stack = decode_user_stack(unpacker, object);
+    const json_t *missing = json_object_get(object, "missing");
+    for (Field field = 0; missing && field < FIELD_COUNT; field++)
+        task->missing[field] = copy_text(missing, field_name(field));
+    return task;
+}
+
+static void decode_tasks(Unpacker *unpacker, const json_t *array, TaskList *tasks) {
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        AUTO(task_unref) Task *task = decode_task(unpacker, json_array_get(array, i));
+        if (task)
+            task_list_add(tasks, task);
+    }
+}
+
+static void decode_waits(Unpacker *unpacker, const json_t *array, TaskList *tasks) {
+    for (size_t i = 0; i < json_array_size(array) && may_add_task(unpacker); i++) {
+        const json_t *wait = json_array_get(array, i);
+        AUTO(task_unref) Task *task = task_new();
+        task->wait_id = json_unsigned(json_array_get(wait, 0), INT64_MAX);
+        task->tid = (pid_t)json_unsigned(json_array_get(wait, 1), INT_MAX);
+        task->waited_us = json_unsigned(json_array_get(wait, 2), MAX_SPAN_US);
+        task_list_add(tasks, task);
+    }
+}
+
+static void decode_evidence(const json_t *readings, Incident *incident) {
+    size_t i, j;
+    json_t *reading, *line;
+    json_array_foreach(readings, i, reading) {
+        Facts *facts = ARRAY_PUSH(incident->evidence, incident->evidence_count);
+        facts->time = json_get_time(reading, "time");
+        const json_t *lines = json_object_get(reading, "facts");
+        json_array_foreach(lines, j, line)
+            if (json_get_text(line, "name") && json_get_text(line, "text"))
+                facts_add(facts, json_get_text(line, "name"), json_get_text(line, "text"));
+    }
+}
+
+static void decode_incident(Unpacker *unpacker, const json_t *object, IncidentList *incidents) {
+    AUTO(incident_unref) Incident *incident = incident_new();
+    const char *id = json_get_text(object, "id");
+    if (!id || !*id || strlen(id) >= sizeof(incident->id) || !may_add_task(unpacker)) {
+        unpacker->error = unpacker->error ? unpacker->error : -EBADMSG;
+        return;
+    }
+    string_copy(incident->id, sizeof(incident->id), id);
+    incident->host = copy_text(object, "host");
+    incident->start = json_get_time(object, "start");
+    incident->end = json_get_time(object, "end");
+    incident->last_seen = json_get_time(object, "last_seen");
+    incident->kind = streq(json_get_text(object, "kind"), "slow") ? INCIDENT_SLOW : INCIDENT_STUCK;
+    incident->cause = get_cause(object);
+    decode_resource(json_object_get(object, "resource"), &incident->resource);
+    incident->deadlock = json_get_flag(object, "deadlock");
+    incident->summary = copy_text(object, "summary");
+    incident->blocked_tasks = json_get_count(object, "blocked_tasks");
+    incident->peak_tasks = json_get_count(object, "peak_tasks");
+    incident->peak_time = json_get_time(object, "peak_time");
+    incident->first_tid = (pid_t)json_get_count(object, "first_tid");
+    incident->culprit = decode_task(unpacker, json_object_get(object, "culprit"));
+    decode_tasks(unpacker, json_object_get(object, "tasks"), &incident->tasks);
+    incident->tasks_omitted = json_get_count(object, "tasks_omitted");
+    decode_evidence(json_object_get(object, "evidence"), incident);
+    incident_list_add(incidents, incident);
+}
+
+static void decode_checkpoint(Unpacker *unpacker, const json_t *object, Record *record) {
+    record->info = (RunInfo){
+        .host = copy_text(object, "host"),
+        .boot_id = copy_text(object, "boot_id"),
+        .kernel = copy_text(object, "kernel"),
+        .version = copy_text(object, "version"),
+        .engine = copy_text(object, "engine"),
+        .period_us = get_span(object, "period_us"),
+        .after_us = get_span(object, "after_us"),
+    };
+    decode_tasks(unpacker, json_object_get(object, "tasks"), &record->tasks);
+    record->tasks_omitted = json_get_count(object, "tasks_omitted");
+    const json_t *incidents = json_object_get(object, "incidents");
+    for (size_t i = 0; i < json_array_size(incidents); i++)
+        decode_incident(unpacker, json_array_get(incidents, i), &record->incidents);
+}
+
+static void decode_sample(const json_t *object, SampleCounts *counts) {
+    counts->threads = json_get_count(object, "threads");
+    counts->running = json_get_count(object, "running");
+    counts->blocked = json_get_count(object, "blocked");
+    counts->omitted = json_get_count(object, "omitted");
+    const char *name;
+    json_t *count, *causes = json_object_get(object, "causes");
+    json_object_foreach(causes, name, count) {
+        Cause cause;
+        counts->by_cause[cause_from_name(name, &cause) >= 0 ? cause : CAUSE_UNKNOWN] += json_unsigned(count, INT_MAX);
+    }
+}
+
+static int decode_body(const json_t *object, Record *record) {
+    AUTO(unpacker_done) Unpacker unpacker = {.values = json_object_get(object, "shared")};
+    unpacker.count = json_array_size(unpacker.values);
+    unpacker.shared = xcalloc(unpacker.count, sizeof(Shared));
+    record->text = copy_text(object, "text");
+
+    if (record->type == RECORD_CHECKPOINT) {
+        decode_checkpoint(&unpacker, object, record);
+    } else if (record->type == RECORD_SAMPLE) {
+        decode_sample(object, &record->counts);
+    } else if (record->type == RECORD_BEGIN || record->type == RECORD_CHANGE) {
+        decode_tasks(&unpacker, json_object_get(object, "tasks"), &record->tasks);
+    } else if (record->type == RECORD_STILL || record->type == RECORD_END) {
+        decode_waits(&unpacker, json_object_get(object, "waits"), &record->tasks);
+    } else if (record->type == RECORD_INCIDENT) {
+        const char *event = json_get_text(object, "event");
+        record->event = streq(event, incident_event_name(INCIDENT_OPENED))   ? INCIDENT_OPENED
+                        : streq(event, incident_event_name(INCIDENT_CLOSED)) ? INCIDENT_CLOSED
+                                                                             : INCIDENT_UPDATED;
+        decode_incident(&unpacker, json_object_get(object, "incident"), &record->incidents);
+    } else if (record->type == RECORD_GAP) {
+        record->gap_start = json_get_time(object, "start");
+        record->gap_end = json_get_time(object, "end");
+    }
+    return unpacker.error;
+}
+
+static int decode_head(const json_t *object, Record *record) {
+    const char *run = json_get_text(object, "run"), *type = json_get_text(object, "type"),
+               *time = json_get_text(object, "time");
+    const json_t *seq = json_object_get(object, "seq");
+    if (!run || strlen(run) != 8 || strspn(run, "0123456789abcdef") != 8 || !json_is_integer(seq) ||
+        json_integer_value(seq) < 0 || !type || !time || parse_rfc3339(time, &record->time) < 0)
+        return -EBADMSG;
+    record->run = (uint32_t)strtoul(run, NULL, 16);
+    record->seq = (uint64_t)json_integer_value(seq);
+    record->brief = json_get_flag(object, "brief");
+    if (json_get_u64(object, "format") > RECORD_FORMAT)
+        return -EPROTONOSUPPORT;
+
+    for (record->type = 0; record->type < RECORD_TYPE_COUNT; record->type++)
+        if (streq(type, record_type_name(record->type)))
+            return 0;
+    return -ENOMSG;
+}
+
+int record_decode(const char *line, size_t length, Record *ret) {
+    if (!record_line_fits(line, length))
+        return -E2BIG;
+    AUTO(json_decref) json_t *object = json_loadb(line, length, 0, NULL);
+    AUTO(record_done) Record record = {0};
+    int r = decode_head(object, &record);
+    if (r >= 0)
+        r = decode_body(object, &record);
+    if (r != -EBADMSG && r != -E2BIG)
+        *ret = TAKE_VALUE(record, (Record){0});
+    return r;
+}

@@ -1,0 +1,94 @@
+#include "store/format/reader.h"
+
+#define JUNK_PER_LINE 64
+
+Reader reader_open(int fd) {
+    return (Reader){.lines = lines_new(fd, RECORD_MAX_LINE)};
+}
+
+void reader_done(Reader *reader) {
+    lines_free_cleanup(&reader->lines);
+    reader->lines = NULL;
+}
+
+const char *reader_strerror(int error) {
+    switch (error) {
+    case -EFBIG:
+        return "it is past the limit for decompressed size (4 GiB, or 1000 times the compressed size)";
+    case -EBADMSG:
+        return "it is past the limit of 64 MiB in a row without a record";
+    case -EPROTONOSUPPORT:
+        return "it is in a later format than this version of kstacks reads";
+    default:
+        return strerror(-error);
+    }
+}
+
+static void skip(Reader *reader, size_t length, bool oversized) {
+    reader->junk += MAX(length, JUNK_PER_LINE);
+    if (!reader->after_damage)
+        *(oversized ? &reader->oversized : &reader->damaged) += 1;
+    reader->after_damage = true;
+}
+
+/* Quotes inside a string are escaped, so the prefix occurs only where a record starts. */
+static Line take_piece(Line *rest) {
+    const char *next = memmem(rest->text + 1, rest->length - 1, RECORD_PREFIX, strlen(RECORD_PREFIX));
+    Line piece = {rest->text, next ? (size_t)(next - rest->text) : rest->length};
+    *rest = (Line){next, rest->length - piece.length};
+    return piece;
+}
+
+static int next_line(Reader *reader) {
+    Line line;
+    int kind = lines_next(reader->lines, &line);
+    if (kind == LINE_TOO_WIDE) {
+        reader->wide_frames++;
+        reader->after_damage = true;
+    }
+    if (kind == LINE_TOO_LONG || kind == LINE_DAMAGED || kind == LINE_TOO_WIDE)
+        skip(reader, line.length, kind == LINE_TOO_LONG);
+    else if (kind > 0 && line.length == 0)
+        reader->junk += JUNK_PER_LINE;
+    else if (kind > 0)
+        reader->rest = line;
+    reader->partial = kind == LINE_PARTIAL;
+    return kind;
+}
+
+/* What a cut in the middle of a write leaves: the start of a record, or blocks of NULs after the last. */
+static bool is_torn(const Reader *reader, Line piece) {
+    if (reader->finished || !reader->partial || reader->rest.length > 0)
+        return false;
+    if (piece.text[0] == '\0')
+        return reader->records > 0;
+    return memcmp(piece.text, RECORD_PREFIX, MIN(piece.length, strlen(RECORD_PREFIX))) == 0;
+}
+
+int reader_next(Reader *reader, Record *ret) {
+    reader->after_damage = false;
+    for (reader->junk = 0; reader->junk <= READER_MAX_JUNK;) {
+        if (reader->rest.length == 0) {
+            int r = next_line(reader);
+            if (r == 0 && reader->finished && reader->records == 0)
+                skip(reader, 0, false);
+            if (r <= 0)
+                return r;
+            continue;
+        }
+
+        Line piece = take_piece(&reader->rest);
+        int r = record_decode(piece.text, piece.length, ret);
+        if (r >= 0 || r == -ENOMSG) {
+            reader->records++;
+            return 1;
+        }
+        if (r == -EPROTONOSUPPORT) {
+            record_done(ret);
+            return r;
+        }
+        if (r == -E2BIG || !is_torn(reader, piece))
+            skip(reader, piece.length, r == -E2BIG);
+    }
+    return -EBADMSG;
+}

@@ -1,0 +1,31 @@
+/* The records of one file, whatever damage lies between them. BLOCKS on the file. */
+#pragma once
+
+#include "store/format/lines.h"
+#include "store/format/record.h"
+
+/* A file is refused after this many bytes in a row that hold no record. A line counts as at least 64. */
+#define READER_MAX_JUNK ((uint64_t)64 << 20)
+
+typedef struct Reader {
+    Lines *lines;
+    bool finished; /* the caller knows that the file was once whole, and had records */
+    Line rest;     /* of a damaged line, which may hide whole records */
+    bool partial;
+    uint64_t junk;
+    uint64_t records, damaged, oversized; /* so far; the last two count places, and are disjoint */
+    uint64_t wide_frames;                 /* skipped for their zstd window, and not counted above */
+    bool after_damage;                    /* damage lies right before the record just returned, or before the end */
+} Reader;
+
+/* The descriptor stays the caller's. */
+Reader reader_open(int fd);
+void reader_done(Reader *reader);
+#define reader_done_cleanup reader_done
+
+/* Returns 1 with a record, 0 at the end, or why the rest is refused: -EFBIG, -EBADMSG for too much junk,
+ * -EPROTONOSUPPORT, or the error of read(). A record of an unknown type comes as RECORD_TYPE_COUNT. A last line that is
+ * not finished is no damage unless the file is `finished`: the recorder may be writing it. */
+int reader_next(Reader *reader, Record *ret);
+/* Such an error in words. */
+const char *reader_strerror(int error);

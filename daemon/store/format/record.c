@@ -1,0 +1,179 @@
+#include "store/format/record.h"
+
+#include <inttypes.h>
+
+#include "diagnose/task_groups.h"
+#include "store/format/encode.h"
+
+#define BRIEF_TASKS 24
+#define BRIEF_GROUPS 64
+
+const char *record_type_name(RecordType type) {
+    static const char *const names[RECORD_TYPE_COUNT] = {
+        [RECORD_CHECKPOINT] = "checkpoint",
+        [RECORD_SAMPLE] = "sample",
+        [RECORD_BEGIN] = "begin",
+        [RECORD_CHANGE] = "change",
+        [RECORD_STILL] = "still",
+        [RECORD_END] = "end",
+        [RECORD_INCIDENT] = "incident",
+        [RECORD_GAP] = "gap",
+        [RECORD_NOTE] = "note",
+        [RECORD_STOP] = "stop",
+    };
+    return names[type];
+}
+
+const char *incident_event_name(IncidentEvent event) {
+    return event == INCIDENT_OPENED ? "opened" : event == INCIDENT_UPDATED ? "updated" : "closed";
+}
+
+void record_done(Record *record) {
+    free(record->info.host);
+    free(record->info.boot_id);
+    free(record->info.kernel);
+    free(record->info.version);
+    free(record->info.engine);
+    task_list_done(&record->tasks);
+    incident_list_done(&record->incidents);
+    free(record->text);
+    *record = (Record){0};
+}
+
+bool record_line_fits(const char *line, size_t length) {
+    if (length > RECORD_MAX_LINE)
+        return false;
+    long depth = 0, values = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < length && depth <= RECORD_MAX_DEPTH; i++) {
+        char c = line[i];
+        if (c == '"')
+            quoted = !quoted;
+        else if (quoted)
+            i += c == '\\';
+        else if (c == '[' || c == '{')
+            depth++, values++;
+        else if (c == ']' || c == '}')
+            depth--;
+        else
+            values += c == ',';
+    }
+    return depth <= RECORD_MAX_DEPTH && values <= RECORD_MAX_VALUES;
+}
+
+static void put_checkpoint(json_t *object, const Record *record, Packer *packer) {
+    json_put(object, "format", json_integer(RECORD_FORMAT));
+    json_put(object, "host", json_text(record->info.host));
+    json_put(object, "boot_id", json_text(record->info.boot_id));
+    json_put(object, "kernel", json_text(record->info.kernel));
+    json_put(object, "version", json_text(record->info.version));
+    json_put(object, "engine", json_text(record->info.engine));
+    json_put(object, "period_us", json_count(record->info.period_us));
+    json_put(object, "after_us", json_count(record->info.after_us));
+    json_put(object, "tasks", encode_tasks(&record->tasks, packer));
+    json_put(object, "tasks_omitted", json_count(record->tasks_omitted));
+    json_t *incidents = json_array();
+    FOREACH(incident, record->incidents.items, record->incidents.count)
+        json_array_append_new(incidents, encode_incident(*incident, packer));
+    json_put(object, "incidents", incidents);
+}
+
+static void put_sample(json_t *object, const SampleCounts *counts) {
+    json_put(object, "threads", json_integer(counts->threads));
+    json_put(object, "running", json_integer(counts->running));
+    json_put(object, "blocked", json_integer(counts->blocked));
+    json_put(object, "omitted", json_count(counts->omitted));
+    AUTO(json_decref) json_t *causes = json_object();
+    for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
+        json_put(causes, cause_name(cause), json_count(counts->by_cause[cause]));
+    if (json_object_size(causes) > 0)
+        json_put(object, "causes", TAKE_PTR(causes));
+}
+
+static json_t *encode_waits(const TaskList *tasks) {
+    json_t *waits = json_array();
+    FOREACH(task, tasks->items, tasks->count)
+        json_array_append_new(
+            waits, json_pack("[IiI]", (json_int_t)(*task)->wait_id, (*task)->tid, (json_int_t)(*task)->waited_us));
+    return waits;
+}
+
+static json_t *encode_record(const Record *record, Packer *packer) {
+    json_t *object = json_object();
+    json_put(object, "run", json_sprintf("%08" PRIx32, record->run));
+    json_put(object, "seq", json_integer((json_int_t)record->seq));
+    json_put(object, "type", json_string(record_type_name(record->type)));
+    json_put(object, "time", json_string(format_rfc3339(record->time).text));
+    json_put(object, "brief", json_flag(record->brief));
+    json_put(object, "text", json_text(record->text));
+
+    if (record->type == RECORD_CHECKPOINT) {
+        put_checkpoint(object, record, packer);
+    } else if (record->type == RECORD_SAMPLE) {
+        put_sample(object, &record->counts);
+    } else if (record->type == RECORD_BEGIN || record->type == RECORD_CHANGE) {
+        json_put(object, "tasks", encode_tasks(&record->tasks, packer));
+    } else if (record->type == RECORD_STILL || record->type == RECORD_END) {
+        json_put(object, "waits", encode_waits(&record->tasks));
+    } else if (record->type == RECORD_INCIDENT && record->incidents.count > 0) {
+        json_put(object, "event", json_string(incident_event_name(record->event)));
+        json_put(object, "incident", encode_incident(record->incidents.items[0], packer));
+    } else if (record->type == RECORD_GAP) {
+        json_put(object, "start", json_time(record->gap_start));
+        json_put(object, "end", json_time(record->gap_end));
+    }
+
+    if (json_array_size(packer->shared) > 0)
+        json_put(object, "shared", json_incref(packer->shared));
+    return object;
+}
+
+void record_encode(const Record *record, Buffer *out) {
+    static const size_t text_limits[] = {SIZE_MAX, 8192, 1024, 256, 64};
+    size_t start = out->length;
+    FOREACH(limit, text_limits, ELEMENTS(text_limits)) {
+        AUTO(json_decref) json_t *shared = json_array();
+        AUTO(json_decref) json_t *index = json_object();
+        Packer packer = {.shared = shared, .index_by_hash = index, .text_limit = *limit};
+        buffer_truncate(out, start);
+        json_print(encode_record(record, &packer), out);
+        buffer_putc(out, '\n');
+        if (packer.expanded <= RECORD_MAX_EXPANDED && record_line_fits(out->data + start, out->length - start))
+            return;
+    }
+}
+
+/* One task of each group, then a second of each, and so on. */
+static TaskList pick_brief_tasks(const Incident *incident) {
+    AUTO(task_groups_done) TaskGroups groups = groups_by_chain(&incident->tasks, incident->culprit);
+    TaskList picked = {0};
+    for (size_t round = 0; round < BRIEF_TASKS; round++)
+        FOREACH(group, groups.items, groups.count)
+            if (round < group->tasks.count && picked.count < (round == 0 ? BRIEF_GROUPS : BRIEF_TASKS))
+                task_list_add(&picked, group->tasks.items[round]);
+    return picked;
+}
+
+void record_encode_brief(const Record *record, Buffer *out) {
+    size_t count = record->incidents.count;
+    AUTO(free) Incident *copies = xcalloc(count, sizeof(Incident));
+    AUTO(free) Incident **pointers = xcalloc(count, sizeof(Incident *));
+    for (size_t i = 0; i < count; i++) {
+        const Incident *incident = record->incidents.items[i];
+        pointers[i] = &copies[i];
+        copies[i] = *incident;
+        copies[i].tasks = pick_brief_tasks(incident);
+        copies[i].tasks_omitted += incident->tasks.count - copies[i].tasks.count;
+        copies[i].evidence_count = MIN(incident->evidence_count, 1);
+    }
+
+    Record brief = *record;
+    brief.brief = true;
+    brief.tasks = (TaskList){0};
+    brief.tasks_omitted = 0;
+    brief.incidents = (IncidentList){.items = pointers, .count = count};
+    record_encode(&brief, out);
+
+    FOREACH(copy, copies, count)
+        task_list_done(&copy->tasks);
+}

@@ -1,0 +1,195 @@
+#include "unwind/binary_cache.h"
+
+#include <sys/auxv.h>
+#include <uthash.h>
+
+#include "base/file.h"
+
+#define MAX_MODULES 2048
+#define MAX_WEIGHT ((size_t)128 << 20)
+#define MAX_JIT_MAP_BYTES ((size_t)32 << 20)
+/* A file that is held keeps its filesystem busy, and its blocks if it is deleted. */
+#define UNUSED_US (20 * SEC)
+
+typedef struct Entry {
+    Module module;
+    usec_t used_mono;
+    UT_hash_handle hh;
+} Entry;
+
+struct Library {
+    Entry *entries; /* the least recently used first */
+    Module vdso;
+    Buffer vdso_image;
+    volatile FileKey *reading;
+    bool lasting;
+    usec_t now_mono;
+    Message delivery;
+};
+
+Library *library_new(FileKey *reading, bool lasting) {
+    Library *library = NEW(Library);
+    library->reading = reading;
+    library->lasting = lasting;
+    return library;
+}
+
+static void module_done(Module *module) {
+    tables_free(module->tables);
+    binary_free(module->binary);
+    binary_free(module->debug);
+    symbols_done(&module->jit_symbols);
+    buffer_done(&module->jit_text);
+}
+
+static size_t module_weight(const Module *module) {
+    return binary_weight(module->binary) + binary_weight(module->debug) + tables_weight(module->tables) +
+           module->jit_text.capacity + module->jit_symbols.count * sizeof(Symbol);
+}
+
+Tables *module_tables(Module *module) {
+    if (!module->tables)
+        module->tables = tables_new(module->binary);
+    return module->tables;
+}
+
+void library_reading(Library *library, const Module *module, FileRole role) {
+    *library->reading = file_key_as(module->key, module->key.role ? role : FILE_NONE);
+}
+
+static void drop(Library *library, Entry *entry) {
+    library_reading(library, &entry->module, entry->module.key.role);
+    HASH_DEL(library->entries, entry);
+    module_done(&entry->module);
+    free(entry);
+}
+
+void library_free(Library *library) {
+    Entry *entry, *next;
+    HASH_ITER(hh, library->entries, entry, next)
+        drop(library, entry);
+    module_done(&library->vdso);
+    buffer_done(&library->vdso_image);
+    message_done(&library->delivery);
+    free(library);
+}
+
+static Entry *find_entry(const Library *library, const FileKey *key) {
+    Entry *entry;
+    HASH_FIND_BYHASHVALUE(hh, library->entries, key, sizeof(*key), (unsigned)file_key_hash(key), entry);
+    return entry;
+}
+
+static void put_last(Library *library, Entry *entry) {
+    entry->used_mono = library->now_mono;
+    unsigned hash = file_key_hash(&entry->module.key);
+    HASH_ADD_BYHASHVALUE(hh, library->entries, module.key, sizeof(FileKey), hash, entry);
+}
+
+Module *library_find(Library *library, const FileKey *key) {
+    Entry *entry = find_entry(library, key);
+    if (!entry)
+        return NULL;
+    library_reading(library, &entry->module, key->role);
+    if (entry->used_mono == library->now_mono)
+        return &entry->module;
+
+    if (entry->module.binary && binary_has_changed(entry->module.binary)) {
+        drop(library, entry);
+        return NULL;
+    }
+    if (entry->module.debug) {
+        library_reading(library, &entry->module, FILE_DEBUG);
+        if (binary_has_changed(entry->module.debug)) {
+            binary_free(TAKE_PTR(entry->module.debug));
+            entry->module.debug_searched = false;
+        }
+        library_reading(library, &entry->module, key->role);
+    }
+    HASH_DEL(library->entries, entry);
+    put_last(library, entry);
+    return &entry->module;
+}
+
+static void add_debug_file(Module *module, const int *fds, size_t fd_count) {
+    module->debug_searched = true;
+    for (size_t i = 0; i < fd_count && !module->debug; i++) {
+        AUTO(binary_free) Binary *debug = binary_from_fd(fds[i]);
+        if (debug && binary_matches_debug_file(module->binary, debug))
+            module->debug = TAKE_PTR(debug);
+    }
+}
+
+/* Of a map that is too large, the newest part counts. */
+static void read_jit_map(Module *module, int fd) {
+    off_t size = lseek(fd, 0, SEEK_END), start = MAX(size - (off_t)MAX_JIT_MAP_BYTES, 0);
+    if (lseek(fd, start, SEEK_SET) < 0 || read_fd(fd, MAX_JIT_MAP_BYTES, &module->jit_text) < 0)
+        return;
+    char *text = module->jit_text.data;
+    if (module->jit_text.length > 0)
+        module->jit_symbols = symbols_from_perf_map(start > 0 ? strchrnul(text, '\n') : text);
+}
+
+void library_add(Library *library, const FileKey *key, int *fds, size_t fd_count) {
+    *library->reading = *key;
+    FileKey owner = key->role == FILE_DEBUG ? file_key_as(*key, FILE_BINARY) : *key;
+    Entry *known = find_entry(library, &owner);
+    if (key->role == FILE_DEBUG) {
+        if (known && known->module.binary)
+            add_debug_file(&known->module, fds, fd_count);
+        return;
+    }
+    if (known && key->role == FILE_BINARY)
+        return;
+    if (known)
+        drop(library, known);
+
+    Entry *entry = NEW(Entry);
+    entry->module = (Module){.key = *key, .loaded_mono = library->now_mono};
+    if (fd_count > 0 && key->role == FILE_BINARY)
+        entry->module.binary = binary_from_fd(fds[0]);
+    else if (fd_count > 0)
+        read_jit_map(&entry->module, fds[0]);
+    put_last(library, entry);
+}
+
+static void trim(Library *library) {
+    size_t weight = 0;
+    Entry *entry, *next;
+    HASH_ITER(hh, library->entries, entry, next)
+        weight += module_weight(&entry->module);
+    HASH_ITER(hh, library->entries, entry, next) {
+        bool stale = !library->lasting && library->now_mono - entry->used_mono > UNUSED_US;
+        if (!stale && weight <= MAX_WEIGHT && HASH_COUNT(library->entries) <= MAX_MODULES)
+            break;
+        weight -= module_weight(&entry->module);
+        drop(library, entry);
+    }
+}
+
+void library_refresh(Library *library, int mailbox_fd, usec_t now_mono) {
+    library->now_mono = now_mono;
+    trim(library);
+    Message *delivery = &library->delivery;
+    while (message_receive(mailbox_fd, delivery, MSG_DONTWAIT) > 0) {
+        FileKey key;
+        if (cursor_copy(&CURSOR(delivery->bytes.data, delivery->bytes.length), &key, sizeof(key)))
+            library_add(library, &key, delivery->fds, delivery->fd_count);
+        message_clear(delivery);
+    }
+}
+
+usec_t library_now(const Library *library) {
+    return library->now_mono;
+}
+
+Module *library_vdso(Library *library) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    if (header && library->vdso_image.length == 0) {
+        buffer_append(&library->vdso_image, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+        library->vdso.binary = binary_from_memory(library->vdso_image.data, library->vdso_image.length);
+        library->vdso.debug_searched = true;
+    }
+    library_reading(library, &library->vdso, FILE_NONE);
+    return &library->vdso;
+}

@@ -1,0 +1,275 @@
+#include "unwind/code_files.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "base/file.h"
+#include "host/mounts.h"
+#include "unwind/stack_copy.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+#define MAX_MOUNTINFO_BYTES ((size_t)16 << 20)
+#define AVOIDED (-EHOSTUNREACH)
+
+typedef struct Search {
+    FileWant want;
+    pid_t tid;
+    int process_fd; /* -1 once the process is gone */
+    const Mapping *mapping;
+    Cursor avoided;
+    Message found;
+} Search;
+
+/* What is known of a file that has been looked up but not opened. */
+typedef struct Candidate {
+    int fd;
+    struct statx status;
+} Candidate;
+
+static void candidate_cleanup(Candidate *candidate) {
+    close_cleanup(&candidate->fd);
+}
+
+/* Only a regular file will do: to open a device or a FIFO can have effects. */
+static Candidate inspect(int fd) {
+    Candidate candidate = {.fd = fd < 0 ? -errno : fd};
+    if (fd >= 0 && (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MODE | STATX_UID | STATX_INO,
+                          &candidate.status) < 0 ||
+                    !S_ISREG(candidate.status.stx_mode))) {
+        close(fd);
+        candidate.fd = -ENOEXEC;
+    }
+    return candidate;
+}
+
+static bool mount_is_avoided(const Search *search, const Mount *mount) {
+    for (Cursor avoided = search->avoided; avoided.left > 0 && !avoided.failed;) {
+        const char *fstype = cursor_string(&avoided), *source = cursor_string(&avoided);
+        const char *point = cursor_string(&avoided);
+        /* A source such as "tmpfs" names no one filesystem. */
+        if (streq(mount->fstype, fstype) &&
+            (streq(mount->point, point) || (streq(mount->source, source) && strchr(source, '/'))))
+            return true;
+    }
+    return false;
+}
+
+/* Whether tasks are stuck on the filesystem of a path, or without one on that of the binary. */
+static bool is_avoided(const Search *search, bool own_root, const char *path) {
+    AUTO(buffer_done) Buffer text = {0};
+    if (search->avoided.left == 0 || read_file_at(search->process_fd, own_root ? "/proc/self/mountinfo" : "mountinfo",
+                                                  MAX_MOUNTINFO_BYTES, &text) < 0)
+        return false;
+    AUTO(mounts_done) MountTable table = mounts_parse(buffer_string(&text), "/");
+    const Mount *holder = path ? mounts_find_path(&table, path) : NULL;
+    FOREACH(mount, table.items, table.count)
+        if ((path ? holder && mount->device == holder->device : mount->device == search->mapping->device) &&
+            mount_is_avoided(search, mount))
+            return true;
+    return false;
+}
+
+/* The path, and every link in it, stays inside the process's root, or with `own_root` inside that of kstacks. */
+static Candidate look_up(const Search *search, bool own_root, const char *path, bool follow_links) {
+    if (is_avoided(search, own_root, path))
+        return (Candidate){.fd = AVOIDED};
+    AUTO(close) int root_fd = openat(search->process_fd, own_root ? "/" : "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root_fd < 0)
+        return inspect(root_fd);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | (follow_links ? 0 : RESOLVE_NO_SYMLINKS)};
+    int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    if (fd < 0 && errno == ENOSYS) /* before Linux 5.6 */
+        fd = openat(root_fd, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return inspect(fd);
+}
+
+static int accept_candidate(Search *search, const Candidate *candidate) {
+    AUTO(free) char *path = xasprintf("/proc/self/fd/%d", candidate->fd);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    search->found.fds[search->found.fd_count++] = fd;
+    return 0;
+}
+
+static bool link_leads_to(int directory_fd, const char *link, const char *path) {
+    char target[PATH_MAX] = "";
+    if (readlinkat(directory_fd, link, target, sizeof(target) - 1) < 0)
+        return false;
+    path_strip_deleted(target);
+    return streq(target, path);
+}
+
+/* The links in /proc reach a binary that was deleted or replaced, in any mount namespace. Its path serves a user who
+ * may not follow them, and a process that is gone. */
+static int open_binary(Search *search) {
+    const Mapping *mapping = search->mapping;
+    AUTO(free) char *range = xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    const char *links[] = {range, "exe"};
+    FOREACH(link, links, ELEMENTS(links)) {
+        if (!link_leads_to(search->process_fd, *link, mapping->path))
+            continue;
+        AUTO(candidate) Candidate file = inspect(openat(search->process_fd, *link, O_PATH | O_CLOEXEC));
+        if (file.fd >= 0)
+            return accept_candidate(search, &file);
+        if (file.fd == -ENOEXEC)
+            return file.fd;
+    }
+
+    for (int own_root = false; own_root <= true; own_root++) {
+        AUTO(candidate) Candidate file = look_up(search, own_root, mapping->path, false);
+        if (file.fd >= 0 && file.status.stx_ino == mapping->inode &&
+            (!own_root || makedev(file.status.stx_dev_major, file.status.stx_dev_minor) == mapping->device))
+            return accept_candidate(search, &file);
+    }
+    return -ENOENT;
+}
+
+/* The process's effective user, and its id in its own PID namespace. */
+static int read_identity(const Search *search, uid_t *ret_uid, pid_t *ret_pid) {
+    AUTO(buffer_done) Buffer status = {0};
+    int r = read_file_at(search->process_fd, "status", 65536, &status);
+    if (r < 0)
+        return r;
+    char *uids = strstr(buffer_string(&status), "\nUid:\t"), *pids = strstr(buffer_string(&status), "\nNStgid:\t");
+    if (!uids || !(uids = strchr(uids + strlen("\nUid:\t"), '\t')))
+        return -EINVAL;
+    *ret_uid = strtoul(uids, NULL, 10);
+    *ret_pid = pids ? (pid_t)strtol(memrchr(pids, '\t', strcspn(pids + 1, "\n") + 1), NULL, 10)
+                    : (pid_t)search->want.key.inode;
+    return 0;
+}
+
+/* A binary chooses the name of its debug file, and its owner can plant links. So a file that is not public is taken
+ * only from a directory that root keeps, or if the process could read it anyway. */
+static void try_debug_file(Search *search, bool own_root, uid_t uid, const char *path) {
+    AUTO(candidate) Candidate file = look_up(search, own_root, path, true);
+    if (file.fd >= 0 && (own_root || uid == 0 || file.status.stx_uid == uid || (file.status.stx_mode & S_IROTH)))
+        accept_candidate(search, &file);
+}
+
+static int open_debug_files(Search *search) {
+    static const struct {
+        const char *before, *after;
+    } places[] = {{DEBUG_DIRECTORY, "/"}, {"", "/"}, {"", "/.debug/"}};
+    const char *id = search->want.build_id, *link = search->want.debug_link, *path = search->mapping->path;
+    uid_t uid = UID_UNKNOWN;
+    read_identity(search, &uid, &(pid_t){0});
+
+    if (strlen(id) > 2 && id[strspn(id, "0123456789abcdef")] == '\0') {
+        AUTO(free) char *by_id = xasprintf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
+        try_debug_file(search, true, uid, by_id);
+        if (search->found.fd_count == 0)
+            try_debug_file(search, false, uid, by_id);
+    }
+    if (search->found.fd_count > 0 || !*link || strchr(link, '/'))
+        return 0;
+    FOREACH(place, places, ELEMENTS(places)) {
+        AUTO(free)
+        char *by_link =
+            xasprintf("%s%.*s%s%s", place->before, (int)(strrchr(path, '/') - path), path, place->after, link);
+        try_debug_file(search, false, uid, by_link);
+    }
+    return 0;
+}
+
+/* Anyone can write to /tmp, so the map has to be the process's own, or root's. */
+static int open_jit_map(Search *search) {
+    uid_t uid;
+    pid_t pid;
+    int r = read_identity(search, &uid, &pid);
+    if (r < 0)
+        return r;
+    AUTO(free) char *path = xasprintf("/tmp/perf-%d.map", pid);
+    AUTO(candidate) Candidate file = look_up(search, false, path, false);
+    return file.fd >= 0 && (file.status.stx_uid == uid || file.status.stx_uid == 0) ? accept_candidate(search, &file)
+                                                                                    : 0;
+}
+
+static int find_files(Search *search, const Snapshot *snapshot) {
+    const FileKey *key = &search->want.key;
+    if (key->role == FILE_JIT_MAP)
+        return open_jit_map(search);
+    FOREACH(mapping, snapshot->mappings.items, snapshot->mappings.count) {
+        FileKey its = file_key_as(file_key_of(mapping), key->role);
+        if (!search->mapping && mapping_is_file(mapping) && file_key_equal(&its, key))
+            search->mapping = mapping;
+    }
+    if (!search->mapping)
+        return -EINVAL;
+    if (is_avoided(search, false, NULL))
+        return AVOIDED;
+    return key->role == FILE_BINARY ? open_binary(search) : open_debug_files(search);
+}
+
+static int run_search(Job *job) {
+    Search search = {.tid = (pid_t)cursor_u64(&job->request)};
+    if (!cursor_copy(&job->request, &search.want, sizeof(search.want)) || job->fd_count != 2)
+        return -EBADMSG;
+    search.want.build_id[sizeof(search.want.build_id) - 1] = '\0';
+    search.want.debug_link[sizeof(search.want.debug_link) - 1] = '\0';
+    search.avoided = job->request;
+
+    AUTO(snapshot_done) Snapshot snapshot = {0};
+    int r = snapshot_open(job->fds[0], &snapshot);
+    if (r < 0)
+        return r;
+    AUTO(free) char *directory = xasprintf("/proc/%d", search.tid);
+    search.process_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    r = find_files(&search, &snapshot);
+    if (r >= 0)
+        r = message_send(job->fds[1], &search.want.key, sizeof(FileKey), search.found.fds, search.found.fd_count,
+                         MSG_DONTWAIT);
+    message_done(&search.found);
+    close_cleanup(&search.process_fd);
+    return r;
+}
+
+/* Stuck helpers count against their kind of job. Neither the second try at a hung filesystem nor a search that a
+ * planted link leads there may use up those of healthy binaries. */
+static const JobKind binary_job = {.run = run_search, .timeout_us = 2 * SEC};
+static const JobKind suspect_job = {.run = run_search, .timeout_us = 2 * SEC};
+static const JobKind names_job = {.run = run_search, .timeout_us = 2 * SEC};
+
+void code_file_submit(Pool *probes, const FileOrder *order, void (*on_done)(int result, void *userdata),
+                      void *userdata) {
+    AUTO(buffer_done) Buffer request = {0};
+    buffer_pack_u64(&request, order->tid);
+    buffer_append(&request, &order->want, sizeof(order->want));
+    FOREACH(resource, order->avoided, order->avoided_count) {
+        buffer_pack_string(&request, resource->fstype);
+        buffer_pack_string(&request, resource->source);
+        buffer_pack_string(&request, resource->mount);
+    }
+
+    const FileKey *key = &order->want.key;
+    bool binary = key->role == FILE_BINARY;
+    pool_submit(probes, &(JobOrder){.kind = order->suspect ? &suspect_job
+                                            : binary       ? &binary_job
+                                                           : &names_job,
+                                    .target = binary ? key->device : file_key_hash(key),
+                                    .request = &request,
+                                    .fds = (int[]){order->snapshot_fd, order->mailbox_fd},
+                                    .fd_count = 2,
+                                    .on_done = on_done,
+                                    .userdata = userdata});
+}
+
+const char *code_file_strerror(int error) {
+    switch (error) {
+    case AVOIDED:
+        return "not tried: tasks are stuck on its filesystem";
+    case -ENOENT:
+        return "the file is gone, or out of reach";
+    case -ENOEXEC:
+        return "not a regular file";
+    default:
+        return pool_strerror(error);
+    }
+}

@@ -1,0 +1,52 @@
+# Everything that a package holds.
+set(KSTACKS_UNIT_DIR lib/systemd/system CACHE STRING "Where the unit goes, absolute or below the prefix")
+
+install(TARGETS kstacks)
+install(FILES systemd/kstacks.catalog DESTINATION lib/systemd/catalog OPTIONAL)
+install(FILES packaging/kstacks.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME kstacks)
+install(FILES packaging/prometheus/kstacks.rules.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/kstacks OPTIONAL)
+install(DIRECTORY packaging/sql DESTINATION ${CMAKE_INSTALL_DATADIR}/kstacks OPTIONAL)
+
+# The keys of kstacks.conf(5) are the comments of conf/kstacks.conf.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS conf/kstacks.conf)
+file(READ conf/kstacks.conf KEYS)
+string(REGEX MATCH "\n\\[.*[^\n]" KEYS "${KEYS}")
+string(REGEX REPLACE "\n(\\[[a-z]+\\])" "\n.SS \\1" KEYS "${KEYS}")
+string(REGEX REPLACE "((\n# [^\n]*)+)\n#([a-z_]+) =([^\n]*)" "\n.TP\n`\\3` =\\4\\1" KEYS "${KEYS}")
+string(REGEX REPLACE "`([^`]*)`" "\\\\fB\\1\\\\fR" KEYS "${KEYS}")
+string(REGEX REPLACE "\n+(# )?" "\n" KEYS "${KEYS}")
+string(REPLACE "-" "\\-" KEYS "${KEYS}")
+string(STRIP "${KEYS}" KEYS)
+configure_file(packaging/man/kstacks.conf.5.in kstacks.conf.5 @ONLY)
+configure_file(packaging/man/kstacks.8.in kstacks.8 @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/kstacks.conf.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
+install(FILES ${PROJECT_BINARY_DIR}/kstacks.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+
+# The unit and the configuration depend on the prefix and the files found at install time, so `cmake --install --prefix` works.
+install(CODE "
+    set(source_dir [[${PROJECT_SOURCE_DIR}]])
+    set(binary_dir [[${PROJECT_BINARY_DIR}]])
+    set(program [[${CMAKE_INSTALL_BINDIR}/kstacks]])
+    set(unit_dir [[${KSTACKS_UNIT_DIR}]])
+    set(config_file [[${KSTACKS_CONFIG_FILE}]])")
+install(CODE [[
+    get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+    cmake_path(ABSOLUTE_PATH program BASE_DIRECTORY "${prefix}")
+    cmake_path(ABSOLUTE_PATH unit_dir BASE_DIRECTORY "${prefix}")
+    if(program MATCHES " ")
+        set(program "\"${program}\"")
+    endif()
+    file(READ "${source_dir}/systemd/kstacks.service" unit)
+    string(REPLACE /usr/bin/kstacks "${program}" unit "${unit}")
+    file(WRITE "${binary_dir}/kstacks.service" "${unit}")
+    file(INSTALL "${binary_dir}/kstacks.service" DESTINATION "${unit_dir}")
+
+    cmake_path(GET config_file PARENT_PATH config_dir)
+    cmake_path(GET config_file FILENAME config_name)
+    if(EXISTS "$ENV{DESTDIR}${config_file}")
+        message(STATUS "Keeping: $ENV{DESTDIR}${config_file}")
+    else()
+        file(INSTALL "${source_dir}/conf/kstacks.conf" DESTINATION "${config_dir}" RENAME "${config_name}" OPTIONAL)
+    endif()
+    file(MAKE_DIRECTORY "$ENV{DESTDIR}${config_file}.d")
+]])
