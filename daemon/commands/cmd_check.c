@@ -135,8 +135,8 @@ static bool describe_capture(const Task *task, Buffer *out) {
     put_line(out, "system call", task->syscall, "%s", task->syscall ? task->syscall : reason_for(task, FIELD_SYSCALL));
     put_line(out, "command line", task->cmdline.count > 0, "%s",
              task->cmdline.count > 0 ? task->cmdline.items[0] : reason_for(task, FIELD_CMDLINE));
-    put_line(out, "onset of a wait", task->seen.asleep_us, "%s",
-             task->seen.asleep_us ? "the kernel tells it exactly" : "this engine counts from the first sample");
+    put_line(out, "onset of a wait", task->sched.asleep_us, "%s",
+             task->sched.asleep_us ? "the kernel tells it exactly" : "this engine counts from the first sample");
 
     bool has_user_stack = task->user_stack && task->user_stack->count > 0;
     AUTO(buffer_done) Buffer frame = {0};

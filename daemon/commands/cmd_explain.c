@@ -53,13 +53,14 @@ static int print_diagnosis(PasteResult *result, bool json) {
     /* Only the kernel's own reports give a time, and it makes none before a task is stuck. */
     AUTO(incident_list_done) IncidentList incidents = look_diagnose(&everyone, 0, SEC);
 
-    Look look = {.omitted = result->omitted, .tasks = result->tasks, .incidents = incidents, .notes = result->notes};
+    Diagnosis diagnosis = {
+        .omitted = result->omitted, .tasks = result->tasks, .incidents = incidents, .notes = result->notes};
     AUTO(buffer_done) Buffer out = {0};
     TextStyle style = terminal_style();
     if (json)
-        present_look_json(&look, &out);
+        present_diagnosis_json(&diagnosis, &out);
     else
-        present_look_text(&look, &style, &out);
+        present_diagnosis_text(&diagnosis, &style, &out);
     int r = terminal_print(&out, !json);
     return r < 0 ? log_error_errno(r, "cannot write the output") : 0;
 }

@@ -32,16 +32,16 @@ static const char help[] =
     "  sudo kstacks now -p 4242 --user-stacks\n"
     "  sudo kstacks now --states D --json | jq -r '.tasks[].cause'\n";
 
-typedef struct Request {
+typedef struct NowOptions {
     Overrides overrides;
     pid_t pid;
     bool json, check, no_pager;
-} Request;
+} NowOptions;
 
 /* The kernel knows since when a task sleeps. The recorder also knows of the tries before that. */
 static void date_wait(Task *task, const Sample *sample, const State *state) {
-    task->waited_us = task->seen.asleep_us;
-    task->since_exact = task->seen.asleep_us && !wait_retries(task);
+    task->waited_us = task->sched.asleep_us;
+    task->since_exact = task->sched.asleep_us && !wait_retries(task);
     FOREACH(known, state->waits, state->wait_count) {
         if (!known_wait_goes_on(known, task, sample->time_mono))
             continue;
@@ -52,11 +52,11 @@ static void date_wait(Task *task, const Sample *sample, const State *state) {
         }
         if (known->cause == CAUSE_KERNEL_SPIN) {
             task->cause = known->cause;
-            task->seen.waiting = true;
+            task->sched.waiting = true;
         }
         break;
     }
-    if (task->seen.waiting)
+    if (task->sched.waiting)
         task->since = usec_between(task->waited_us, sample->time);
     else
         task->waited_us = task->since_exact = 0;
@@ -74,7 +74,7 @@ static bool process_exists(pid_t pid) {
     return access(path, F_OK) == 0;
 }
 
-static int look(const Request *request, const Inputs *inputs) {
+static int look(const NowOptions *request, const Inputs *inputs) {
     const CaptureSettings *capture = &inputs->settings.capture;
     if (request->pid && !process_exists(request->pid)) {
         log_error("there is no process %d", request->pid);
@@ -108,7 +108,7 @@ static int look(const Request *request, const Inputs *inputs) {
                                unexamined == 1 ? " was" : "s were");
         strings_add(&notes, note);
     }
-    Look result = {
+    Diagnosis result = {
         .host = system.nodename,
         .engine = engine_name(session.engine),
         .time = sample.time,
@@ -121,9 +121,9 @@ static int look(const Request *request, const Inputs *inputs) {
     AUTO(buffer_done) Buffer out = {0};
     TextStyle style = terminal_style();
     if (request->json)
-        present_look_json(&result, &out);
+        present_diagnosis_json(&result, &out);
     else
-        present_look_text(&result, &style, &out);
+        present_diagnosis_text(&result, &style, &out);
     session_close(&session);
 
     int r = terminal_print(&out, !request->json && !request->no_pager);
@@ -145,7 +145,7 @@ int command_now(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    Request request = {0};
+    NowOptions request = {0};
     for (int option; (option = getopt_long(argc, argv, ":c:p:h", options, NULL)) != -1;) {
         switch (option) {
         case 'h':

@@ -36,22 +36,22 @@ static const char help[] =
     "  sudo kstacks profile -p 4242 -n 1000 -i 0.01 --format svg > profile.svg\n"
     "  sudo kstacks profile -p 4242 -K | stackcollapse-stap.pl | flamegraph.pl > kernel.svg\n";
 
-typedef enum Format {
+typedef enum ProfileFormat {
     FORMAT_STAP,
     FORMAT_FOLDED,
     FORMAT_SVG,
-} Format;
+} ProfileFormat;
 
-typedef struct Options {
+typedef struct ProfileOptions {
     pid_t pid, tid;
     uint64_t count;
     usec_t interval_us;
     bool kernel_only, user_only;
-    Format format;
+    ProfileFormat format;
     OracleAddresses oracle; /* 0 where not given */
     const char *event_names;
     EngineKind engine;
-} Options;
+} ProfileOptions;
 
 /* Samples that lack something, and the first one's reason. */
 typedef struct Shortfall {
@@ -78,7 +78,7 @@ typedef struct Written {
 } Written;
 
 typedef struct Profile {
-    Options options;
+    ProfileOptions options;
     pid_t pid;
     EventNames names;
     Folded *folded;
@@ -125,7 +125,7 @@ static bool parse_address(const char *text, uint64_t *ret) {
     return errno == 0 && *end == '\0' && *ret > 0;
 }
 
-static bool parse_format(const char *text, Format *ret) {
+static bool parse_format(const char *text, ProfileFormat *ret) {
     static const char *const names[] = {[FORMAT_STAP] = "stap", [FORMAT_FOLDED] = "folded", [FORMAT_SVG] = "svg"};
     for (*ret = 0; *ret < ELEMENTS(names); ++*ret)
         if (streq(text, names[*ret]))
@@ -145,7 +145,7 @@ static bool parse_interval(const char *text, const char *unit, usec_t *ret) {
 }
 
 /* Returns what the value has to be if it is wrong, else NULL. */
-static const char *take_value(Options *options, int option, const char *value) {
+static const char *take_value(ProfileOptions *options, int option, const char *value) {
     switch (option) {
     case 'p':
         return parse_pid(value, &options->pid) < 0 ? "a process id" : NULL;
@@ -173,8 +173,8 @@ static const char *take_value(Options *options, int option, const char *value) {
 }
 
 /* Returns -1 to go on, or the exit status. */
-static int parse_options(int argc, char **argv, Options *options) {
-    *options = (Options){.count = 50, .interval_us = 100 * MSEC};
+static int parse_options(int argc, char **argv, ProfileOptions *options) {
+    *options = (ProfileOptions){.count = 50, .interval_us = 100 * MSEC};
     for (int option; (option = getopt_long(argc, argv, ":p:t:n:i:KUh", long_options, NULL)) != -1;) {
         if (option == 'h')
             return print_help(help);
@@ -278,7 +278,7 @@ static void add_sample(Profile *profile, size_t place, Task *task, const Profile
 
 static bool on_tick(const TaskList *threads, const OracleState *oracle, void *userdata) {
     Profile *profile = userdata;
-    const Options *options = &profile->options;
+    const ProfileOptions *options = &profile->options;
     if (profile->ticks++ == 0 && !check_first_tick(profile, threads, oracle)) {
         profile->failed = true;
         return false;
@@ -337,7 +337,7 @@ static void profile_cleanup(Profile *profile) {
 }
 
 static int run(Profile *profile) {
-    const Options *options = &profile->options;
+    const ProfileOptions *options = &profile->options;
     AUTO(subject_close) Subject subject = {0};
     UnwindOptions unwind = {.lasting = true, .no_kernel_stacks = options->user_only};
     if (subject_find(&subject, options->pid, options->tid) < 0 || subject_open(&subject, options->engine, unwind) < 0)

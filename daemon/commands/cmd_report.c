@@ -37,19 +37,19 @@ static const char HELP[] = "Usage: kstacks report [OPTIONS] [DIR|FILE...]\n"
                            "  kstacks report --incident 7f3a9c --format html --redact >incident.html\n"
                            "  kstacks report fleet/db1 fleet/db2\n";
 
-typedef enum Format {
+typedef enum ReportFormat {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_FOLDED,
     FORMAT_HTML,
-} Format;
+} ReportFormat;
 
-typedef struct Options {
+typedef struct ReportOptions {
     Selection selection;
-    Format format;
+    ReportFormat format;
     bool redact, no_pager;
     const char *config;
-} Options;
+} ReportOptions;
 
 enum {
     OPTION_CAUSE = 0x100,
@@ -60,9 +60,9 @@ enum {
 
 #define GO_ON (-1)
 
-static int parse_format(const char *name, Format *ret) {
+static int parse_format(const char *name, ReportFormat *ret) {
     static const char *const names[] = {"text", "json", "folded", "html"};
-    for (Format format = 0; format < ELEMENTS(names); format++)
+    for (ReportFormat format = 0; format < ELEMENTS(names); format++)
         if (streq(name, names[format])) {
             *ret = format;
             return GO_ON;
@@ -102,7 +102,7 @@ static int take_moment(const char *option, const char *text, usec_t *ret) {
 }
 
 /* Returns GO_ON or the exit status. */
-static int take_option(Options *options, int option, char **argv) {
+static int take_option(ReportOptions *options, int option, char **argv) {
     Selection *selection = &options->selection;
     switch (option) {
     case 'S':
@@ -143,7 +143,7 @@ static int take_option(Options *options, int option, char **argv) {
     }
 }
 
-static int parse_options(Options *options, int argc, char **argv) {
+static int parse_options(ReportOptions *options, int argc, char **argv) {
     static const struct option table[] = {
         {"since", required_argument, NULL, 'S'},
         {"until", required_argument, NULL, 'U'},
@@ -221,27 +221,27 @@ static void show_progress(const char *path, uint64_t done_bytes, uint64_t total_
         terminal_progress("Reading %s: %u MiB", basename(path), (unsigned)(done_bytes >> 20));
 }
 
-/* Narrows the time to that of the incident, so that only its files are read and the timeline is about it. The brief
+/* Narrows the time to that of the incident, so that only its files are read and the timeline is about it. The digest
  * files are asked first, since they are small. Returns false if no file has the incident. */
 static bool narrow_to_incident(Selection *selection, const Sources *sources) {
     AUTO(free) Source *items = xcalloc(sources->count, sizeof(Source));
-    for (int brief = 1; brief >= 0; brief--) {
+    for (int digest = 1; digest >= 0; digest--) {
         Sources part = {.items = items};
         FOREACH(source, sources->items, sources->count) {
             if (source->stream)
                 return true;
-            if (source->brief || !brief)
+            if (source->digest || !digest)
                 items[part.count++] = *source;
         }
         AUTO(report_done) Report found = {0};
         report_read(&found, &part, selection, show_progress);
-        if (found.story_count != 1) {
-            if (found.story_count > 1)
+        if (found.incident_count != 1) {
+            if (found.incident_count > 1)
                 return true;
             continue;
         }
 
-        const Incident *incident = found.stories[0]->incident;
+        const Incident *incident = found.incidents[0]->incident;
         usec_t margin_us = MAX(usec_between(incident->start, incident->last_seen) / 8, 10 * SEC);
         selection->since = MAX(selection->since, usec_between(margin_us, incident->start));
         if (incident->end)
@@ -260,7 +260,7 @@ static uint32_t cipher_name(const char *name) {
     return (uint32_t)(keyed.qwords[1] >> 32);
 }
 
-static int write_report(const Report *report, const Options *options) {
+static int write_report(const Report *report, const ReportOptions *options) {
     Terminal terminal = {.page = !options->no_pager && options->format != FORMAT_HTML};
     Output output = {.terminal = &terminal};
     TextStyle style = terminal_style();
@@ -281,20 +281,20 @@ static int write_report(const Report *report, const Options *options) {
 }
 
 static bool has_one_incident(const Report *report, const char *id) {
-    if (report->story_count == 0) {
+    if (report->incident_count == 0) {
         log_error("no incident %s in these recordings; 'kstacks report' lists them", id);
         return false;
     }
-    const char *first = report->stories[0]->incident->id;
-    FOREACH(story, report->stories, report->story_count)
-        if (!streq((*story)->incident->id, first)) {
-            log_error("'%s' is the start of several ids, such as %s and %s", id, first, (*story)->incident->id);
+    const char *first = report->incidents[0]->incident->id;
+    FOREACH(reported, report->incidents, report->incident_count)
+        if (!streq((*reported)->incident->id, first)) {
+            log_error("'%s' is the start of several ids, such as %s and %s", id, first, (*reported)->incident->id);
             return false;
         }
     return true;
 }
 
-static int run(Options *options, const Sources *sources) {
+static int run(ReportOptions *options, const Sources *sources) {
     AUTO(report_done) Report report = {0};
     const char *id = options->selection.incident;
     if (!id || narrow_to_incident(&options->selection, sources))
@@ -312,7 +312,7 @@ static int run(Options *options, const Sources *sources) {
 }
 
 int command_report(int argc, char **argv) {
-    Options options = {.selection.until = USEC_NEVER};
+    ReportOptions options = {.selection.until = USEC_NEVER};
     AUTO(sources_done) Sources sources = {0};
     tzset();
     int status = parse_options(&options, argc, argv);

@@ -30,13 +30,13 @@ static const char help[] =
     "  sudo kstacks stack 4242\n"
     "  sudo kstacks stack --group --kernel -b -p \"$(pidof mysqld)\"\n";
 
-typedef struct Options {
+typedef struct StackOptions {
     pid_t pid, tid;
     EngineKind engine;
     UnwindOptions unwind;
     bool lines_given;
     StackStyle style;
-} Options;
+} StackOptions;
 
 enum {
     OPTION_GROUP = 256,
@@ -60,7 +60,7 @@ static const struct option long_options[] = {
 };
 
 /* Returns what the value has to be if it is wrong, else NULL. */
-static const char *take_value(Options *options, int option, const char *value) {
+static const char *take_value(StackOptions *options, int option, const char *value) {
     uint64_t lines;
     switch (option) {
     case 'p':
@@ -79,7 +79,7 @@ static const char *take_value(Options *options, int option, const char *value) {
 }
 
 /* Returns -1 to go on, or the exit status. */
-static int parse_options(int argc, char **argv, Options *options) {
+static int parse_options(int argc, char **argv, StackOptions *options) {
     for (int option; (option = getopt_long(argc, argv, ":p:i:q:fnbsh", long_options, NULL)) != -1;) {
         if (option == 'h')
             return print_help(help);
@@ -107,7 +107,7 @@ static void on_unwound(Task *task, void *userdata) {
 }
 
 /* An engine takes longer to start than all the rest, so it is used only where a bare list of threads will not do. */
-static int list_threads(Subject *subject, const Options *options, TaskList *all) {
+static int list_threads(Subject *subject, const StackOptions *options, TaskList *all) {
     bool bare = !options->style.kernel && !options->style.thread_names && thread_list_read(subject->pid, all) == 0;
     EngineKind engine = options->engine;
     if (bare && engine != ENGINE_PROC && thread_list_add_frame_pointers(subject->pid, all) == 0)
@@ -126,7 +126,7 @@ static int list_threads(Subject *subject, const Options *options, TaskList *all)
     return r;
 }
 
-static int take_stacks(const Options *options, TaskList *threads) {
+static int take_stacks(const StackOptions *options, TaskList *threads) {
     unsigned pending = 0;
     AUTO(subject_close) Subject subject = {0};
     AUTO(task_list_done) TaskList all = {0};
@@ -153,7 +153,7 @@ static const char *total_failure(const TaskList *threads, const StackStyle *styl
 }
 
 int command_stack(int argc, char **argv) {
-    Options options = {0};
+    StackOptions options = {0};
     int status = parse_options(argc, argv, &options);
     if (status >= 0)
         return status;

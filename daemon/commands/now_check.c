@@ -2,23 +2,23 @@
 
 #include "present/terminal.h"
 
-typedef enum Verdict {
-    VERDICT_OK,
-    VERDICT_WARNING,
-    VERDICT_CRITICAL,
-    VERDICT_UNKNOWN,
-} Verdict;
+typedef enum PluginStatus {
+    PLUGIN_OK,
+    PLUGIN_WARNING,
+    PLUGIN_CRITICAL,
+    PLUGIN_UNKNOWN,
+} PluginStatus;
 
-static int answer(Verdict verdict, const char *text, const char *figures) {
+static int answer(PluginStatus status, const char *text, const char *figures) {
     static const char *const names[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"};
     AUTO(buffer_done) Buffer line = {0};
-    buffer_printf(&line, "KSTACKS %s - ", names[verdict]);
+    buffer_printf(&line, "KSTACKS %s - ", names[status]);
     text_escape(&line, text);
     /* A bar would start the performance data. */
     for (char *bar = line.data; (bar = strchr(bar, '|'));)
         *bar = '!';
     buffer_printf(&line, "%s%s\n", figures ? " | " : "", figures ? figures : "");
-    return terminal_print(&line, false) < 0 ? VERDICT_UNKNOWN : (int)verdict;
+    return terminal_print(&line, false) < 0 ? PLUGIN_UNKNOWN : (int)status;
 }
 
 static int answer_without_recorder(const Inputs *inputs) {
@@ -32,12 +32,12 @@ static int answer_without_recorder(const Inputs *inputs) {
     else
         text = xasprintf("cannot read the recorder's state in %s: %s", inputs->settings.log.spool_directory,
                          strerror(error));
-    return answer(VERDICT_UNKNOWN, text, NULL);
+    return answer(PLUGIN_UNKNOWN, text, NULL);
 }
 
 int now_check(const Inputs *inputs) {
     if (inputs->config_error)
-        return answer(VERDICT_UNKNOWN, inputs->config_error, NULL);
+        return answer(PLUGIN_UNKNOWN, inputs->config_error, NULL);
     if (inputs->state_error < 0)
         return answer_without_recorder(inputs);
 
@@ -73,5 +73,5 @@ int now_check(const Inputs *inputs) {
     AUTO(free)
     char *figures = xasprintf("incidents=%u;;0;0 stuck_tasks=%u;;;0 longest=%llus;;;0 notices=%zu;;;0", stuck, tasks,
                               (unsigned long long)(longest_us / SEC), notices);
-    return answer(worst ? VERDICT_CRITICAL : state->log_writable ? VERDICT_OK : VERDICT_WARNING, text.data, figures);
+    return answer(worst ? PLUGIN_CRITICAL : state->log_writable ? PLUGIN_OK : PLUGIN_WARNING, text.data, figures);
 }

@@ -69,7 +69,7 @@ Inputs *inputs_read(const Overrides *overrides) {
     if (r < 0)
         log_warning("using the default settings, as the configuration cannot be read: %s", pool_strerror(r));
 
-    AUTO(free) char *spool_path = log_sink_spool_path(&inputs->settings.log);
+    AUTO(free) char *spool_path = log_pipeline_spool_path(&inputs->settings.log);
     buffer_truncate(&request, 0);
     buffer_pack_string(&request, spool_path);
     inputs->state_error =

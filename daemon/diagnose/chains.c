@@ -118,7 +118,7 @@ static void link_holders(const TaskList *tasks, Node *nodes) {
     for (size_t i = 0; i < tasks->count; i++) {
         const Task *task = tasks->items[i];
         const Keyed *holder = NULL;
-        if (task->seen.waiting && task->blocked_by)
+        if (task->sched.waiting && task->blocked_by)
             holder = bsearch(&(Keyed){.key = task->blocked_by}, by_tid, tasks->count, sizeof(Keyed), compare_keys);
         nodes[i] = (Node){.holder = holder ? holder->index : NONE, .end = NONE, .root = NONE, .walk = NONE};
     }
@@ -152,10 +152,10 @@ static void find_roots(const TaskList *tasks, Node *nodes) {
     for (size_t i = 0; i < tasks->count; i++) {
         const Task *task = tasks->items[i];
         size_t end = nodes[i].end, *root = &nodes[end].root;
-        if (!task->seen.waiting)
+        if (!task->sched.waiting)
             continue;
         nodes[end].victims += i != end || nodes[end].cycle;
-        if (tasks->items[end]->seen.waiting)
+        if (tasks->items[end]->sched.waiting)
             *root = end;
         else if (nodes[i].holder == end && (*root == NONE || is_better_root(task, tasks->items[*root])))
             *root = i;
@@ -204,7 +204,7 @@ static Groups collect(const TaskList *tasks, const Node *nodes, Keyed *keyed, si
         Task *task = tasks->items[entry->index];
         const Node *node = &nodes[entry->index];
         *ARRAY_PUSH(group->members, group->member_count) = entry->index;
-        if (task->seen.waiting)
+        if (task->sched.waiting)
             group->longest_us = MAX(group->longest_us, task->waited_us);
         if (node->end != entry->index)
             continue;

@@ -19,7 +19,7 @@ IncidentList look_diagnose(const TaskList *tasks, usec_t time, usec_t after_us) 
 
     FOREACH(group, groups.items, groups.count) {
         AUTO(incident_unref) Incident *incident = incident_new();
-        incident->kind = group->longest_us >= after_us || group->deadlock ? INCIDENT_STUCK : INCIDENT_BRIEF;
+        incident->kind = group->longest_us >= after_us || group->deadlock ? INCIDENT_STUCK : INCIDENT_TRANSIENT;
         incident->start = time ? usec_between(group->longest_us, time) : 0;
         incident->last_seen = incident->peak_time = time;
         incident->deadlock = group->deadlock;
@@ -27,8 +27,8 @@ IncidentList look_diagnose(const TaskList *tasks, usec_t time, usec_t after_us) 
         FOREACH(index, group->members, group->member_count) {
             Task *task = tasks->items[*index];
             task_list_add(&incident->tasks, task);
-            incident->peak_tasks += task->seen.waiting;
-            if (task->seen.waiting && !incident->first_tid && task->waited_us == group->longest_us)
+            incident->peak_tasks += task->sched.waiting;
+            if (task->sched.waiting && !incident->first_tid && task->waited_us == group->longest_us)
                 incident->first_tid = task->tid;
         }
         incident->blocked_tasks = incident->peak_tasks;

@@ -87,12 +87,12 @@ void holders_infer(const TaskList *tasks) {
     FOREACH(rule, rules, ELEMENTS(rules)) {
         AUTO(task_list_done) TaskList waiters = {0}, candidates = {0};
         FOREACH(task, tasks->items, tasks->count)
-            if ((*task)->seen.waiting && (*task)->cause == rule->cause && !(*task)->blocked_by)
+            if ((*task)->sched.waiting && (*task)->cause == rule->cause && !(*task)->blocked_by)
                 task_list_add(&waiters, *task);
         if (waiters.count == 0)
             continue;
         FOREACH(task, tasks->items, tasks->count)
-            if ((*task)->seen.waiting && (*task)->tid && rule->is_candidate(*task, rule->cause))
+            if ((*task)->sched.waiting && (*task)->tid && rule->is_candidate(*task, rule->cause))
                 task_list_add(&candidates, *task);
         if (candidates.count == 0)
             continue;

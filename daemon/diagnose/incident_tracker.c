@@ -144,7 +144,7 @@ static Case *case_for(const Cases *cases, const Round *round, const Group *group
 
 /* A slow task keeps an incident open between its waits, but opens one only while it is in one. */
 static IncidentKind kind_of(const Round *round, const Group *group, bool is_open) {
-    IncidentKind kind = INCIDENT_BRIEF;
+    IncidentKind kind = INCIDENT_TRANSIENT;
     FOREACH(index, group->members, group->member_count) {
         const Wait *wait = round->waits[*index];
         bool stuck = wait_is_stuck(wait, round->settings->after_us);
@@ -427,7 +427,7 @@ void cases_update(Cases *cases, const Waits *waits, const Settings *settings, us
     FOREACH(group, groups.items, groups.count) {
         c = case_for(cases, &round, group);
         IncidentKind kind = kind_of(&round, group, c);
-        if (!c && kind != INCIDENT_BRIEF && !lacks_details(&round, group) && !may_be_known(cases, &round, group))
+        if (!c && kind != INCIDENT_TRANSIENT && !lacks_details(&round, group) && !may_be_known(cases, &round, group))
             c = open_case(cases, &round, group, kind);
         if (c)
             feed(cases, c, &round, group, kind);

@@ -25,17 +25,17 @@ bool wait_retries(const Task *task) {
     return waits_for_server(task) || polls(task);
 }
 
-static bool same_call(const UserEntry *a, const UserEntry *b) {
+static bool same_call(const SyscallRegisters *a, const SyscallRegisters *b) {
     return !a->known || !b->known ||
            (a->number == b->number && a->sp == b->sp && a->pc == b->pc && !memcmp(a->args, b->args, sizeof(a->args)));
 }
 
 bool wait_goes_on(const Task *before, const Task *now, uint64_t wakeups, usec_t age_us) {
-    if (now->seen.switches == before->seen.switches && now->seen.waiting)
+    if (now->sched.switches == before->sched.switches && now->sched.waiting)
         return true;
-    if (now->seen.progress != before->seen.progress || !same_call(&before->seen.entry, &now->seen.entry))
+    if (now->sched.progress != before->sched.progress || !same_call(&before->sched.entry, &now->sched.entry))
         return false;
-    if (now->seen.waiting && now->kernel_stack && now->cause != before->cause)
+    if (now->sched.waiting && now->kernel_stack && now->cause != before->cause)
         return false;
 
     if (polls(before))
@@ -43,14 +43,14 @@ bool wait_goes_on(const Task *before, const Task *now, uint64_t wakeups, usec_t 
     if (waits_for_server(before))
         return wakeups <= RETRY_BURST + age_us / RETRY_US;
     /* Another holder, or another child, means another wait. */
-    return now->seen.waiting && stack_hash(now->kernel_stack) == stack_hash(before->kernel_stack) &&
+    return now->sched.waiting && stack_hash(now->kernel_stack) == stack_hash(before->kernel_stack) &&
            (before->cause != CAUSE_PROCESS_WAIT || now->blocked_by == before->blocked_by) &&
            wakeups <= age_us / SPURIOUS_WAKEUP_US;
 }
 
-bool stayed_in_kernel(const Observation *before, const Task *now) {
-    return !now->missing[FIELD_TIMES] && now->seen.switches == before->switches &&
-           now->seen.progress == before->progress && now->seen.user_us <= before->user_us + USER_TIME_SLACK_US;
+bool stayed_in_kernel(const SchedState *before, const Task *now) {
+    return !now->missing[FIELD_TIMES] && now->sched.switches == before->switches &&
+           now->sched.progress == before->progress && now->sched.user_us <= before->user_us + USER_TIME_SLACK_US;
 }
 
 bool known_wait_goes_on(const KnownWait *known, const Task *task, usec_t now_mono) {
@@ -58,14 +58,14 @@ bool known_wait_goes_on(const KnownWait *known, const Task *task, usec_t now_mon
         (task->started && known->started &&
          MAX(known->started, task->started) - MIN(known->started, task->started) > SAME_START_US))
         return false;
-    if (task->seen.switches == known->switches)
-        return task->seen.waiting || known->cause == CAUSE_KERNEL_SPIN;
+    if (task->sched.switches == known->switches)
+        return task->sched.waiting || known->cause == CAUSE_KERNEL_SPIN;
 
     /* The counters of progress are not kept, so only a wait that is known to retry may have woken since. */
     Task before = *task;
-    before.seen.switches = known->switches;
+    before.sched.switches = known->switches;
     before.cause = known->cause;
-    return task->seen.waiting && wait_retries(task) &&
-           wait_goes_on(&before, task, task->seen.switches - known->switches,
+    return task->sched.waiting && wait_retries(task) &&
+           wait_goes_on(&before, task, task->sched.switches - known->switches,
                         usec_between(known->began_mono, now_mono));
 }

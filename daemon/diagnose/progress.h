@@ -10,7 +10,7 @@ bool wait_retries(const Task *task);
 bool wait_goes_on(const Task *before, const Task *now, uint64_t wakeups, usec_t age_us);
 
 /* Whether a running task has neither slept, got anywhere nor run its own code since `before`. */
-bool stayed_in_kernel(const Observation *before, const Task *now);
+bool stayed_in_kernel(const SchedState *before, const Task *now);
 
 /* A wait that an earlier run, or the running recorder, has told of. */
 typedef struct KnownWait {

@@ -1,27 +1,27 @@
 #include "diagnose/stuck_locks.h"
 
-static bool looks_wedged(const Task *task) {
+static bool lock_looks_stuck(const Task *task) {
     /* Without BPF, a task that hangs inside exec shows as one whose stack cannot be read. */
-    return task->seen.memory_locked_up ||
-           (task->seen.waiting && (task->cause == CAUSE_MMAP_LOCK || !task->kernel_stack ||
-                                   (task->syscall && startswith(task->syscall, "execve"))));
+    return task->sched.memory_locked_up ||
+           (task->sched.waiting && (task->cause == CAUSE_MMAP_LOCK || !task->kernel_stack ||
+                                    (task->syscall && startswith(task->syscall, "execve"))));
 }
 
-Wedged wedged_find(const TaskList *tasks) {
-    Wedged wedged = {0};
+StuckLocks stuck_locks_find(const TaskList *tasks) {
+    StuckLocks lock_stuck = {0};
     FOREACH(task, tasks->items, tasks->count)
-        if (looks_wedged(*task))
-            *ARRAY_PUSH(wedged.pids, wedged.count) = (*task)->pid;
-    if (wedged.count > 0)
-        qsort(wedged.pids, wedged.count, sizeof(pid_t), compare_pids);
-    return wedged;
+        if (lock_looks_stuck(*task))
+            *ARRAY_PUSH(lock_stuck.pids, lock_stuck.count) = (*task)->pid;
+    if (lock_stuck.count > 0)
+        qsort(lock_stuck.pids, lock_stuck.count, sizeof(pid_t), compare_pids);
+    return lock_stuck;
 }
 
-bool wedged_has(const Wedged *wedged, pid_t pid) {
-    return wedged->count > 0 && bsearch(&pid, wedged->pids, wedged->count, sizeof(pid_t), compare_pids);
+bool stuck_locks_has(const StuckLocks *lock_stuck, pid_t pid) {
+    return lock_stuck->count > 0 && bsearch(&pid, lock_stuck->pids, lock_stuck->count, sizeof(pid_t), compare_pids);
 }
 
-void wedged_done(Wedged *wedged) {
-    free(wedged->pids);
-    *wedged = (Wedged){0};
+void stuck_locks_done(StuckLocks *lock_stuck) {
+    free(lock_stuck->pids);
+    *lock_stuck = (StuckLocks){0};
 }

@@ -3,13 +3,13 @@
 
 #include "model/task.h"
 
-typedef struct Wedged {
+typedef struct StuckLocks {
     pid_t *pids;
     size_t count;
-} Wedged;
+} StuckLocks;
 
 /* From classified tasks. */
-Wedged wedged_find(const TaskList *tasks);
-bool wedged_has(const Wedged *wedged, pid_t pid);
-void wedged_done(Wedged *wedged);
-#define wedged_done_cleanup wedged_done
+StuckLocks stuck_locks_find(const TaskList *tasks);
+bool stuck_locks_has(const StuckLocks *lock_stuck, pid_t pid);
+void stuck_locks_done(StuckLocks *lock_stuck);
+#define stuck_locks_done_cleanup stuck_locks_done

@@ -37,7 +37,7 @@ static void put_task(Buffer *out, const Task *task) {
 
 static const Task *first_with_cause(const Incident *incident) {
     FOREACH(task, incident->tasks.items, incident->tasks.count)
-        if ((*task)->seen.waiting && (*task)->cause == incident->cause)
+        if ((*task)->sched.waiting && (*task)->cause == incident->cause)
             return *task;
     return NULL;
 }

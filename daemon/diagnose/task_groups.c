@@ -47,7 +47,7 @@ void task_groups_put_first(TaskGroups *groups, const Task *task) {
 bool task_is_blocked(const Task *task) {
     if (task->state == 'R')
         return task->cause == CAUSE_KERNEL_SPIN;
-    return task->state == 'D' || task->since || task->seen.waiting;
+    return task->state == 'D' || task->since || task->sched.waiting;
 }
 
 size_t task_kind_length(const Task *task) {

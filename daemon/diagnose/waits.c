@@ -11,7 +11,7 @@
 #define INHERIT_US (10 * SEC)        /* the /proc engine may need several samples to read every stack */
 
 /* What is remembered of one task, across its waits. */
-typedef struct Tracked {
+typedef struct TaskHistory {
     pid_t tid;
     uint64_t birth;
     uint64_t generation; /* of the last sample that had it */
@@ -31,15 +31,15 @@ typedef struct Tracked {
     /* Its time in R, and the part of that without a return to user mode. */
     unsigned running_samples;
     usec_t running_mono, kernel_mono, kernel_cpu_us;
-    Observation kernel_seen;
+    SchedState kernel_sched;
     bool spinning;
 
     UT_hash_handle hh;
-} Tracked;
+} TaskHistory;
 
 struct Waits {
     usec_t after_us;
-    Tracked *tracked;
+    TaskHistory *history;
     Wait *list;
     uint64_t generation, last_wait_id;
     usec_t time, time_mono, previous_mono;
@@ -68,30 +68,30 @@ void waits_release(Waits *waits, Wait *wait) {
     free(wait);
 }
 
-static Tracked *find_tracked(const Waits *waits, pid_t tid) {
-    Tracked *tracked;
-    HASH_FIND(hh, waits->tracked, &tid, sizeof(tid), tracked);
-    return tracked;
+static TaskHistory *find_history(const Waits *waits, pid_t tid) {
+    TaskHistory *history;
+    HASH_FIND(hh, waits->history, &tid, sizeof(tid), history);
+    return history;
 }
 
-static void end_wait(Tracked *tracked) {
-    Wait *wait = TAKE_PTR(tracked->wait);
+static void end_wait(TaskHistory *history) {
+    Wait *wait = TAKE_PTR(history->wait);
     if (wait) {
         wait->ended = true;
         wait->present = wait->stack_is_coming = false;
     }
 }
 
-static void forget(Waits *waits, Tracked *tracked) {
-    end_wait(tracked);
-    HASH_DEL(waits->tracked, tracked);
-    task_unref(tracked->latest);
-    free(tracked);
+static void forget(Waits *waits, TaskHistory *history) {
+    end_wait(history);
+    HASH_DEL(waits->history, history);
+    task_unref(history->latest);
+    free(history);
 }
 
 void waits_free(Waits *waits) {
-    while (waits->tracked)
-        forget(waits, waits->tracked);
+    while (waits->history)
+        forget(waits, waits->history);
     while (waits->list)
         waits_release(waits, waits->list);
     free(waits->inherited);
@@ -116,7 +116,7 @@ KnownWait waits_describe(const Waits *waits, const Wait *wait) {
         .tid = task->tid,
         .started = task->started,
         .cause = task->cause,
-        .switches = task->seen.switches,
+        .switches = task->sched.switches,
         .began_mono = usec_between(task->waited_us, waits->time_mono),
         .exact = task->since_exact,
     };
@@ -124,18 +124,18 @@ KnownWait waits_describe(const Waits *waits, const Wait *wait) {
     return known;
 }
 
-static void set_onset(const Waits *waits, Tracked *tracked, usec_t began_mono, bool exact) {
-    Task *task = tracked->wait->task;
-    tracked->began_mono = MIN(began_mono, waits->time_mono);
-    task->waited_us = waits->time_mono - tracked->began_mono;
+static void set_onset(const Waits *waits, TaskHistory *history, usec_t began_mono, bool exact) {
+    Task *task = history->wait->task;
+    history->began_mono = MIN(began_mono, waits->time_mono);
+    task->waited_us = waits->time_mono - history->began_mono;
     task->since = usec_between(task->waited_us, waits->time);
     task->since_exact = exact;
 }
 
-static void begin_wait(Waits *waits, Tracked *tracked, Task *task, WaitRole role) {
-    end_wait(tracked);
+static void begin_wait(Waits *waits, TaskHistory *history, Task *task, WaitRole role) {
+    end_wait(history);
 
-    Wait *wait = tracked->wait = NEW(Wait);
+    Wait *wait = history->wait = NEW(Wait);
     *wait = (Wait){.task = task_ref(task), .role = role, .seen_mono = waits->time_mono};
     DL_APPEND(waits->list, wait);
     task->wait_id = ++waits->last_wait_id;
@@ -149,7 +149,7 @@ static void refresh(Task *task, const Task *fresh, bool with_stack) {
             task_copy_field(task, fresh, *field);
     task->ppid = fresh->ppid;
     task->state = fresh->state;
-    task->seen = fresh->seen;
+    task->sched = fresh->sched;
     if (!with_stack)
         return;
 
@@ -157,21 +157,21 @@ static void refresh(Task *task, const Task *fresh, bool with_stack) {
     if (!fresh->kernel_stack && task->kernel_stack)
         return;
     task_copy_field(task, fresh, FIELD_KERNEL_STACK);
-    stack_unref(task->evidence);
-    task->evidence = stack_ref(fresh->evidence);
+    stack_unref(task->deciding_frames);
+    task->deciding_frames = stack_ref(fresh->deciding_frames);
     task->cause = fresh->cause;
     task->killable = fresh->killable;
 }
 
 /* Moves the onset back as far as the kernel or an earlier run can vouch for. */
-static void backdate(const Waits *waits, Tracked *tracked, const Task *task) {
-    Wait *wait = tracked->wait;
-    if (task->seen.asleep_us && task->seen.switches == tracked->first_switches && !wait->task->since_exact) {
-        usec_t began_mono = usec_between(task->seen.asleep_us, waits->time_mono);
+static void backdate(const Waits *waits, TaskHistory *history, const Task *task) {
+    Wait *wait = history->wait;
+    if (task->sched.asleep_us && task->sched.switches == history->first_switches && !wait->task->since_exact) {
+        usec_t began_mono = usec_between(task->sched.asleep_us, waits->time_mono);
         /* A task that retries may have been at it before, unless the previous sample saw otherwise. */
         bool watched = waits->previous_mono && began_mono >= waits->previous_mono;
-        if (began_mono <= tracked->began_mono)
-            set_onset(waits, tracked, began_mono, watched || !wait_retries(task));
+        if (began_mono <= history->began_mono)
+            set_onset(waits, history, began_mono, watched || !wait_retries(task));
     }
 
     if (waits->inherited_count == 0 || *wait->incident_id)
@@ -180,201 +180,201 @@ static void backdate(const Waits *waits, Tracked *tracked, const Task *task) {
                                      sizeof(KnownWait), compare_known);
     if (!known || !known_wait_goes_on(known, task, waits->time_mono))
         return;
-    if (known->began_mono < tracked->began_mono && !wait->task->since_exact)
-        set_onset(waits, tracked, known->began_mono, known->exact);
+    if (known->began_mono < history->began_mono && !wait->task->since_exact)
+        set_onset(waits, history, known->began_mono, known->exact);
     string_copy(wait->incident_id, sizeof(wait->incident_id), known->incident_id);
 }
 
-static void start_span(const Waits *waits, Tracked *tracked) {
-    tracked->span_mono = waits->time_mono;
-    tracked->span_generation = waits->generation;
-    tracked->span_blocked = tracked->span_waits = 0;
+static void start_span(const Waits *waits, TaskHistory *history) {
+    history->span_mono = waits->time_mono;
+    history->span_generation = waits->generation;
+    history->span_blocked = history->span_waits = 0;
 }
 
-static bool goes_on(const Waits *waits, const Tracked *tracked, const Task *task) {
-    return tracked->latest && wait_goes_on(tracked->latest, task, task->seen.switches - tracked->first_switches,
-                                           waits->time_mono - tracked->began_mono);
+static bool goes_on(const Waits *waits, const TaskHistory *history, const Task *task) {
+    return history->latest && wait_goes_on(history->latest, task, task->sched.switches - history->first_switches,
+                                           waits->time_mono - history->began_mono);
 }
 
-static void set_latest(Tracked *tracked, Task *task) {
+static void set_latest(TaskHistory *history, Task *task) {
     task_ref(task);
-    task_unref(tracked->latest);
-    tracked->latest = task;
+    task_unref(history->latest);
+    history->latest = task;
 }
 
 /* The short waits of a slow task are summed under one wait, until one of them lasts. Returns false then. */
-static bool see_slow(const Waits *waits, Tracked *tracked, Task *task, bool same) {
-    Task *sum = tracked->wait->task;
-    usec_t unbroken_us = waits->time_mono - tracked->began_mono;
+static bool see_slow(const Waits *waits, TaskHistory *history, Task *task, bool same) {
+    Task *sum = history->wait->task;
+    usec_t unbroken_us = waits->time_mono - history->began_mono;
     sum->waited_us += waits->time_mono - waits->previous_mono;
     if (same && unbroken_us >= waits->after_us) {
         sum->waited_us = usec_between(unbroken_us, sum->waited_us);
         return false;
     }
-    set_latest(tracked, task);
+    set_latest(history, task);
     return true;
 }
 
-static void see_blocked(Waits *waits, Tracked *tracked, Task *task) {
-    bool same = goes_on(waits, tracked, task);
-    if (!tracked->span_mono || (!same && tracked->wait && wait_is_stuck(tracked->wait, waits->after_us)))
-        start_span(waits, tracked);
-    tracked->span_blocked++;
-    tracked->span_waits += !same;
-    tracked->blocked_mono = waits->time_mono;
-    tracked->blocked_generation = waits->generation;
-    tracked->woken = tracked->spinning = false;
-    tracked->running_samples = 0;
+static void see_blocked(Waits *waits, TaskHistory *history, Task *task) {
+    bool same = goes_on(waits, history, task);
+    if (!history->span_mono || (!same && history->wait && wait_is_stuck(history->wait, waits->after_us)))
+        start_span(waits, history);
+    history->span_blocked++;
+    history->span_waits += !same;
+    history->blocked_mono = waits->time_mono;
+    history->blocked_generation = waits->generation;
+    history->woken = history->spinning = false;
+    history->running_samples = 0;
     if (!same) {
-        tracked->began_mono = waits->time_mono;
-        tracked->first_switches = task->seen.switches;
+        history->began_mono = waits->time_mono;
+        history->first_switches = task->sched.switches;
     }
 
-    bool slow = tracked->wait && tracked->wait->slow;
-    if (slow && see_slow(waits, tracked, task, same))
+    bool slow = history->wait && history->wait->slow;
+    if (slow && see_slow(waits, history, task, same))
         return;
-    if (same && !slow && tracked->wait)
-        refresh(tracked->wait->task, task, true);
+    if (same && !slow && history->wait)
+        refresh(history->wait->task, task, true);
     else
-        begin_wait(waits, tracked, task, ROLE_BLOCKED);
+        begin_wait(waits, history, task, ROLE_BLOCKED);
 
-    Task *kept = tracked->wait->task;
-    set_latest(tracked, kept);
+    Task *kept = history->wait->task;
+    set_latest(history, kept);
     if (!kept->since)
-        set_onset(waits, tracked, tracked->began_mono, false);
-    kept->waited_us = waits->time_mono - tracked->began_mono;
-    backdate(waits, tracked, task);
+        set_onset(waits, history, history->began_mono, false);
+    kept->waited_us = waits->time_mono - history->began_mono;
+    backdate(waits, history, task);
 }
 
-static void see_spinning(Waits *waits, Tracked *tracked, Task *task) {
-    task->seen.waiting = true;
-    if (tracked->wait->role == ROLE_BLOCKED) {
-        refresh(tracked->wait->task, task, false);
-        tracked->wait->task->waited_us = waits->time_mono - tracked->began_mono;
+static void see_spinning(Waits *waits, TaskHistory *history, Task *task) {
+    task->sched.waiting = true;
+    if (history->wait->role == ROLE_BLOCKED) {
+        refresh(history->wait->task, task, false);
+        history->wait->task->waited_us = waits->time_mono - history->began_mono;
         return;
     }
-    task_copy_field(task, tracked->wait->task, FIELD_KERNEL_STACK);
-    stack_unref(task->evidence);
-    task->evidence = stack_new();
+    task_copy_field(task, history->wait->task, FIELD_KERNEL_STACK);
+    stack_unref(task->deciding_frames);
+    task->deciding_frames = stack_new();
     if (task->kernel_stack)
         FOREACH(frame, task->kernel_stack->frames.items, MIN(task->kernel_stack->frames.count, 2))
-            stack_add(task->evidence, *frame);
+            stack_add(task->deciding_frames, *frame);
     task->cause = CAUSE_KERNEL_SPIN;
     task->killable = KILLABLE_UNKNOWN;
-    begin_wait(waits, tracked, task, ROLE_BLOCKED);
-    set_onset(waits, tracked, tracked->kernel_mono, false);
+    begin_wait(waits, history, task, ROLE_BLOCKED);
+    set_onset(waits, history, history->kernel_mono, false);
 }
 
 /* A task that is neither blocked nor slow. */
-static void see_unblocked(Waits *waits, Tracked *tracked, Task *task, bool holds) {
+static void see_unblocked(Waits *waits, TaskHistory *history, Task *task, bool holds) {
     bool running = task->state == 'R';
-    if (running && tracked->running_samples == 0)
-        tracked->running_mono = waits->time_mono;
-    if (!running || tracked->running_samples == 0 || !stayed_in_kernel(&tracked->kernel_seen, task)) {
-        tracked->kernel_seen = task->seen;
-        tracked->kernel_mono = waits->time_mono;
-        tracked->kernel_cpu_us = task->cpu_us;
-        tracked->spinning = false;
+    if (running && history->running_samples == 0)
+        history->running_mono = waits->time_mono;
+    if (!running || history->running_samples == 0 || !stayed_in_kernel(&history->kernel_sched, task)) {
+        history->kernel_sched = task->sched;
+        history->kernel_mono = waits->time_mono;
+        history->kernel_cpu_us = task->cpu_us;
+        history->spinning = false;
     }
-    tracked->running_samples = running ? tracked->running_samples + 1 : 0;
-    if (tracked->spinning && tracked->wait) {
-        see_spinning(waits, tracked, task);
+    history->running_samples = running ? history->running_samples + 1 : 0;
+    if (history->spinning && history->wait) {
+        see_spinning(waits, history, task);
         return;
     }
 
-    WaitRole role = tracked->running_samples >= RUNNING_SAMPLES ? ROLE_RUNNING : ROLE_HOLDING;
+    WaitRole role = history->running_samples >= RUNNING_SAMPLES ? ROLE_RUNNING : ROLE_HOLDING;
     if (role == ROLE_HOLDING && !holds) {
-        end_wait(tracked);
+        end_wait(history);
         return;
     }
     /* Its stack says where it is, and not what it waits on. */
     task->cause = CAUSE_UNKNOWN;
-    stack_unref(TAKE_PTR(task->evidence));
+    stack_unref(TAKE_PTR(task->deciding_frames));
     /* A new name may be a new program. */
-    if (tracked->wait && tracked->wait->role == role && streq(tracked->wait->task->comm, task->comm))
-        refresh(tracked->wait->task, task, role == ROLE_HOLDING);
+    if (history->wait && history->wait->role == role && streq(history->wait->task->comm, task->comm))
+        refresh(history->wait->task, task, role == ROLE_HOLDING);
     else
-        begin_wait(waits, tracked, task, role);
+        begin_wait(waits, history, task, role);
 
     if (role == ROLE_RUNNING) {
-        if (!tracked->wait->task->since)
-            set_onset(waits, tracked, tracked->running_mono, false);
-        tracked->wait->task->waited_us = waits->time_mono - tracked->running_mono;
-        tracked->wait->suspect_of_spin = task->cpu_us >= tracked->kernel_cpu_us + SPIN_CPU_US;
+        if (!history->wait->task->since)
+            set_onset(waits, history, history->running_mono, false);
+        history->wait->task->waited_us = waits->time_mono - history->running_mono;
+        history->wait->suspect_of_spin = task->cpu_us >= history->kernel_cpu_us + SPIN_CPU_US;
     }
 }
 
-static void leave_wait(const Waits *waits, Tracked *tracked) {
-    if (tracked->wait && wait_is_stuck(tracked->wait, waits->after_us))
-        tracked->span_mono = 0;
-    set_latest(tracked, NULL);
+static void leave_wait(const Waits *waits, TaskHistory *history) {
+    if (history->wait && wait_is_stuck(history->wait, waits->after_us))
+        history->span_mono = 0;
+    set_latest(history, NULL);
 }
 
 static void see(Waits *waits, Task *task, bool holds) {
-    Tracked *tracked = find_tracked(waits, task->tid);
-    if (tracked && tracked->birth != task->seen.birth) {
-        forget(waits, tracked);
-        tracked = NULL;
+    TaskHistory *history = find_history(waits, task->tid);
+    if (history && history->birth != task->sched.birth) {
+        forget(waits, history);
+        history = NULL;
     }
-    if (!tracked) {
-        tracked = NEW(Tracked);
-        *tracked = (Tracked){.tid = task->tid, .birth = task->seen.birth};
-        HASH_ADD(hh, waits->tracked, tid, sizeof(pid_t), tracked);
+    if (!history) {
+        history = NEW(TaskHistory);
+        *history = (TaskHistory){.tid = task->tid, .birth = task->sched.birth};
+        HASH_ADD(hh, waits->history, tid, sizeof(pid_t), history);
     }
-    tracked->generation = waits->generation;
+    history->generation = waits->generation;
 
-    bool slow = tracked->wait && tracked->wait->slow;
-    if (task->seen.waiting) {
-        see_blocked(waits, tracked, task);
-    } else if (task->state == 'R' && !tracked->woken && goes_on(waits, tracked, task)) {
-        tracked->woken = true;
+    bool slow = history->wait && history->wait->slow;
+    if (task->sched.waiting) {
+        see_blocked(waits, history, task);
+    } else if (task->state == 'R' && !history->woken && goes_on(waits, history, task)) {
+        history->woken = true;
     } else {
-        leave_wait(waits, tracked);
+        leave_wait(waits, history);
         if (!slow)
-            see_unblocked(waits, tracked, task, holds);
+            see_unblocked(waits, history, task, holds);
     }
 
-    Wait *wait = tracked->wait;
+    Wait *wait = history->wait;
     if (!wait)
         return;
-    wait->present = !slow || task->seen.waiting;
+    wait->present = !slow || task->sched.waiting;
     if (wait->present)
         wait->last_seen = waits->time;
     wait->stack_is_coming = wait->role == ROLE_BLOCKED && !slow &&
-                            waits->time_mono < wait->seen_mono + STACK_PATIENCE_US && wait->task->seen.stack_unread &&
+                            waits->time_mono < wait->seen_mono + STACK_PATIENCE_US && wait->task->sched.stack_unread &&
                             !wait->task->kernel_stack;
 }
 
-static void judge_span(const Waits *waits, Tracked *tracked) {
-    if (!tracked->span_mono)
+static void judge_span(const Waits *waits, TaskHistory *history) {
+    if (!history->span_mono)
         return;
-    Wait *wait = tracked->wait;
-    uint64_t samples = waits->generation - tracked->span_generation + 1;
-    bool over = waits->time_mono - tracked->span_mono >= waits->after_us && samples >= SLOW_SAMPLES;
-    bool mostly = tracked->span_blocked * UINT64_C(2) > samples;
-    bool left = waits->time_mono - tracked->blocked_mono > waits->after_us / 2 &&
-                waits->generation - tracked->blocked_generation >= SLOW_SAMPLES;
+    Wait *wait = history->wait;
+    uint64_t samples = waits->generation - history->span_generation + 1;
+    bool over = waits->time_mono - history->span_mono >= waits->after_us && samples >= SLOW_SAMPLES;
+    bool mostly = history->span_blocked * UINT64_C(2) > samples;
+    bool left = waits->time_mono - history->blocked_mono > waits->after_us / 2 &&
+                waits->generation - history->blocked_generation >= SLOW_SAMPLES;
 
     if (left || (over && !mostly)) {
-        tracked->span_mono = 0;
+        history->span_mono = 0;
         if (wait && wait->slow) {
-            end_wait(tracked);
-            set_latest(tracked, NULL);
+            end_wait(history);
+            set_latest(history, NULL);
         }
     } else if (over && wait && wait->role == ROLE_BLOCKED) {
         /* The slow wait stands for the whole span, but its sum starts now: the earlier waits have their own. */
-        if (!wait->slow && tracked->span_waits >= SLOW_WAITS && !wait_is_stuck(wait, waits->after_us)) {
+        if (!wait->slow && history->span_waits >= SLOW_WAITS && !wait_is_stuck(wait, waits->after_us)) {
             wait->slow = wait->task->summed = true;
-            wait->task->since = MIN(wait->task->since, waits->time - (waits->time_mono - tracked->span_mono));
+            wait->task->since = MIN(wait->task->since, waits->time - (waits->time_mono - history->span_mono));
             wait->task->since_exact = false;
         }
-        if (wait->slow && wait->present && tracked->latest && tracked->latest->kernel_stack &&
-            stack_hash(tracked->latest->kernel_stack) != stack_hash(wait->task->kernel_stack)) {
-            refresh(wait->task, tracked->latest, true);
+        if (wait->slow && wait->present && history->latest && history->latest->kernel_stack &&
+            stack_hash(history->latest->kernel_stack) != stack_hash(wait->task->kernel_stack)) {
+            refresh(wait->task, history->latest, true);
             wait->moved = true;
         }
-        start_span(waits, tracked);
-        tracked->span_blocked = tracked->span_waits = wait->present;
+        start_span(waits, history);
+        history->span_blocked = history->span_waits = wait->present;
     }
 }
 
@@ -397,19 +397,19 @@ void waits_update(Waits *waits, const Sample *sample) {
     FOREACH(task, sample->tasks.items, sample->tasks.count)
         see(waits, *task, bsearch(&(*task)->tid, holders, holder_count, sizeof(pid_t), compare_pids));
 
-    Tracked *tracked, *following;
-    HASH_ITER(hh, waits->tracked, tracked, following) {
-        if (tracked->generation != waits->generation) {
-            leave_wait(waits, tracked);
-            tracked->running_samples = 0;
-            if (tracked->wait && tracked->wait->slow)
-                tracked->wait->present = false;
+    TaskHistory *history, *following;
+    HASH_ITER(hh, waits->history, history, following) {
+        if (history->generation != waits->generation) {
+            leave_wait(waits, history);
+            history->running_samples = 0;
+            if (history->wait && history->wait->slow)
+                history->wait->present = false;
             else
-                end_wait(tracked);
+                end_wait(history);
         }
-        judge_span(waits, tracked);
-        if (!tracked->wait && !tracked->span_mono && tracked->running_samples == 0)
-            forget(waits, tracked);
+        judge_span(waits, history);
+        if (!history->wait && !history->span_mono && history->running_samples == 0)
+            forget(waits, history);
     }
 }
 
@@ -423,7 +423,7 @@ void waits_shift_clock(Waits *waits, int64_t step_us) {
 }
 
 void waits_confirm_spin(Waits *waits, const Wait *wait) {
-    Tracked *tracked = find_tracked(waits, wait->task->tid);
-    if (tracked && tracked->wait == wait && wait->suspect_of_spin)
-        tracked->spinning = true;
+    TaskHistory *history = find_history(waits, wait->task->tid);
+    if (history && history->wait == wait && wait->suspect_of_spin)
+        history->spinning = true;
 }

@@ -1,5 +1,5 @@
-/* One end of the channel between the sampler and a helper of the log sink: messages of any size, one at a time in each
- * direction. These BLOCK on the peer if the descriptor does, and otherwise return -EAGAIN, to be called again. */
+/* One end of the channel between the sampler and a helper of the log pipeline: messages of any size, one at a time in
+ * each direction. These BLOCK on the peer if the descriptor does, and otherwise return -EAGAIN, to be called again. */
 #pragma once
 
 #include "base/buffer.h"

@@ -16,28 +16,28 @@
 #define STARVED_FACTOR 3 /* a helper that only waits for a CPU gets this much more time */
 #define MAX_QUEUED_BYTES ((size_t)12 << 20)
 
-typedef struct Queued {
+typedef struct QueuedJob {
     JobOrder order;
     Buffer message;
     int *fds;
-    struct Queued *prev, *next;
-} Queued;
+    struct QueuedJob *prev, *next;
+} QueuedJob;
 
 /* The jobs of one kind. Lanes take turns, so that a backlog of one kind delays no other. */
-typedef struct Lane {
+typedef struct JobLane {
     const JobKind *kind;
-    Queued *jobs[2];   /* by `last` */
-    unsigned occupied; /* helpers that run such a job, or were abandoned in one */
-    struct Lane *prev, *next;
-} Lane;
+    QueuedJob *jobs[2]; /* by `last` */
+    unsigned occupied;  /* helpers that run such a job, or were abandoned in one */
+    struct JobLane *prev, *next;
+} JobLane;
 
 typedef struct Helper {
     Pool *pool;
     Child child;
     pid_t pid;
     sd_event_source *io;
-    Queued *job;
-    Lane *lane;
+    QueuedJob *job;
+    JobLane *lane;
     bool abandoned;
     usec_t since_mono;  /* when it became busy, idle or abandoned */
     usec_t asleep_mono; /* when it was first seen in its present sleep, or 0 */
@@ -50,7 +50,7 @@ struct Pool {
     Spawner *spawner;
     PoolOptions options;
     sd_event_source *timer, *kick;
-    Lane *lanes;
+    JobLane *lanes;
     Helper *helpers;
     Backoff backoff;
     Message reply;
@@ -64,16 +64,16 @@ static uint64_t target_key(const JobOrder *order) {
     return hash_u64(hash_u64(HASH_SEED, (uintptr_t)order->kind), order->target);
 }
 
-static size_t queued_size(const Queued *job) {
+static size_t queued_size(const QueuedJob *job) {
     return sizeof(*job) + job->message.capacity;
 }
 
-static void close_job_fds(Queued *job) {
+static void close_job_fds(QueuedJob *job) {
     FOREACH(fd, job->fds, job->order.fd_count)
         close_cleanup(fd);
 }
 
-static void finish(Queued *job, int result) {
+static void finish(QueuedJob *job, int result) {
     JobOrder order = job->order;
     close_job_fds(job);
     free(job->fds);
@@ -83,8 +83,8 @@ static void finish(Queued *job, int result) {
         order.on_done(result, order.userdata);
 }
 
-static Queued *dequeue(Pool *pool, Lane *lane) {
-    Queued **list = &lane->jobs[!lane->jobs[false]], *job = *list;
+static QueuedJob *dequeue(Pool *pool, JobLane *lane) {
+    QueuedJob **list = &lane->jobs[!lane->jobs[false]], *job = *list;
     if (!job)
         return NULL;
     DL_DELETE(*list, job);
@@ -145,7 +145,7 @@ static bool helper_drain(Helper *helper) {
         if (r == -EAGAIN)
             break;
         if (r == 0) {
-            Queued *job = helper->job;
+            QueuedJob *job = helper->job;
             helper_free(helper);
             if (job)
                 finish(job, -ECHILD);
@@ -192,7 +192,7 @@ static int helper_new(Pool *pool, Helper **ret) {
     return 0;
 }
 
-static void helper_start(Helper *helper, Lane *lane, Queued *job, usec_t now) {
+static void helper_start(Helper *helper, JobLane *lane, QueuedJob *job, usec_t now) {
     helper->job = job;
     helper->lane = lane;
     helper->since_mono = now;
@@ -206,13 +206,13 @@ static void helper_start(Helper *helper, Lane *lane, Queued *job, usec_t now) {
 
 /* Finds an idle helper, or says that one may be started (0 and NULL), that a job has to wait (-EAGAIN), or that no
  * helper is to be had for this lane (-EUSERS). */
-static int find_helper(Pool *pool, const Lane *lane, usec_t now, Helper **ret) {
-    unsigned all = 0, working = 0, brisk = 0, stuck = 0, stuck_in_lane = 0;
+static int find_helper(Pool *pool, const JobLane *lane, usec_t now, Helper **ret) {
+    unsigned all = 0, working = 0, active = 0, stuck = 0, stuck_in_lane = 0;
     Helper *helper, *idle = NULL;
     DL_FOREACH(pool->helpers, helper) {
         all++;
         working += !helper->abandoned;
-        brisk += helper->job && !helper->asleep_mono && now < helper->since_mono + SLOW_JOB_US;
+        active += helper->job && !helper->asleep_mono && now < helper->since_mono + SLOW_JOB_US;
         stuck += helper_is_stuck(helper, now);
         stuck_in_lane += helper_is_stuck(helper, now) && helper->lane == lane;
         if (!idle && !helper->abandoned && !helper->job)
@@ -223,14 +223,14 @@ static int find_helper(Pool *pool, const Lane *lane, usec_t now, Helper **ret) {
     if (stuck_in_lane >= pool->options.max_stuck || stuck >= cap)
         return -EUSERS;
     if (lane->occupied >= pool->options.max_stuck ||
-        (!idle && (brisk > 0 || working >= pool->options.max_working || all >= cap)))
+        (!idle && (active > 0 || working >= pool->options.max_working || all >= cap)))
         return -EAGAIN;
     *ret = idle;
     return 0;
 }
 
 /* Starts or refuses the lane's first job. Returns false if it has to wait. */
-static bool lane_advance(Pool *pool, Lane *lane, usec_t now) {
+static bool lane_advance(Pool *pool, JobLane *lane, usec_t now) {
     const JobOrder *order = &lane->jobs[!lane->jobs[false]]->order;
     Helper *helper = NULL;
     int r = order->target && backoff_holds(&pool->backoff, target_key(order), now)
@@ -241,7 +241,7 @@ static bool lane_advance(Pool *pool, Lane *lane, usec_t now) {
     if (r == 0 && !helper)
         r = helper_new(pool, &helper);
 
-    Queued *job = dequeue(pool, lane);
+    QueuedJob *job = dequeue(pool, lane);
     DL_DELETE(pool->lanes, lane);
     DL_APPEND(pool->lanes, lane);
     if (r < 0 || !helper)
@@ -253,7 +253,7 @@ static bool lane_advance(Pool *pool, Lane *lane, usec_t now) {
 
 static bool advance_any_lane(Pool *pool, usec_t now) {
     for (int last = false; last <= true; last++) {
-        Lane *lane;
+        JobLane *lane;
         DL_FOREACH(pool->lanes, lane)
             if (lane->jobs[last] && lane_advance(pool, lane, now))
                 return true;
@@ -324,7 +324,7 @@ static void helper_check(Helper *helper, usec_t now) {
 
     const JobKind *kind = helper->lane->kind;
     bool late = now >= helper->since_mono + kind->timeout_us * (helper->asleep_mono ? 1 : STARVED_FACTOR);
-    bool in_the_way = kind->patience_us && helper->asleep_mono && now >= helper->asleep_mono + kind->patience_us &&
+    bool in_the_way = kind->max_sleep_us && helper->asleep_mono && now >= helper->asleep_mono + kind->max_sleep_us &&
                       (helper->lane->jobs[false] || helper->lane->jobs[true]);
     if (!late && !in_the_way)
         return;
@@ -362,11 +362,11 @@ Pool *pool_new(sd_event *event, Spawner *spawner, const PoolOptions *options) {
     return pool;
 }
 
-static Lane *lane_for(Pool *pool, const JobKind *kind) {
-    Lane *lane;
+static JobLane *lane_for(Pool *pool, const JobKind *kind) {
+    JobLane *lane;
     DL_SEARCH_SCALAR(pool->lanes, lane, kind, kind);
     if (!lane) {
-        lane = NEW(Lane);
+        lane = NEW(JobLane);
         lane->kind = kind;
         DL_APPEND(pool->lanes, lane);
     }
@@ -374,7 +374,7 @@ static Lane *lane_for(Pool *pool, const JobKind *kind) {
 }
 
 void pool_submit(Pool *pool, const JobOrder *order) {
-    Queued *job = NEW(Queued);
+    QueuedJob *job = NEW(QueuedJob);
     job->order = *order;
     buffer_append(&job->message, &(OrderHeader){.kind = order->kind}, sizeof(OrderHeader));
     if (order->request)
@@ -388,7 +388,7 @@ void pool_submit(Pool *pool, const JobOrder *order) {
             r = -errno;
 
     /* The first job of a kind always gets in, so that a flood of one kind cannot shut out the others. */
-    Lane *lane = lane_for(pool, order->kind);
+    JobLane *lane = lane_for(pool, order->kind);
     if (pool->cancelled)
         r = -ECANCELED;
     else if (job->message.length > MESSAGE_MAX)
@@ -440,9 +440,9 @@ void pool_cancel(Pool *pool) {
     DL_FOREACH(pool->helpers, helper)
         if (!helper->abandoned)
             helper_abandon(helper, -ECANCELED);
-    Lane *lane;
+    JobLane *lane;
     DL_FOREACH(pool->lanes, lane)
-        for (Queued *job; (job = dequeue(pool, lane));)
+        for (QueuedJob *job; (job = dequeue(pool, lane));)
             finish(job, -ECANCELED);
 }
 
@@ -453,7 +453,7 @@ void pool_free(Pool *pool) {
     Helper *helper, *next_helper;
     DL_FOREACH_SAFE(pool->helpers, helper, next_helper)
         helper_free(helper);
-    Lane *lane, *next_lane;
+    JobLane *lane, *next_lane;
     DL_FOREACH_SAFE(pool->lanes, lane, next_lane)
         free(lane);
     sd_event_source_disable_unref(pool->timer);

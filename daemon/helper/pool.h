@@ -30,14 +30,14 @@ typedef struct JobKind {
         Job *job);     /* in the helper; returns 0 or a negative errno. Static variables last as long as the helper. */
     usec_t timeout_us; /* from its start in the helper */
     /* If not 0, the job never sleeps when all is well, and is given up once its helper has slept this long in one go
-     * while other jobs wait. This keeps hundreds of wedged targets from holding up the healthy ones. */
-    usec_t patience_us;
+     * while other jobs wait. This keeps hundreds of targets with a stuck lock from holding up the healthy ones. */
+    usec_t max_sleep_us;
 } JobKind;
 
 typedef struct JobOrder {
     const JobKind *kind;
     uint64_t target; /* with the kind, what is backed off after a timeout (a pid, a uid); 0 for no back-off */
-    bool last;       /* run after all jobs without this flag: the target looks wedged */
+    bool last;       /* run after all jobs without this flag: a lock of the target looks stuck */
     const Buffer *request;
     const int *fds; /* duplicated; they stay the caller's */
     size_t fd_count;

@@ -21,12 +21,12 @@ struct Spawner {
     uint64_t last_id;
 };
 
-typedef struct Order {
+typedef struct SpawnRequest {
     uint64_t id;
     ChildMain main; /* NULL to kill */
     bool keep_stderr;
     char name[16];
-} Order;
+} SpawnRequest;
 
 typedef struct Children {
     struct Offspring {
@@ -43,7 +43,7 @@ static void keep_only(int fd) {
     closefrom(CHANNEL_FD + 1);
 }
 
-static void run_child(const Order *order, int fd, pid_t parent, bool lock_memory) {
+static void run_child(const SpawnRequest *order, int fd, pid_t parent, bool lock_memory) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
@@ -69,8 +69,8 @@ static void reap(Children *children) {
             }
 }
 
-static void obey(const Message *message, Children *children, bool lock_memory) {
-    Order order;
+static void handle_request(const Message *message, Children *children, bool lock_memory) {
+    SpawnRequest order;
     if (!cursor_copy(&CURSOR(message->bytes.data, message->bytes.length), &order, sizeof(order)))
         return;
     if (!order.main) {
@@ -128,7 +128,7 @@ static void run_spawner(int fd, bool lock_memory) {
             continue;
         if (message_receive(CHANNEL_FD, &message, 0) <= 0)
             break;
-        obey(&message, &children, lock_memory);
+        handle_request(&message, &children, lock_memory);
         message_clear(&message);
     }
 
@@ -184,7 +184,7 @@ int spawner_spawn(Spawner *spawner, const char *name, ChildMain main, bool keep_
     if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
         return -errno;
 
-    Order order = {.id = ++spawner->last_id, .main = main, .keep_stderr = keep_stderr};
+    SpawnRequest order = {.id = ++spawner->last_id, .main = main, .keep_stderr = keep_stderr};
     snprintf(order.name, sizeof(order.name), "kstacks-%s", name);
     int r = message_send(spawner->fd, &order, sizeof(order), &theirs, 1, MSG_DONTWAIT);
     if (r < 0)
@@ -194,7 +194,7 @@ int spawner_spawn(Spawner *spawner, const char *name, ChildMain main, bool keep_
 }
 
 void spawner_kill(Spawner *spawner, uint64_t id) {
-    message_send(spawner->fd, &(Order){.id = id}, sizeof(Order), NULL, 0, MSG_DONTWAIT);
+    message_send(spawner->fd, &(SpawnRequest){.id = id}, sizeof(SpawnRequest), NULL, 0, MSG_DONTWAIT);
 }
 
 pid_t spawner_pid(const Spawner *spawner) {

@@ -1,4 +1,4 @@
-/* The sampler's handle on a helper of the log sink: one request at a time, and a new process if the old one ends.
+/* The sampler's handle on a helper of the log pipeline: one request at a time, and a new process if the old one ends.
  * Nothing here blocks. */
 #pragma once
 

@@ -5,18 +5,18 @@
 /* Per-CPU offsets can be 0, but a function's address only where addresses are hidden. */
 #define IS_CODE(type) ((type) == 't' || (type) == 'T' || (type) == 'w' || (type) == 'W')
 
-typedef struct Symbol {
+typedef struct KernelSymbol {
     uint64_t address;
     char type;
     char *rest; /* "NAME" or "NAME\t[MODULE]" */
-} Symbol;
+} KernelSymbol;
 
 /* The nearest symbols on either side of one address, so far. */
-typedef struct Search {
+typedef struct SymbolSearch {
     uint64_t below, above;
     char rest[640];
     bool is_code;
-} Search;
+} SymbolSearch;
 
 void kernel_function_done(KernelFunction *function) {
     free(function->name);
@@ -25,17 +25,17 @@ void kernel_function_done(KernelFunction *function) {
 }
 
 /* "ffffffffc0a41230 t nfs_file_fsync\t[nfs]\n" */
-static bool parse_symbol(char *line, Symbol *ret) {
+static bool parse_symbol(char *line, KernelSymbol *ret) {
     char *end;
     uint64_t address = strtoull(line, &end, 16);
     if (end == line || end[0] != ' ' || !end[1] || end[2] != ' ')
         return false;
-    *ret = (Symbol){.address = address, .type = end[1], .rest = end + 3};
+    *ret = (KernelSymbol){.address = address, .type = end[1], .rest = end + 3};
     return true;
 }
 
 /* Of several names for one address, the kernel uses the first. */
-static void search_update(Search *search, uint64_t address, const Symbol *symbol) {
+static void search_update(SymbolSearch *search, uint64_t address, const KernelSymbol *symbol) {
     if (symbol->address > address) {
         search->above = MIN(search->above, symbol->address);
     } else if (symbol->address > search->below) {
@@ -45,7 +45,7 @@ static void search_update(Search *search, uint64_t address, const Symbol *symbol
     }
 }
 
-static KernelFunction search_result(const Search *search) {
+static KernelFunction search_result(const SymbolSearch *search) {
     size_t length = strcspn(search->rest, "\t\n");
     if (!search->is_code || length == 0 || search->above - search->below > MAX_FUNCTION_BYTES)
         return (KernelFunction){0};
@@ -57,7 +57,7 @@ static KernelFunction search_result(const Search *search) {
 }
 
 int kallsyms_search(FILE *file, const uint64_t *addresses, size_t count, KernelFunction *ret) {
-    AUTO(free) Search *searches = xcalloc(count + 1, sizeof(Search));
+    AUTO(free) SymbolSearch *searches = xcalloc(count + 1, sizeof(SymbolSearch));
     uint64_t lowest = UINT64_MAX, highest = 0, first_code = 0;
     for (size_t i = 0; i < count; i++) {
         searches[i].above = UINT64_MAX;
@@ -66,7 +66,7 @@ int kallsyms_search(FILE *file, const uint64_t *addresses, size_t count, KernelF
     }
 
     char line[1024];
-    for (Symbol symbol; fgets(line, sizeof(line), file);) {
+    for (KernelSymbol symbol; fgets(line, sizeof(line), file);) {
         if (!parse_symbol(line, &symbol))
             continue;
         if (!first_code && IS_CODE(symbol.type) && !(first_code = symbol.address))

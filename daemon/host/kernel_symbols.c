@@ -19,7 +19,7 @@
 #define MODULE_LIFE_KALLSYMS_US (10 * SEC)
 
 struct KernelSymbols {
-    struct ksym_bpf *speller;
+    struct ksym_bpf *symbolizer;
     bool kallsyms_hidden;
     KernelFunction *functions; /* those met so far, by address; a nameless one of size 1 for an address without any */
     size_t count;
@@ -29,23 +29,23 @@ struct KernelSymbols {
 
 #ifdef HAVE_BPF
 
-static struct ksym_bpf *speller_new(void) {
+static struct ksym_bpf *symbolizer_new(void) {
     bpf_load_begin();
     return ksym_bpf__open_and_load();
 }
 
-static void speller_free(struct ksym_bpf *speller) {
-    ksym_bpf__destroy(speller);
+static void symbolizer_free(struct ksym_bpf *symbolizer) {
+    ksym_bpf__destroy(symbolizer);
 }
 
 /* The kernel writes "nfs_file_fsync+0x3e/0x80 [nfs]" for the function that holds the byte before the address. */
-static KernelFunction speller_find(struct ksym_bpf *speller, uint64_t address) {
+static KernelFunction symbolizer_find(struct ksym_bpf *symbolizer, uint64_t address) {
     LIBBPF_OPTS(bpf_test_run_opts, run);
-    speller->bss->address = address + 1;
-    if (bpf_prog_test_run_opts(bpf_program__fd(speller->progs.spell), &run) < 0 || run.retval != 0)
+    symbolizer->bss->address = address + 1;
+    if (bpf_prog_test_run_opts(bpf_program__fd(symbolizer->progs.symbolize), &run) < 0 || run.retval != 0)
         return (KernelFunction){0};
 
-    const char *text = speller->bss->text, *plus = strchr(text, '+');
+    const char *text = symbolizer->bss->text, *plus = strchr(text, '+');
     if (!plus)
         return (KernelFunction){0};
     char *end;
@@ -61,16 +61,16 @@ static KernelFunction speller_find(struct ksym_bpf *speller, uint64_t address) {
 
 #else
 
-static struct ksym_bpf *speller_new(void) {
+static struct ksym_bpf *symbolizer_new(void) {
     return NULL;
 }
 
-static void speller_free(struct ksym_bpf *speller) {
-    (void)speller;
+static void symbolizer_free(struct ksym_bpf *symbolizer) {
+    (void)symbolizer;
 }
 
-static KernelFunction speller_find(struct ksym_bpf *speller, uint64_t address) {
-    (void)speller, (void)address;
+static KernelFunction symbolizer_find(struct ksym_bpf *symbolizer, uint64_t address) {
+    (void)symbolizer, (void)address;
     return (KernelFunction){0};
 }
 
@@ -78,7 +78,7 @@ static KernelFunction speller_find(struct ksym_bpf *speller, uint64_t address) {
 
 KernelSymbols *kernel_symbols_new(bool use_bpf) {
     KernelSymbols *symbols = NEW(KernelSymbols);
-    symbols->speller = use_bpf ? speller_new() : NULL;
+    symbols->symbolizer = use_bpf ? symbolizer_new() : NULL;
     return symbols;
 }
 
@@ -99,7 +99,7 @@ void kernel_symbols_free(KernelSymbols *symbols) {
         return;
     forget(symbols, true);
     free(symbols->functions);
-    speller_free(symbols->speller);
+    symbolizer_free(symbols->symbolizer);
     free(symbols);
 }
 
@@ -132,7 +132,7 @@ static void remember(KernelSymbols *symbols, uint64_t address, KernelFunction *f
         *function = (KernelFunction){.start = address, .size = 1};
     if ((function->module || !function->name) && !symbols->expiry_mono)
         symbols->expiry_mono =
-            clock_now(CLOCK_MONOTONIC) + (symbols->speller ? MODULE_LIFE_BPF_US : MODULE_LIFE_KALLSYMS_US);
+            clock_now(CLOCK_MONOTONIC) + (symbols->symbolizer ? MODULE_LIFE_BPF_US : MODULE_LIFE_KALLSYMS_US);
 
     size_t place = rank(symbols, function->start), moved = symbols->count - place;
     (void)ARRAY_PUSH(symbols->functions, symbols->count);
@@ -142,9 +142,9 @@ static void remember(KernelSymbols *symbols, uint64_t address, KernelFunction *f
 
 static void learn(KernelSymbols *symbols, const uint64_t *addresses, size_t count) {
     AUTO(free) KernelFunction *found = xcalloc(count, sizeof(KernelFunction));
-    if (symbols->speller) {
+    if (symbols->symbolizer) {
         for (size_t i = 0; i < count; i++)
-            found[i] = speller_find(symbols->speller, addresses[i]);
+            found[i] = symbolizer_find(symbols->symbolizer, addresses[i]);
     } else if (!symbols->kallsyms_hidden) {
         AUTO(fclose) FILE *file = fopen("/proc/kallsyms", "re");
         symbols->kallsyms_hidden = file && kallsyms_search(file, addresses, count, found) == -EPERM;

@@ -1,12 +1,12 @@
-/* Spells kernel addresses as /proc/PID/stack does, modules included, without holding the kernel's symbol table. */
+/* Symbolizes kernel addresses as /proc/PID/stack does, modules included, without holding the kernel's symbol table. */
 #pragma once
 
 #include "model/stack.h"
 
 typedef struct KernelSymbols KernelSymbols;
 
-/* BLOCKS on the disk: call it at the start. With `use_bpf` it lets the kernel spell addresses where BPF loads, which
- * works under kptr_restrict=2. Otherwise it reads /proc/kallsyms for addresses that it has not met. */
+/* BLOCKS on the disk: call it at the start. With `use_bpf` it lets the kernel symbolize addresses where BPF loads,
+ * which works under kptr_restrict=2. Otherwise it reads /proc/kallsyms for addresses that it has not met. */
 NEVER_NULL KernelSymbols *kernel_symbols_new(bool use_bpf);
 void kernel_symbols_free(KernelSymbols *symbols);
 DEFINE_CLEANUP(KernelSymbols *, kernel_symbols_free)

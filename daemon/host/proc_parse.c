@@ -108,8 +108,8 @@ int proc_parse_stat(const char *text, ProcStat *ret) {
 }
 
 /* "74 0x3 0x0 0x0 0x0 0x0 0x0 0x7ffd1c2e4a30 0x7f3a1c2e4a35", "-1 0x7ffd1c2e4a30 0x401196" or "running" */
-int proc_parse_syscall(const char *text, UserEntry *ret) {
-    UserEntry entry = {.number = -1};
+int proc_parse_syscall(const char *text, SyscallRegisters *ret) {
+    SyscallRegisters entry = {.number = -1};
     if (startswith(text, "running")) {
         *ret = entry;
         return 0;

@@ -25,7 +25,7 @@ typedef struct ProcStat {
 int proc_parse_status(const char *text, ProcStatus *ret);
 int proc_parse_stat(const char *text, ProcStat *ret);
 /* "running" gives an entry that is not `known`. So do a kernel thread's and an I/O worker's empty registers. */
-int proc_parse_syscall(const char *text, UserEntry *ret);
+int proc_parse_syscall(const char *text, SyscallRegisters *ret);
 /* The sum of the counters that grow as a task reads and writes. */
 int proc_parse_io(const char *text, uint64_t *ret_sum);
 int proc_parse_schedstat(const char *text, uint64_t *ret_runtime_ns);

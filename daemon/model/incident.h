@@ -7,7 +7,7 @@
 typedef enum IncidentKind {
     INCIDENT_STUCK,
     INCIDENT_SLOW,
-    INCIDENT_BRIEF, /* only in one look at the machine: nothing is known to have waited for long. Never recorded. */
+    INCIDENT_TRANSIENT, /* only in one look at the machine: nothing is known to have waited for long. Never recorded. */
 } IncidentKind;
 
 typedef struct Incident {
@@ -27,7 +27,7 @@ typedef struct Incident {
     Task *culprit;  /* where the chain with the most tasks ends, in whatever state; NULL if no task waits for another */
     TaskList tasks; /* chains are told by blocked_by; a holder that merely sleeps is here too, with since == 0 */
     unsigned tasks_omitted; /* members that this snapshot leaves out; never the only one with its stack */
-    Facts *evidence;        /* grown with ARRAY_PUSH, oldest first */
+    HostEvidence *evidence; /* grown with ARRAY_PUSH, oldest first */
     size_t evidence_count;
 } Incident;
 

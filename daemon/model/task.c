@@ -34,14 +34,14 @@ Task *task_copy(const Task *task) {
     copy->state = task->state;
     copy->kernel_thread = task->kernel_thread;
     copy->cause = task->cause;
-    copy->evidence = stack_ref(task->evidence);
+    copy->deciding_frames = stack_ref(task->deciding_frames);
     copy->killable = task->killable;
     copy->wait_id = task->wait_id;
     copy->since = task->since;
     copy->since_exact = task->since_exact;
     copy->waited_us = task->waited_us;
     copy->summed = task->summed;
-    copy->seen = task->seen;
+    copy->sched = task->sched;
     for (Field field = 0; field < FIELD_COUNT; field++)
         task_copy_field(copy, task, field);
     return copy;
@@ -107,7 +107,7 @@ void task_unref(Task *task) {
         return;
     for (Field field = 0; field < FIELD_COUNT; field++)
         task_copy_field(task, &empty, field);
-    stack_unref(task->evidence);
+    stack_unref(task->deciding_frames);
     free(task);
 }
 
@@ -164,12 +164,12 @@ void task_list_done(TaskList *list) {
     *list = (TaskList){0};
 }
 
-void facts_add(Facts *facts, const char *name, const char *text) {
+void facts_add(HostEvidence *facts, const char *name, const char *text) {
     strings_add(&facts->names, name);
     strings_add(&facts->texts, text);
 }
 
-void facts_done(Facts *facts) {
+void facts_done(HostEvidence *facts) {
     strings_done(&facts->names);
     strings_done(&facts->texts);
 }

@@ -41,25 +41,25 @@ typedef enum Killable {
 } Killable;
 
 /* The user registers that the kernel saved on entry. */
-typedef struct UserEntry {
+typedef struct SyscallRegisters {
     bool known;    /* the number, the arguments, sp and pc */
     bool fp_known; /* /proc does not give the frame pointer */
     long number;   /* of the system call; -1 outside one, as in a page fault */
     uint64_t args[6], sp, pc, fp;
-} UserEntry;
+} SyscallRegisters;
 
 /* What an engine saw that serves to track and probe the task. It is not recorded. */
-typedef struct Observation {
+typedef struct SchedState {
     uint64_t birth;    /* differs between two tasks that had the same id, for as long as the engine lives */
     uint64_t switches; /* voluntary context switches: unchanged means that the task has not woken */
     uint64_t progress; /* the sum of its I/O and page-fault counters: unchanged means that it got nowhere */
     usec_t asleep_us;  /* since it last ran, where the kernel knows; else 0 */
     usec_t user_us;    /* the part of cpu_us spent in user mode */
-    UserEntry entry;
+    SyscallRegisters entry;
     bool waiting;          /* in D, or in a sleep that is a stall (FUSE, Lustre, a frozen cgroup) */
     bool stack_unread;     /* the engine has not got round to it yet */
     bool memory_locked_up; /* its mmap_lock is known to be held for writing or waited for */
-} Observation;
+} SchedState;
 
 typedef struct Task {
     unsigned refs;
@@ -77,7 +77,7 @@ typedef struct Task {
     UserStack *user_stack;
 
     Cause cause;
-    Stack *evidence; /* the deciding frames */
+    Stack *deciding_frames; /* those that gave the cause; "evidence" in JSON */
     Killable killable;
     Resource resource;
     pid_t blocked_by; /* a thread id, or 0 */
@@ -90,7 +90,7 @@ typedef struct Task {
     bool summed;      /* waited_us is the sum of a slow task's many waits */
 
     char *missing[FIELD_COUNT]; /* the reason */
-    Observation seen;
+    SchedState sched;
 } Task;
 
 NEVER_NULL Task *task_new(void);
@@ -138,11 +138,11 @@ typedef struct Sample {
 } Sample;
 
 /* What the host said at one moment, as named lines of text: "load" -> "41.2 12.9 4.4". Names may repeat. */
-typedef struct Facts {
+typedef struct HostEvidence {
     usec_t time;
     Strings names, texts;
-} Facts;
+} HostEvidence;
 
-void facts_add(Facts *facts, const char *name, const char *text);
-void facts_done(Facts *facts);
+void facts_add(HostEvidence *facts, const char *name, const char *text);
+void facts_done(HostEvidence *facts);
 #define facts_done_cleanup facts_done

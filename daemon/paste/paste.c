@@ -20,7 +20,7 @@ typedef enum Stage {
     STAGE_FRAMES,
 } Stage;
 
-typedef struct Report {
+typedef struct TaskReport {
     Stage stage;
     Task *task;     /* NULL while nothing names it */
     bool in_log;    /* it comes from a kernel log or crash(8), where other lines may cut in */
@@ -29,18 +29,18 @@ typedef struct Report {
     bool in_irq;
     unsigned gap_lines;
     Trace trace;
-} Report;
+} TaskReport;
 
 struct Paste {
     LineReader lines;
     PastedTasks pasted;
-    Report report;
+    TaskReport report;
     bool line_stamped, after_ps_header;
     long direction; /* the sum of trace_direction() over this input */
 };
 
 /* Names alone, with nothing to announce them, are a stack only if they make sense as one. */
-static bool is_stray_text(const Report *report, Task *task) {
+static bool is_stray_text(const TaskReport *report, Task *task) {
     const Trace *trace = &report->trace;
     if (report->task || report->announced || (trace->bare < trace->all.count && trace->all.count > 1))
         return false;
@@ -49,7 +49,7 @@ static bool is_stray_text(const Report *report, Task *task) {
 }
 
 static void end_report(Paste *paste) {
-    Report *report = &paste->report;
+    TaskReport *report = &paste->report;
     bool has_frames = report->trace.all.count > 0;
     paste->direction += trace_direction(&report->trace);
 
@@ -63,7 +63,7 @@ static void end_report(Paste *paste) {
     }
     task_unref(report->task);
     trace_done(&report->trace);
-    *report = (Report){0};
+    *report = (TaskReport){0};
 }
 
 static void advance(Paste *paste, Stage stage) {
@@ -93,7 +93,7 @@ static void split_command(const char *command, Strings *words) {
 
 /* Goes on with the current report if this is a further line of its head, and else begins the next. */
 static Task *name_task(Paste *paste, const Finding *found, Stage stage) {
-    Report *report = &paste->report;
+    TaskReport *report = &paste->report;
     bool further =
         report->task && report->task->tid == found->task.tid && (report->stage < stage || report->stage == STAGE_LABEL);
     if (!further) {
@@ -146,7 +146,7 @@ static void on_hung_task(Paste *paste, const Finding *found) {
     }
 }
 
-static bool in_lockup(const Report *report) {
+static bool in_lockup(const TaskReport *report) {
     return report->task && report->task->cause == CAUSE_KERNEL_SPIN;
 }
 
@@ -160,7 +160,7 @@ static void on_foreign(Paste *paste) {
 }
 
 static void on_frame(Paste *paste, const Finding *found) {
-    Report *report = &paste->report;
+    TaskReport *report = &paste->report;
     if (found->style == FRAME_PC) {
         if (in_lockup(report) && report->trace.all.count == 0 && *found->text)
             trace_add(&report->trace, found->text, FRAME_SURE);
@@ -182,7 +182,7 @@ static void on_frame(Paste *paste, const Finding *found) {
 }
 
 /* Only x86-64 prints ORIG_RAX. The frames have the better name, as a 32-bit program uses other numbers. */
-static void on_syscall(Report *report, uint64_t number) {
+static void on_syscall(TaskReport *report, uint64_t number) {
     report->trace.closed |= report->stage == STAGE_FRAMES;
     if (report->task && !report->task->syscall && number < 1024)
         report->task->syscall = seccomp_syscall_resolve_num_arch(SCMP_ARCH_X86_64, (int)number);
@@ -190,7 +190,7 @@ static void on_syscall(Report *report, uint64_t number) {
 
 static void on_finding(const Finding *found, void *userdata) {
     Paste *paste = userdata;
-    Report *report = &paste->report;
+    TaskReport *report = &paste->report;
     switch (found->kind) {
     case FOUND_HUNG:
     case FOUND_LOCKUP:
@@ -250,7 +250,7 @@ static void on_finding(const Finding *found, void *userdata) {
 
 /* A copy of /proc/PID/stack has nothing between its label and its frames, nor among them. */
 static void on_other_line(Paste *paste, const PasteLine *line) {
-    Report *report = &paste->report;
+    TaskReport *report = &paste->report;
     if (report->stage != STAGE_NONE && (report->in_log ? ++report->gap_lines > MAX_GAP_LINES : *line->text != '\0'))
         end_report(paste);
 }

@@ -34,11 +34,11 @@ static void set_known(PastedTasks *pasted, uint64_t key, Task *task) {
 static void judge_task(Task *task) {
     classify_task(task);
     if (task->state == 'S' || task->state == 'I')
-        task->seen.waiting = task->kernel_stack && stack_sleep_is_stall(task->kernel_stack);
+        task->sched.waiting = task->kernel_stack && stack_sleep_is_stall(task->kernel_stack);
     else if (task->state)
-        task->seen.waiting = task->state == 'D' || task->cause == CAUSE_KERNEL_SPIN;
+        task->sched.waiting = task->state == 'D' || task->cause == CAUSE_KERNEL_SPIN;
     else
-        task->seen.waiting = !task->kernel_stack || !stack_is_idle(task->kernel_stack);
+        task->sched.waiting = !task->kernel_stack || !stack_is_idle(task->kernel_stack);
 }
 
 void pasted_tasks_add(PastedTasks *pasted, Task *task, TraceQuality quality) {
@@ -58,7 +58,7 @@ void pasted_tasks_add(PastedTasks *pasted, Task *task, TraceQuality quality) {
     }
     judge_task(task);
     task_list_add(&pasted->tasks, task);
-    pasted->by_quality[quality] += task->seen.waiting;
+    pasted->by_quality[quality] += task->sched.waiting;
     set_known(pasted, key, task);
     set_known(pasted, task->tid, task);
 }

@@ -2,33 +2,34 @@
 #include "present/layout.h"
 #include "store/format/encode.h"
 
-#define LOOK_CHAIN_ROWS 20
-#define LOOK_PS_LINES 10
+#define CHAIN_ROWS 20
+#define PS_LINES 10
 
-static void append_heading(Buffer *out, const TextStyle *style, const Look *look) {
+static void append_heading(Buffer *out, const TextStyle *style, const Diagnosis *diagnosis) {
     size_t blocked = 0, running = 0;
-    FOREACH(task, look->tasks.items, look->tasks.count) {
+    FOREACH(task, diagnosis->tasks.items, diagnosis->tasks.count) {
         running += (*task)->state == 'R' && !task_is_blocked(*task);
         blocked += task_is_blocked(*task);
     }
     AUTO(buffer_done) Buffer host = {0};
-    text_escape(&host, look->host ? look->host : "");
+    text_escape(&host, diagnosis->host ? diagnosis->host : "");
     layout_paint(out, style, PAINT_STRONG, buffer_string(&host));
-    buffer_printf(out, "  %s, %zu blocked and %zu running of ", format_local_time(look->time).text, blocked, running);
-    words_count(out, look->threads, "thread");
-    if (look->engine)
-        buffer_printf(out, " (%s engine)", look->engine);
+    buffer_printf(out, "  %s, %zu blocked and %zu running of ", format_local_time(diagnosis->time).text, blocked,
+                  running);
+    words_count(out, diagnosis->threads, "thread");
+    if (diagnosis->engine)
+        buffer_printf(out, " (%s engine)", diagnosis->engine);
     buffer_putc(out, '\n');
 }
 
-static void append_diagnosis(Buffer *out, const TextStyle *style, const Incident *incident) {
+static void append_incident(Buffer *out, const TextStyle *style, const Incident *incident) {
     AUTO(buffer_done) Buffer text = {0};
     words_summary(&text, incident);
     buffer_putc(&text, ' ');
     words_count(&text, incident->blocked_tasks, "task");
-    buffer_puts(&text, incident->kind == INCIDENT_BRIEF  ? " blocked"
-                       : incident->kind == INCIDENT_SLOW ? " slow"
-                                                         : " stuck");
+    buffer_puts(&text, incident->kind == INCIDENT_TRANSIENT ? " blocked"
+                       : incident->kind == INCIDENT_SLOW    ? " slow"
+                                                            : " stuck");
     if (incident_duration(incident) >= SEC)
         buffer_printf(&text, " for %s", format_duration(incident_duration(incident)).text);
     if (*incident->id) {
@@ -41,43 +42,43 @@ static void append_diagnosis(Buffer *out, const TextStyle *style, const Incident
     buffer_putc(out, '\n');
 
     AUTO(task_groups_done) TaskGroups chain = groups_by_chain(&incident->tasks, incident->culprit);
-    layout_chain(out, style, incident, &chain, LOOK_CHAIN_ROWS);
+    layout_chain(out, style, incident, &chain, CHAIN_ROWS);
     buffer_putc(out, '\n');
     layout_advice(out, style, incident);
 }
 
-void present_look_text(const Look *look, const TextStyle *style, Buffer *out) {
+void present_diagnosis_text(const Diagnosis *diagnosis, const TextStyle *style, Buffer *out) {
     size_t start = out->length;
-    if (look->time)
-        append_heading(out, style, look);
-    if (look->incidents.count == 0 && look->time)
+    if (diagnosis->time)
+        append_heading(out, style, diagnosis);
+    if (diagnosis->incidents.count == 0 && diagnosis->time)
         layout_paragraph(out, style, PAINT_GOOD, "No task is blocked.");
-    for (size_t i = 0; i < look->incidents.count; i++) {
+    for (size_t i = 0; i < diagnosis->incidents.count; i++) {
         buffer_puts(out, i > 0 ? "\n" : "");
-        append_diagnosis(out, style, look->incidents.items[i]);
+        append_incident(out, style, diagnosis->incidents.items[i]);
     }
 
-    if ((look->notes.count > 0 || look->omitted > 0) && out->length > start)
+    if ((diagnosis->notes.count > 0 || diagnosis->omitted > 0) && out->length > start)
         buffer_putc(out, '\n');
-    FOREACH(note, look->notes.items, look->notes.count)
+    FOREACH(note, diagnosis->notes.items, diagnosis->notes.count)
         layout_note(out, style, *note);
-    if (look->omitted > 0) {
-        AUTO(free) char *note = xasprintf("too many tasks to keep: %u left out", look->omitted);
+    if (diagnosis->omitted > 0) {
+        AUTO(free) char *note = xasprintf("too many tasks to keep: %u left out", diagnosis->omitted);
         layout_note(out, style, note);
     }
-    const Task *culprit = look->incidents.count > 0 ? look->incidents.items[0]->culprit : NULL;
-    layout_stacks(out, style, &look->tasks, culprit, look->time, LOOK_PS_LINES);
+    const Task *culprit = diagnosis->incidents.count > 0 ? diagnosis->incidents.items[0]->culprit : NULL;
+    layout_stacks(out, style, &diagnosis->tasks, culprit, diagnosis->time, PS_LINES);
 }
 
 /* A pasted log says nothing of a command line unless it holds one. */
-static json_t *encode_look_task(const Look *look, const Task *task) {
+static json_t *encode_listed_task(const Diagnosis *diagnosis, const Task *task) {
     json_t *object = encode_task(task, NULL);
-    if (!look->time && task->cmdline.count == 0)
+    if (!diagnosis->time && task->cmdline.count == 0)
         json_object_del(object, "cmdline");
     return object;
 }
 
-static json_t *encode_diagnosis(const Incident *incident) {
+static json_t *encode_listed_incident(const Incident *incident) {
     json_t *object = encode_incident_head(incident, NULL), *tids = json_array();
     FOREACH(task, incident->tasks.items, incident->tasks.count)
         json_array_append_new(tids, json_integer((*task)->tid));
@@ -87,20 +88,20 @@ static json_t *encode_diagnosis(const Incident *incident) {
     return object;
 }
 
-void present_look_json(const Look *look, Buffer *out) {
+void present_diagnosis_json(const Diagnosis *diagnosis, Buffer *out) {
     json_t *object = json_object(), *incidents = json_array();
-    json_put(object, "host", json_text(look->host));
-    json_put(object, "time", json_time(look->time));
-    json_put(object, "engine", json_text(look->engine));
-    json_put(object, "threads", json_count(look->threads));
-    json_put(object, "omitted", json_count(look->omitted));
-    json_put(object, "notes", json_texts(&look->notes));
-    FOREACH(incident, look->incidents.items, look->incidents.count)
-        json_array_append_new(incidents, encode_diagnosis(*incident));
+    json_put(object, "host", json_text(diagnosis->host));
+    json_put(object, "time", json_time(diagnosis->time));
+    json_put(object, "engine", json_text(diagnosis->engine));
+    json_put(object, "threads", json_count(diagnosis->threads));
+    json_put(object, "omitted", json_count(diagnosis->omitted));
+    json_put(object, "notes", json_texts(&diagnosis->notes));
+    FOREACH(incident, diagnosis->incidents.items, diagnosis->incidents.count)
+        json_array_append_new(incidents, encode_listed_incident(*incident));
     json_put(object, "incidents", incidents);
 
     json_print_open(object, "tasks", out);
-    FOREACH(task, look->tasks.items, look->tasks.count)
-        json_print_item(encode_look_task(look, *task), task == look->tasks.items, out);
+    FOREACH(task, diagnosis->tasks.items, diagnosis->tasks.count)
+        json_print_item(encode_listed_task(diagnosis, *task), task == diagnosis->tasks.items, out);
     buffer_puts(out, "]}\n");
 }

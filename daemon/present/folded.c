@@ -3,14 +3,14 @@
 #include <inttypes.h>
 #include <uthash.h>
 
-typedef struct Entry {
+typedef struct CountedStack {
     FoldedStack stack;
     UT_hash_handle hh;
     char text[];
-} Entry;
+} CountedStack;
 
 struct Folded {
-    Entry *entries;
+    CountedStack *entries;
     uint64_t total;
 };
 
@@ -65,15 +65,15 @@ Folded *folded_new(void) {
 void folded_free(Folded *folded) {
     if (!folded)
         return;
-    Entry *entry = folded->entries;
+    CountedStack *entry = folded->entries;
     HASH_CLEAR(hh, folded->entries);
     while (entry)
         free(TAKE_VALUE(entry, entry->hh.next));
     free(folded);
 }
 
-static Entry *find_entry(const Folded *folded, const char *text) {
-    Entry *entry;
+static CountedStack *find_entry(const Folded *folded, const char *text) {
+    CountedStack *entry;
     HASH_FIND_STR(folded->entries, text, entry);
     return entry;
 }
@@ -85,14 +85,14 @@ void folded_add(Folded *folded, const FoldedPath *path, uint64_t weight) {
     if (path->depth == 0)
         stack = (FoldedStack){.text = "[unknown]", .depth = 1};
 
-    Entry *entry = find_entry(folded, stack.text);
+    CountedStack *entry = find_entry(folded, stack.text);
     if (!entry && HASH_COUNT(folded->entries) >= FOLDED_MAX_STACKS) {
         stack = (FoldedStack){.text = "[other stacks]", .depth = 1};
         entry = find_entry(folded, stack.text);
     }
     if (!entry) {
         size_t length = strlen(stack.text);
-        entry = xcalloc(1, sizeof(Entry) + length + 1);
+        entry = xcalloc(1, sizeof(CountedStack) + length + 1);
         entry->stack = stack;
         entry->stack.text = memcpy(entry->text, stack.text, length + 1);
         HASH_ADD(hh, folded->entries, text, length, entry);
@@ -109,7 +109,7 @@ uint64_t folded_total(const Folded *folded) {
 FoldedStack *folded_stacks(const Folded *folded, size_t *ret_count) {
     FoldedStack *stacks = xcalloc(HASH_COUNT(folded->entries) + 1, sizeof(*stacks));
     size_t count = 0;
-    for (const Entry *entry = folded->entries; entry; entry = entry->hh.next)
+    for (const CountedStack *entry = folded->entries; entry; entry = entry->hh.next)
         stacks[count++] = entry->stack;
     *ret_count = count;
     return stacks;

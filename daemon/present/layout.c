@@ -245,7 +245,7 @@ void layout_advice(Buffer *out, const TextStyle *style, const Incident *incident
     }
 }
 
-void layout_facts(Buffer *out, const char *indent, const Facts *facts) {
+void layout_facts(Buffer *out, const char *indent, const HostEvidence *facts) {
     for (size_t i = 0; i < facts->names.count; i++) {
         buffer_puts(out, indent);
         text_escape(out, facts->names.items[i]);

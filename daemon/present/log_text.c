@@ -143,7 +143,7 @@ static void append_incident(Buffer *out, const Record *record, const Incident *i
         layout_advice(out, &plain, incident);
     }
     if (incident->evidence_count > 0 && record->event != INCIDENT_CLOSED) {
-        const Facts *latest = &incident->evidence[incident->evidence_count - 1];
+        const HostEvidence *latest = &incident->evidence[incident->evidence_count - 1];
         buffer_printf(out, "The host at %s\n", format_local_time(latest->time).text);
         layout_facts(out, "  ", latest);
     }

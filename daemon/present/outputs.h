@@ -19,17 +19,17 @@ typedef struct TextStyle {
 } TextStyle;
 
 /* One look at a machine, or a pasted log, which has no host, time or engine. */
-typedef struct Look {
+typedef struct Diagnosis {
     const char *host, *engine;
     usec_t time;
     unsigned threads, omitted;
     TaskList tasks;
     IncidentList incidents;
     Strings notes; /* what is missing, and why */
-} Look;
+} Diagnosis;
 
-void present_look_text(const Look *look, const TextStyle *style, Buffer *out);
-void present_look_json(const Look *look, Buffer *out);
+void present_diagnosis_text(const Diagnosis *diagnosis, const TextStyle *style, Buffer *out);
+void present_diagnosis_json(const Diagnosis *diagnosis, Buffer *out);
 
 typedef struct Metrics {
     const char *engine;

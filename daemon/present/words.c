@@ -177,7 +177,7 @@ void words_group_wait(Buffer *out, const TaskGroup *group) {
         return;
     }
     /* A pasted log may name a lock's owner and show nothing else of it. */
-    if (!task->state && !task->kernel_stack && !task->seen.waiting && !task->since && !task->blocked_by) {
+    if (!task->state && !task->kernel_stack && !task->sched.waiting && !task->since && !task->blocked_by) {
         buffer_puts(out, many ? "are not in the text" : "is not in the text");
         return;
     }
@@ -217,16 +217,16 @@ usec_t incident_duration(const Incident *incident) {
 }
 
 static bool shows_cause(const Task *task, Cause cause) {
-    return task && task->cause == cause && task->evidence && task->evidence->frames.count > 0;
+    return task && task->cause == cause && task->deciding_frames && task->deciding_frames->frames.count > 0;
 }
 
 static const Stack *deciding_frames(const Incident *incident) {
     const Task *lead = incident_lead_task(incident);
     if (shows_cause(lead, incident->cause))
-        return lead->evidence;
+        return lead->deciding_frames;
     FOREACH(task, incident->tasks.items, incident->tasks.count)
         if (shows_cause(*task, incident->cause))
-            return (*task)->evidence;
+            return (*task)->deciding_frames;
     return lead ? lead->kernel_stack : NULL;
 }
 

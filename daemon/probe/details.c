@@ -12,34 +12,34 @@
 #define PATIENCE_US (20 * MSEC)
 #define NAME_LIFETIME_US (10 * MINUTE)
 #define MAX_NAMES 4096
-/* Each wedged target costs a helper. Past this many probes of them, they are backed off together. */
-#define MAX_WEDGED_PROBES 64
-#define WEDGED_CROWD UINT64_MAX
+/* Each target with a stuck lock costs a helper. Past this many probes of them, they are backed off together. */
+#define MAX_LOCK_STUCK_PROBES 64
+#define LOCK_STUCK_CROWD UINT64_MAX
 /* Each thread has a copy of its process's command line. Past this much for one process, the copies are cut short. */
 #define CMDLINE_BUDGET_BYTES ((size_t)2560 * 1024)
 #define SHORT_CMDLINE_BYTES 512
 
 /* One call of details_fetch(). */
-typedef struct Fetch {
+typedef struct DetailsRequest {
     Task *task;
     unsigned pending;
-    bool wedged;
+    bool lock_stuck;
     TaskDone done;
     void *userdata;
-} Fetch;
+} DetailsRequest;
 
 /* One field being read, for every fetch that wants the same answer. */
-typedef struct Probe {
+typedef struct FieldProbe {
     uint64_t key; /* the field, and the id of the user, process or question; 0 if it is not shared */
     Details *details;
     Field field;
-    Fetch **waiters;
+    DetailsRequest **waiters;
     size_t waiter_count;
     Buffer reply;
     ResourceQuery query;
-    bool wedged;
+    bool lock_stuck;
     UT_hash_handle hh;
-} Probe;
+} FieldProbe;
 
 typedef struct UserName {
     uid_t uid;
@@ -52,10 +52,10 @@ struct Details {
     Pool *pool;
     bool mask;
     Buffer packed_patterns;
-    Probe *shared;
+    FieldProbe *shared;
     UserName *names;
     QueryMemo memo;
-    unsigned wedged_probes;
+    unsigned lock_stuck_probes;
 };
 
 /* The jobs, which run in helpers. */
@@ -128,7 +128,7 @@ static const JobKind mounts_job = {run_resource, TIMEOUT_US, 0};                
 
 /* The sampler's side. */
 
-static void fetch_release(Fetch *fetch) {
+static void fetch_release(DetailsRequest *fetch) {
     if (--fetch->pending > 0)
         return;
     fetch->done(fetch->task, fetch->userdata);
@@ -182,7 +182,7 @@ static void fill_resource(const Buffer *reply, Task *task) {
 }
 
 /* `*spent` is how much memory the command lines of this probe have taken so far. */
-static void fill(const Probe *probe, Task *task, size_t *spent) {
+static void fill(const FieldProbe *probe, Task *task, size_t *spent) {
     static const Task empty;
     task_copy_field(task, &empty, probe->field);
     if (probe->field == FIELD_USER)
@@ -199,13 +199,13 @@ static void fill(const Probe *probe, Task *task, size_t *spent) {
 
 static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
     (void)fds, (void)fd_count;
-    Probe *probe = userdata;
+    FieldProbe *probe = userdata;
     buffer_append(&probe->reply, part->data, part->left);
 }
 
 static void on_probe_done(int result, void *userdata) {
-    Probe *probe = userdata;
-    probe->details->wedged_probes -= probe->wedged;
+    FieldProbe *probe = userdata;
+    probe->details->lock_stuck_probes -= probe->lock_stuck;
     if (probe->key)
         HASH_DEL(probe->details->shared, probe);
     if (probe->field == FIELD_USER && result >= 0)
@@ -226,17 +226,17 @@ static void on_probe_done(int result, void *userdata) {
 
 /* Adds `fetch`, if not NULL, to the waiters of the probe for `id`. Returns the probe if it is new and must be started.
  */
-static Probe *join_probe(Details *details, Fetch *fetch, Field field, bool shared, uint64_t id) {
+static FieldProbe *join_probe(Details *details, DetailsRequest *fetch, Field field, bool shared, uint64_t id) {
     uint64_t key = shared ? (uint64_t)(field + 1) << 56 | (id & UINT64_MAX >> 8) : 0;
-    Probe *probe = NULL;
+    FieldProbe *probe = NULL;
     if (shared)
         HASH_FIND(hh, details->shared, &key, sizeof(key), probe);
     bool is_new = !probe;
     if (is_new) {
-        probe = NEW(Probe);
-        *probe = (Probe){.key = key, .details = details, .field = field};
-        probe->wedged = field != FIELD_USER && fetch && fetch->wedged;
-        details->wedged_probes += probe->wedged;
+        probe = NEW(FieldProbe);
+        *probe = (FieldProbe){.key = key, .details = details, .field = field};
+        probe->lock_stuck = field != FIELD_USER && fetch && fetch->lock_stuck;
+        details->lock_stuck_probes += probe->lock_stuck;
         if (shared)
             HASH_ADD(hh, details->shared, key, sizeof(key), probe);
     }
@@ -248,21 +248,21 @@ static Probe *join_probe(Details *details, Fetch *fetch, Field field, bool share
     return is_new ? probe : NULL;
 }
 
-static void submit(Probe *probe, const JobKind *kind, uint64_t target, const Buffer *request,
+static void submit(FieldProbe *probe, const JobKind *kind, uint64_t target, const Buffer *request,
                    void (*on_done)(int result, void *userdata)) {
-    if (probe->wedged && kind->patience_us && probe->details->wedged_probes > MAX_WEDGED_PROBES)
-        target = WEDGED_CROWD;
+    if (probe->lock_stuck && kind->max_sleep_us && probe->details->lock_stuck_probes > MAX_LOCK_STUCK_PROBES)
+        target = LOCK_STUCK_CROWD;
     pool_submit(probe->details->pool, &(JobOrder){.kind = kind,
                                                   .target = target,
-                                                  .last = probe->wedged,
+                                                  .last = probe->lock_stuck,
                                                   .request = request,
                                                   .on_part = on_part,
                                                   .on_done = on_done,
                                                   .userdata = probe});
 }
 
-static void look_user_up(Details *details, Fetch *fetch, uid_t uid) {
-    Probe *probe = join_probe(details, fetch, FIELD_USER, true, uid);
+static void look_user_up(Details *details, DetailsRequest *fetch, uid_t uid) {
+    FieldProbe *probe = join_probe(details, fetch, FIELD_USER, true, uid);
     if (!probe)
         return;
     AUTO(buffer_done) Buffer request = {0};
@@ -270,7 +270,7 @@ static void look_user_up(Details *details, Fetch *fetch, uid_t uid) {
     submit(probe, &user_job, (uint64_t)uid + 1, &request, on_probe_done);
 }
 
-static void fetch_user(Details *details, Fetch *fetch) {
+static void fetch_user(Details *details, DetailsRequest *fetch) {
     Task *task = fetch->task;
     if (task->uid == UID_UNKNOWN) {
         task_set_missing(task, FIELD_USER, "its user id is not known");
@@ -291,17 +291,17 @@ static void pack_ids(Buffer *request, const Task *task) {
     buffer_pack_u64(request, task->tid);
 }
 
-static void fetch_cmdline(Details *details, Fetch *fetch) {
+static void fetch_cmdline(Details *details, DetailsRequest *fetch) {
     Task *task = fetch->task;
     if (task->kernel_thread) {
         task_copy_field(task, &(Task){0}, FIELD_CMDLINE);
         return;
     }
-    if (task->seen.memory_locked_up) {
+    if (task->sched.memory_locked_up) {
         task_set_missing(task, FIELD_CMDLINE, "the process's mmap_lock is held or waited for");
         return;
     }
-    Probe *probe = join_probe(details, fetch, FIELD_CMDLINE, true, task->pid);
+    FieldProbe *probe = join_probe(details, fetch, FIELD_CMDLINE, true, task->pid);
     if (!probe)
         return;
     AUTO(buffer_done) Buffer request = {0};
@@ -311,19 +311,19 @@ static void fetch_cmdline(Details *details, Fetch *fetch) {
     submit(probe, &cmdline_job, task->pid, &request, on_probe_done);
 }
 
-static void fetch_cgroup(Details *details, Fetch *fetch) {
+static void fetch_cgroup(Details *details, DetailsRequest *fetch) {
     AUTO(buffer_done) Buffer request = {0};
     pack_ids(&request, fetch->task);
     /* Its lock belongs to no target, so they are all backed off as one. */
     submit(join_probe(details, fetch, FIELD_CGROUP, false, 0), &cgroup_job, 1, &request, on_probe_done);
 }
 
-static void read_operands(Probe *probe);
+static void read_operands(FieldProbe *probe);
 
 /* Without the memory there are still the descriptors, and without any operand there may be just one filesystem that
  * fits. */
 static void on_operands_done(int result, void *userdata) {
-    Probe *probe = userdata;
+    FieldProbe *probe = userdata;
     if (result == -ESRCH || result == -ECANCELED) {
         on_probe_done(result, probe);
         return;
@@ -344,7 +344,7 @@ static void on_operands_done(int result, void *userdata) {
     submit(probe, &mounts_job, probe->query.pid, &request, on_probe_done);
 }
 
-static void read_operands(Probe *probe) {
+static void read_operands(FieldProbe *probe) {
     const ResourceQuery *query = &probe->query;
     AUTO(buffer_done) Buffer request = {0};
     buffer_append(&request, query, sizeof(*query));
@@ -354,28 +354,28 @@ static void read_operands(Probe *probe) {
     submit(probe, kind, query->pid, &request, on_operands_done);
 }
 
-static void fetch_resource(Details *details, Fetch *fetch) {
+static void fetch_resource(Details *details, DetailsRequest *fetch) {
     ResourceQuery query;
     if (!resource_query_make(fetch->task, &details->memo, &query)) {
         task_copy_field(fetch->task, &(Task){0}, FIELD_RESOURCE);
         return;
     }
-    /* A task that faults in a wedged process is most likely what holds the lock. */
-    query.memory_locked_up |= fetch->wedged && query.arguments[0].kind == ARGUMENT_FAULT;
+    /* A task that faults in a process whose lock is stuck is most likely what holds the lock. */
+    query.memory_locked_up |= fetch->lock_stuck && query.arguments[0].kind == ARGUMENT_FAULT;
     /* Threads that wait in the same way on the same descriptor ask the same question. */
     const Argument *argument = query.arguments;
     bool shared = argument[0].kind == ARGUMENT_DESCRIPTOR && argument[1].kind == ARGUMENT_NONE;
     uint64_t question = hash_u64(hash_u64(details->memo.key, query.pid), (uint32_t)query.entry.args[argument->index]);
-    Probe *probe = join_probe(details, fetch, FIELD_RESOURCE, shared, question);
+    FieldProbe *probe = join_probe(details, fetch, FIELD_RESOURCE, shared, question);
     if (!probe)
         return;
     probe->query = query;
     read_operands(probe);
 }
 
-void details_fetch(Details *details, Task *task, unsigned fields, bool wedged, TaskDone done, void *userdata) {
-    Fetch *fetch = NEW(Fetch);
-    *fetch = (Fetch){task_ref(task), 1, wedged, done, userdata};
+void details_fetch(Details *details, Task *task, unsigned fields, bool lock_stuck, TaskDone done, void *userdata) {
+    DetailsRequest *fetch = NEW(DetailsRequest);
+    *fetch = (DetailsRequest){task_ref(task), 1, lock_stuck, done, userdata};
     if (fields & 1U << FIELD_CGROUP)
         fetch_cgroup(details, fetch);
     if (fields & 1U << FIELD_RESOURCE)

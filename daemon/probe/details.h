@@ -16,6 +16,6 @@ DEFINE_CLEANUP(Details *, details_free)
 /* `fields` has a bit (1 << Field) for any of FIELD_USER, FIELD_CMDLINE, FIELD_CGROUP and FIELD_RESOURCE. Each is marked
  * missing at once, as not yet read. When its probe ends, the field is filled in and the mark removed, or the mark gets
  * the final reason. So the task is fit to be written at any moment. `done` is called once, after the last probe,
- * possibly before this returns, and the task is referenced until then. The task's cause is already set. With `wedged`
- * its probes wait for those of all other tasks. */
-void details_fetch(Details *details, Task *task, unsigned fields, bool wedged, TaskDone done, void *userdata);
+ * possibly before this returns, and the task is referenced until then. The task's cause is already set. With
+ * `lock_stuck` its probes wait for those of all other tasks. */
+void details_fetch(Details *details, Task *task, unsigned fields, bool lock_stuck, TaskDone done, void *userdata);

@@ -39,7 +39,7 @@ static const struct Source {
 typedef struct Reading {
     EvidenceReader *reader;
     EvidenceMemory memory;
-    Facts facts;
+    HostEvidence facts;
 } Reading;
 
 struct EvidenceReader {
@@ -47,7 +47,7 @@ struct EvidenceReader {
     Reading readings[ELEMENTS(sources)];
     unsigned pending;
     bool freed; /* by its owner, while jobs were under way */
-    FactsDone done;
+    EvidenceDone done;
     void *userdata;
 };
 
@@ -68,7 +68,7 @@ static int run_source(Job *job) {
     FOREACH(member, members, ELEMENTS(members))
         **member = (char *)cursor_string(&job->request);
 
-    AUTO(facts_done) Facts facts = {0};
+    AUTO(facts_done) HostEvidence facts = {0};
     sources[request.source].read(&query, &request.memory, &facts);
     request.memory.read_mono = query.now_mono;
     AUTO(buffer_done) Buffer part = {0};
@@ -91,7 +91,7 @@ static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
 static void release(EvidenceReader *reader) {
     if (--reader->pending > 0)
         return;
-    AUTO(facts_done) Facts all = {.time = clock_now(CLOCK_REALTIME)};
+    AUTO(facts_done) HostEvidence all = {.time = clock_now(CLOCK_REALTIME)};
     FOREACH(reading, reader->readings, ELEMENTS(reader->readings)) {
         for (size_t i = 0; i < reading->facts.names.count; i++)
             facts_add(&all, reading->facts.names.items[i], reading->facts.texts.items[i]);
@@ -113,7 +113,7 @@ static void on_done(int result, void *userdata) {
 }
 
 void evidence_fetch(EvidenceReader *reader, Cause cause, const Resource *resource, pid_t pid, usec_t onset,
-                    FactsDone done, void *userdata) {
+                    EvidenceDone done, void *userdata) {
     reader->done = done;
     reader->userdata = userdata;
     reader->pending = 1;

@@ -9,7 +9,7 @@
 typedef struct EvidenceReader EvidenceReader;
 
 /* The callee may move the content out of `facts`. */
-typedef void (*FactsDone)(Facts *facts, void *userdata);
+typedef void (*EvidenceDone)(HostEvidence *facts, void *userdata);
 
 NEVER_NULL EvidenceReader *evidence_reader_new(Pool *probes);
 /* Allowed at any time. A fetch under way then ends without its callback. */
@@ -18,4 +18,4 @@ void evidence_reader_free(EvidenceReader *reader);
 /* `pid` is a process that sees the resource in its mount namespace, or 0. Kernel messages count from shortly before
  * `onset`. `done` is called once, with whatever could be read, possibly before this returns. One fetch at a time. */
 void evidence_fetch(EvidenceReader *reader, Cause cause, const Resource *resource, pid_t pid, usec_t onset,
-                    FactsDone done, void *userdata);
+                    EvidenceDone done, void *userdata);

@@ -10,7 +10,7 @@
 #define MAX_RECORDS 200000
 
 /* 41.20 12.90 4.40 3/812 9921 */
-static void add_load(int root_fd, Facts *facts) {
+static void add_load(int root_fd, HostEvidence *facts) {
     AUTO(free) char *text = host_read(root_fd, "proc/loadavg");
     char *end = text;
     for (int i = 0; end && *end && i < 3; i++)
@@ -23,7 +23,7 @@ static void add_load(int root_fd, Facts *facts) {
 
 /* some avg10=93.10 avg60=40.02 avg300=10.11 total=123456
  * full avg10=80.00 avg60=31.50 avg300=8.20 total=100000 */
-static void add_pressure(int root_fd, Facts *facts) {
+static void add_pressure(int root_fd, HostEvidence *facts) {
     static const char *const kinds[] = {"io", "memory", "cpu"};
     AUTO(buffer_done) Buffer line = {0};
     FOREACH(kind, kinds, ELEMENTS(kinds)) {
@@ -43,7 +43,7 @@ static void add_pressure(int root_fd, Facts *facts) {
     facts_add(facts, "pressure", line.data);
 }
 
-static void add_memory(int root_fd, Facts *facts) {
+static void add_memory(int root_fd, HostEvidence *facts) {
     static const struct {
         const char *key, *label;
     } rows[] = {{"Dirty:", "dirty"}, {"Writeback:", "under writeback"}, {"MemAvailable:", "available"}};
@@ -61,7 +61,7 @@ static void add_memory(int root_fd, Facts *facts) {
         facts_add(facts, "memory", line.data);
 }
 
-static void add_version(int root_fd, EvidenceMemory *memory, Facts *facts) {
+static void add_version(int root_fd, EvidenceMemory *memory, HostEvidence *facts) {
     static const char letters[] = "PFSRMBUDAWCIOELKXTNJ";
     AUTO(free) char *release = host_read(root_fd, "proc/sys/kernel/osrelease");
     AUTO(free) char *tainted = host_read(root_fd, "proc/sys/kernel/tainted");
@@ -78,7 +78,7 @@ static void add_version(int root_fd, EvidenceMemory *memory, Facts *facts) {
     facts_add(facts, "version", line.data);
 }
 
-void evidence_of_host(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts) {
+void evidence_of_host(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts) {
     add_load(query->root_fd, facts);
     add_pressure(query->root_fd, facts);
     add_memory(query->root_fd, facts);
@@ -119,7 +119,7 @@ static void append_driver_state(int root_fd, const char *name, Buffer *line) {
     }
 }
 
-void evidence_of_device(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts) {
+void evidence_of_device(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts) {
     const char *device = query->resource.device;
     /* With no device to go by, those that are suspended or busy are the next best thing. */
     AUTO(strings_done)
@@ -159,7 +159,7 @@ static Strings names_in_messages(const EvidenceQuery *query) {
     return names;
 }
 
-void evidence_of_messages(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts) {
+void evidence_of_messages(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts) {
     AUTO(close) int fd = openat(query->root_fd, "dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) {
         AUTO(free) char *reason = xasprintf("not read: %s", strerror(errno));

@@ -80,7 +80,7 @@ static bool read_nfs_counters(const EvidenceQuery *query, pid_t pid, NfsCounters
            nfs_counters_parse(buffer_string(&text), query->resource.mount, query->resource.source, ret);
 }
 
-void evidence_of_nfs(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts) {
+void evidence_of_nfs(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts) {
     NfsCounters nfs;
     if (!read_nfs_counters(query, query->pid, &nfs) && !read_nfs_counters(query, 1, &nfs))
         return;
@@ -158,7 +158,7 @@ static void append_servers(int root_fd, uint64_t connection, Buffer *line) {
         buffer_printf(line, "%s%s", i > 0 ? ", or " : "the server is probably ", possible.items[i]);
 }
 
-void evidence_of_fuse(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts) {
+void evidence_of_fuse(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts) {
     const MountTable *table =
         query->pid ? mount_cache_task(query->root_fd, query->pid, query->pid, NULL, NULL, query->now_mono)
                    : mount_cache_host(query->root_fd, query->now_mono);

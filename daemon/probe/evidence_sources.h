@@ -21,18 +21,18 @@ typedef struct EvidenceQuery {
 } EvidenceQuery;
 
 /* A source updates `memory->counters`; the caller does the rest. */
-typedef void (*EvidenceSource)(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts);
+typedef void (*EvidenceSource)(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts);
 
 /* "load", "pressure", "memory", and "version" at first and when the taint changes. Sleeps on no lock. */
-void evidence_of_host(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts);
+void evidence_of_host(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts);
 /* "device": the block device, and those below it. BLOCKS on sysfs. */
-void evidence_of_device(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts);
+void evidence_of_device(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts);
 /* "nfs". BLOCKS on the mount namespaces' lock. */
-void evidence_of_nfs(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts);
+void evidence_of_nfs(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts);
 /* "fuse": requests that wait, and the server. BLOCKS on that lock too, and on the exec lock of any process. */
-void evidence_of_fuse(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts);
+void evidence_of_fuse(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts);
 /* "kernel": messages. BLOCKS on sysfs. */
-void evidence_of_messages(const EvidenceQuery *query, EvidenceMemory *memory, Facts *facts);
+void evidence_of_messages(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts);
 
 typedef struct NfsCounters {
     uint64_t sent, received, connects, timeouts;

@@ -8,18 +8,18 @@
 #define PERIOD_US 470 /* in step with no timer tick */
 #define WAIT_US (250 * MSEC)
 
-typedef struct Verdict {
+typedef struct CpuSamples {
     bool user_mode;
     KernelChain chain; /* of the last sample inside the kernel */
-} Verdict;
+} CpuSamples;
 
-typedef struct Fetch {
+typedef struct OnCpuRequest {
     Task *task;
     KernelSymbols *symbols;
     CpuMode mode;
     OnCpuDone done;
     void *userdata;
-} Fetch;
+} OnCpuRequest;
 
 static int run_samples(Job *job) {
     AUTO(perf_event_close) PerfEvent event = {0};
@@ -29,7 +29,7 @@ static int run_samples(Job *job) {
     if (r < 0)
         return r;
 
-    Verdict verdict = {0};
+    CpuSamples samples = {0};
     unsigned count = 0;
     usec_t deadline_mono = clock_now(CLOCK_MONOTONIC) + WAIT_US;
     for (bool over = false; !over && count < wanted;) {
@@ -38,35 +38,35 @@ static int run_samples(Job *job) {
         over = poll(&ready, 1, left_ms) <= 0 || (ready.revents & ~POLLIN);
         for (PerfSample sample; perf_event_next(&event, &sample); count++)
             if (sample.kernel.count > 0)
-                verdict.chain = sample.kernel;
+                samples.chain = sample.kernel;
             else
-                verdict.user_mode = true;
+                samples.user_mode = true;
     }
     if (count == 0)
         return -ENODATA;
 
     AUTO(buffer_done) Buffer reply = {0};
-    buffer_append(&reply, &verdict, sizeof(verdict));
+    buffer_append(&reply, &samples, sizeof(samples));
     return job_reply(job, &reply, NULL, 0);
 }
 
 static const JobKind sample_job = {.run = run_samples, .timeout_us = SEC};
 
-static void on_verdict(Cursor *part, int *fds, size_t fd_count, void *userdata) {
+static void on_samples(Cursor *part, int *fds, size_t fd_count, void *userdata) {
     (void)fds, (void)fd_count;
-    Fetch *fetch = userdata;
-    Verdict verdict;
-    if (!cursor_copy(part, &verdict, sizeof(verdict)))
+    OnCpuRequest *fetch = userdata;
+    CpuSamples samples;
+    if (!cursor_copy(part, &samples, sizeof(samples)))
         return;
-    fetch->mode = verdict.user_mode ? CPU_MODE_USER : CPU_MODE_KERNEL;
+    fetch->mode = samples.user_mode ? CPU_MODE_USER : CPU_MODE_KERNEL;
     stack_unref(fetch->task->kernel_stack);
     fetch->task->kernel_stack =
-        kernel_symbols_resolve(fetch->symbols, verdict.chain.addresses, verdict.chain.count, true);
+        kernel_symbols_resolve(fetch->symbols, samples.chain.addresses, samples.chain.count, true);
     string_replace(&fetch->task->missing[FIELD_KERNEL_STACK], NULL);
 }
 
 static void on_done(int result, void *userdata) {
-    AUTO(free) Fetch *fetch = userdata;
+    AUTO(free) OnCpuRequest *fetch = userdata;
     AUTO(task_unref) Task *task = fetch->task;
     if (fetch->mode == CPU_MODE_UNKNOWN) {
         stack_unref(TAKE_PTR(task->kernel_stack));
@@ -78,8 +78,8 @@ static void on_done(int result, void *userdata) {
 
 static void submit(Pool *probes, KernelSymbols *symbols, Task *task, unsigned count, usec_t period_us, OnCpuDone done,
                    void *userdata) {
-    Fetch *fetch = NEW(Fetch);
-    *fetch = (Fetch){.task = task_ref(task), .symbols = symbols, .done = done, .userdata = userdata};
+    OnCpuRequest *fetch = NEW(OnCpuRequest);
+    *fetch = (OnCpuRequest){.task = task_ref(task), .symbols = symbols, .done = done, .userdata = userdata};
     AUTO(buffer_done) Buffer request = {0};
     buffer_pack_u64(&request, task->tid);
     buffer_pack_u64(&request, count);
@@ -87,7 +87,7 @@ static void submit(Pool *probes, KernelSymbols *symbols, Task *task, unsigned co
     pool_submit(probes, &(JobOrder){.kind = &sample_job,
                                     .target = task->tid,
                                     .request = &request,
-                                    .on_part = on_verdict,
+                                    .on_part = on_samples,
                                     .on_done = on_done,
                                     .userdata = fetch});
 }

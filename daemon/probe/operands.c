@@ -13,20 +13,20 @@
 #define MAX_IOCBS 16
 #define MAX_MAPS_BYTES ((size_t)16 * 1024 * 1024)
 
-typedef struct Reader {
+typedef struct OperandReader {
     const ResourceQuery *query;
     int task_fd;
     TargetMemory memory;
     Operands *operands;
-} Reader;
+} OperandReader;
 
-static void note_trouble(const Reader *reader, const char *what, int error) {
+static void note_trouble(const OperandReader *reader, const char *what, int error) {
     if (!reader->operands->trouble)
         reader->operands->trouble = error ? xasprintf("%s: %s", what, strerror(abs(error))) : xstrdup(what);
 }
 
 /* Two files on a filesystem are enough to show that the file is in doubt. */
-static void add_operand(const Reader *reader, const Operand *operand) {
+static void add_operand(const OperandReader *reader, const Operand *operand) {
     Operands *operands = reader->operands;
     unsigned neighbours = 0;
     FOREACH(other, operands->items, operands->count) {
@@ -45,7 +45,7 @@ static void add_operand(const Reader *reader, const Operand *operand) {
 }
 
 /* Adds `operand` with the path and mount of a descriptor, which may be AT_FDCWD. */
-static void add_descriptor(const Reader *reader, int fd, Operand operand) {
+static void add_descriptor(const OperandReader *reader, int fd, Operand operand) {
     AUTO(free)
     char *path = fd == AT_FDCWD ? host_read_link(reader->task_fd, "cwd") : host_read_link(reader->task_fd, "fd/%d", fd);
     if (!path && operand.rank == OPERAND_NAMED && fd != -1)
@@ -67,7 +67,7 @@ static void add_descriptor(const Reader *reader, int fd, Operand operand) {
     add_operand(reader, &operand);
 }
 
-static void add_open_files(const Reader *reader, OperandRank rank) {
+static void add_open_files(const OperandReader *reader, OperandRank rank) {
     AUTO(strings_done) Strings names = host_list(reader->task_fd, MAX_OPEN_FILES, "fd");
     FOREACH(name, names.items, names.count) {
         uint64_t fd;
@@ -76,7 +76,7 @@ static void add_open_files(const Reader *reader, OperandRank rank) {
     }
 }
 
-static void add_path(const Reader *reader, int directory_fd, uint64_t address, const Argument *argument) {
+static void add_path(const OperandReader *reader, int directory_fd, uint64_t address, const Argument *argument) {
     AUTO(buffer_done) Buffer text = {0};
     int r = address ? target_memory_read_path(&reader->memory, address, &text) : 0;
     if (r < 0) {
@@ -98,7 +98,7 @@ static void add_path(const Reader *reader, int directory_fd, uint64_t address, c
     }
 }
 
-static void add_iocbs(const Reader *reader, uint64_t count, uint64_t array) {
+static void add_iocbs(const OperandReader *reader, uint64_t count, uint64_t array) {
     for (uint64_t i = 0; i < MIN(count, MAX_IOCBS); i++) {
         uintptr_t address;
         struct iocb iocb;
@@ -131,8 +131,8 @@ bool file_mapping_parse(const char *line, FileMapping *ret) {
 /* The kernel does not tell the address of a fault. But a register that points at a page which cannot be used yet,
  * within a file, very likely holds it. In a system call the fault is somewhere in a buffer that an argument points at.
  */
-static bool fault_points_into(const Reader *reader, const FileMapping *mapping) {
-    const UserEntry *entry = &reader->query->entry;
+static bool fault_points_into(const OperandReader *reader, const FileMapping *mapping) {
+    const SyscallRegisters *entry = &reader->query->entry;
     if (!entry->known)
         return false;
     for (size_t i = 0; i <= ELEMENTS(entry->args); i++) {
@@ -146,7 +146,7 @@ static bool fault_points_into(const Reader *reader, const FileMapping *mapping) 
     return false;
 }
 
-static void add_mappings(const Reader *reader, const Argument *argument) {
+static void add_mappings(const OperandReader *reader, const Argument *argument) {
     const ResourceQuery *query = reader->query;
     AUTO(buffer_done) Buffer text = {0};
     int r = read_file_at(reader->task_fd, "maps", MAX_MAPS_BYTES, &text);
@@ -167,7 +167,7 @@ static void add_mappings(const Reader *reader, const Argument *argument) {
     }
 }
 
-static bool open_memory(Reader *reader) {
+static bool open_memory(OperandReader *reader) {
     if (reader->query->memory_locked_up) {
         note_trouble(reader, "the process's mmap_lock is held or waited for", 0);
         return false;
@@ -178,7 +178,7 @@ static bool open_memory(Reader *reader) {
     return r == 0;
 }
 
-static void add_argument(Reader *reader, const Argument *argument) {
+static void add_argument(OperandReader *reader, const Argument *argument) {
     const uint64_t *value = &reader->query->entry.args[argument->index];
     if (argument->kind == ARGUMENT_DESCRIPTOR)
         add_descriptor(reader, (int)value[0], (Operand){.rank = OPERAND_NAMED, .access = argument->access});
@@ -199,15 +199,15 @@ static void add_argument(Reader *reader, const Argument *argument) {
 }
 
 /* Once exec has replaced the memory that held the path, the program is the one being loaded. */
-static void add_program(const Reader *reader) {
+static void add_program(const OperandReader *reader) {
     AUTO(free) char *path = host_read_link(reader->task_fd, "exe");
     if (path)
         add_operand(reader, &(Operand){.path = path, .mount_id = -1, .rank = OPERAND_NAMED});
 }
 
 /* "1 0x3 0x7f3a1c2e4000 ...", or "running". A task that wakes and waits again in the same call has not moved on. */
-static bool has_moved_on(const Reader *reader) {
-    const UserEntry *entry = &reader->query->entry;
+static bool has_moved_on(const OperandReader *reader) {
+    const SyscallRegisters *entry = &reader->query->entry;
     AUTO(free) char *text = entry->known && entry->number >= 0 ? host_read(reader->task_fd, "syscall") : NULL;
     if (!text || startswith(text, "running"))
         return false;
@@ -227,7 +227,7 @@ int operands_read(int root_fd, const ResourceQuery *query, Operands *ret) {
 
     ret->namespace = host_read_link(task_fd, "ns/mnt");
     ret->root = host_read_link(task_fd, "root");
-    Reader reader = {query, task_fd, TARGET_MEMORY_CLOSED, ret};
+    OperandReader reader = {query, task_fd, TARGET_MEMORY_CLOSED, ret};
     FOREACH(argument, query->arguments, ELEMENTS(query->arguments))
         add_argument(&reader, argument);
     if (ret->count == 0 && query->in_exec && !query->memory_locked_up)

@@ -10,62 +10,63 @@
 #define COMM_LENGTH 15
 #define MAX_LAYERS 128
 
-typedef struct Candidate {
+typedef struct ResourceCandidate {
     const Mount *mount; /* NULL for a block device that is not mounted */
     dev_t device;
     char *path;
     OperandRank rank;
     Access access;
-} Candidate;
+} ResourceCandidate;
 
-typedef struct Search {
+typedef struct ResourceSearch {
     int root_fd;
     const ResourceQuery *query;
     const MountTable *own, *host; /* the task's, and the first process's */
-    Candidate *candidates;
+    ResourceCandidate *candidates;
     size_t count;
     char *other_path; /* a file that was named and is on no filesystem with data, such as a character device */
     bool detached;    /* a named file's mount is in no table */
-} Search;
+} ResourceSearch;
 
-static void drop_candidates(Search *search) {
+static void drop_candidates(ResourceSearch *search) {
     FOREACH(candidate, search->candidates, search->count)
         free(candidate->path);
     search->count = 0;
 }
 
-static void search_done(Search *search) {
+static void search_done(ResourceSearch *search) {
     drop_candidates(search);
     free(search->candidates);
     free(search->other_path);
 }
 #define search_done_cleanup search_done
 
-static void add_candidate(Search *search, const Mount *mount, dev_t device, const char *path, const Operand *operand) {
+static void add_candidate(ResourceSearch *search, const Mount *mount, dev_t device, const char *path,
+                          const Operand *operand) {
     *ARRAY_PUSH(search->candidates, search->count) =
-        (Candidate){mount, device, xstrdup(path), operand ? operand->rank : OPERAND_POSSIBLE,
-                    operand ? operand->access : ACCESS_ANY};
+        (ResourceCandidate){mount, device, xstrdup(path), operand ? operand->rank : OPERAND_POSSIBLE,
+                            operand ? operand->access : ACCESS_ANY};
 }
 
-static bool add_if_it_fits(Search *search, const Mount *mount, const char *path, const Operand *operand) {
+static bool add_if_it_fits(ResourceSearch *search, const Mount *mount, const char *path, const Operand *operand) {
     bool fits = mount && resource_query_fits(search->query, mount);
     if (fits)
         add_candidate(search, mount, mount->device, path, operand);
     return fits;
 }
 
-static const Mount *find_device(const Search *search, dev_t device) {
+static const Mount *find_device(const ResourceSearch *search, dev_t device) {
     return mounts_find_device(search->own, device) ?: mounts_find_device(search->host, device);
 }
 
 /* btrfs hides its device behind a number of its own. */
-static char *device_name(const Search *search, const Mount *mount, dev_t device) {
+static char *device_name(const ResourceSearch *search, const Mount *mount, dev_t device) {
     char *name = block_device_from_number(search->root_fd, device);
     return name || !mount || !mount_is_local(mount) ? name : block_device_from_path(search->root_fd, mount->source);
 }
 
 /* A file in an overlay is really on the filesystem of one of its layers, and is written only in the upper one. */
-static void add_layers(Search *search, const Mount *overlay, const char *path, const Operand *operand) {
+static void add_layers(ResourceSearch *search, const Mount *overlay, const char *path, const Operand *operand) {
     AUTO(free) char *options = xstrdup(overlay->options);
     bool writes = search->query->access == ACCESS_WRITE;
     unsigned layers = 0;
@@ -79,7 +80,7 @@ static void add_layers(Search *search, const Mount *overlay, const char *path, c
     }
 }
 
-static bool add_block_node(Search *search, const char *path, const Operand *operand) {
+static bool add_block_node(ResourceSearch *search, const char *path, const Operand *operand) {
     AUTO(free) char *name = block_device_from_path(search->root_fd, path);
     dev_t device = name ? block_device_number(search->root_fd, name) : 0;
     if (device && !cause_is_remote(search->query->cause))
@@ -87,7 +88,7 @@ static bool add_block_node(Search *search, const char *path, const Operand *oper
     return device != 0;
 }
 
-static const Mount *find_mount(Search *search, const Operand *operand) {
+static const Mount *find_mount(ResourceSearch *search, const Operand *operand) {
     if (operand->mount_id >= 0) {
         const Mount *mount =
             mounts_find_id(search->own, operand->mount_id) ?: mounts_find_id(search->host, operand->mount_id);
@@ -103,7 +104,7 @@ static const Mount *find_mount(Search *search, const Operand *operand) {
                                                                                                      : NULL;
 }
 
-static void add_operand(Search *search, const Operand *operand, const char *root) {
+static void add_operand(ResourceSearch *search, const Operand *operand, const char *root) {
     const Mount *mount = find_mount(search, operand);
     AUTO(buffer_done) Buffer resolved = {0};
     if (operand->lookup) {
@@ -130,46 +131,46 @@ static void add_operand(Search *search, const Operand *operand, const char *root
             break;
 }
 
-static bool on_one_filesystem(const Search *search) {
+static bool on_one_filesystem(const ResourceSearch *search) {
     FOREACH(candidate, search->candidates, search->count)
         if (candidate->device != search->candidates[0].device)
             return false;
     return search->count > 0;
 }
 
-typedef bool (*Preference)(const Search *search, const Candidate *candidate);
+typedef bool (*Preference)(const ResourceSearch *search, const ResourceCandidate *candidate);
 
-static bool is_named(const Search *search, const Candidate *candidate) {
+static bool is_named(const ResourceSearch *search, const ResourceCandidate *candidate) {
     (void)search;
     return candidate->rank == OPERAND_NAMED;
 }
 
-static bool has_the_access(const Search *search, const Candidate *candidate) {
+static bool has_the_access(const ResourceSearch *search, const ResourceCandidate *candidate) {
     return candidate->access != ACCESS_ANY && candidate->access == search->query->access;
 }
 
-static BlockState device_state(const Search *search, const Candidate *candidate) {
+static BlockState device_state(const ResourceSearch *search, const ResourceCandidate *candidate) {
     bool waits_for_io = cause_awaits_requests(search->query->cause);
     AUTO(free) char *name = waits_for_io ? device_name(search, candidate->mount, candidate->device) : NULL;
     return name ? block_device_state(search->root_fd, name) : (BlockState){0};
 }
 
-static bool is_suspended(const Search *search, const Candidate *candidate) {
+static bool is_suspended(const ResourceSearch *search, const ResourceCandidate *candidate) {
     return device_state(search, candidate).suspended;
 }
 
 /* Nothing waits for a disk that has no request in flight. */
-static bool is_not_idle(const Search *search, const Candidate *candidate) {
+static bool is_not_idle(const ResourceSearch *search, const ResourceCandidate *candidate) {
     BlockState state = device_state(search, candidate);
     return !state.known || state.reading > 0 || state.writing > 0;
 }
 
 /* Keeps the preferred candidates, if there are any, and says whether there were. */
-static bool narrow(Search *search, Preference prefer) {
+static bool narrow(ResourceSearch *search, Preference prefer) {
     size_t kept = 0;
     FOREACH(candidate, search->candidates, search->count)
         if (prefer(search, candidate)) {
-            Candidate moved = *candidate;
+            ResourceCandidate moved = *candidate;
             *candidate = search->candidates[kept];
             search->candidates[kept++] = moved;
         }
@@ -179,7 +180,7 @@ static bool narrow(Search *search, Preference prefer) {
 }
 
 /* One name for a filesystem, however it was mounted. A bind mount of an NFS directory shows a longer source. */
-static const char *remote_source(const Search *search, const Mount *mount) {
+static const char *remote_source(const ResourceSearch *search, const Mount *mount) {
     const char *source = mount->source;
     const MountTable *tables[] = {search->host, search->own};
     FOREACH(table, tables, ELEMENTS(tables))
@@ -191,8 +192,8 @@ static const char *remote_source(const Search *search, const Mount *mount) {
     return source;
 }
 
-static void describe(const Search *search, Resource *ret) {
-    const Candidate *first = search->candidates;
+static void describe(const ResourceSearch *search, Resource *ret) {
+    const ResourceCandidate *first = search->candidates;
     const char *path = first->path;
     FOREACH(other, search->candidates, search->count)
         if (first->rank != OPERAND_NAMED && !streq(other->path, path))
@@ -210,7 +211,7 @@ static void describe(const Search *search, Resource *ret) {
 }
 
 /* Adds each filesystem that fits once. Some calls, such as sync(), reach beyond the task's namespace. */
-static void add_all_filesystems(Search *search) {
+static void add_all_filesystems(ResourceSearch *search) {
     const MountTable *tables[] = {search->own, search->host};
     FOREACH(table, tables, ELEMENTS(tables))
         FOREACH(mount, (*table)->items, (*table)->count) {
@@ -254,7 +255,7 @@ char *kernel_thread_device(const char *name, bool *ret_cut) {
 }
 
 /* A thread that writes pages back is named after the whole disk, not the partition. */
-static void add_kernel_thread(Search *search, const char *name) {
+static void add_kernel_thread(ResourceSearch *search, const char *name) {
     bool cut;
     AUTO(free) char *device = kernel_thread_device(name, &cut);
     if (!device)
@@ -281,7 +282,7 @@ static void add_kernel_thread(Search *search, const char *name) {
     }
 }
 
-static const char *find_only_candidate(Search *search, const Operands *operands) {
+static const char *find_only_candidate(ResourceSearch *search, const Operands *operands) {
     const ResourceQuery *query = search->query;
     if (search->detached)
         return "its filesystem has been unmounted";
@@ -296,7 +297,7 @@ static const char *find_only_candidate(Search *search, const Operands *operands)
 }
 
 const char *resource_find(int root_fd, const ResourceQuery *query, const Operands *operands, Resource *ret) {
-    AUTO(search_done) Search search = {root_fd, query, .host = mount_cache_host(root_fd, query->asked_mono)};
+    AUTO(search_done) ResourceSearch search = {root_fd, query, .host = mount_cache_host(root_fd, query->asked_mono)};
     search.own = query->kernel_thread ? search.host
                                       : mount_cache_task(root_fd, query->pid, query->tid, operands->namespace,
                                                          operands->root, query->asked_mono);

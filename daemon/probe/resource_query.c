@@ -132,7 +132,7 @@ static void find_arguments(const Task *task, Argument arguments[static 2]) {
         arguments[0].kind = ARGUMENT_FAULT;
     else if (stack_has(stack, worker_frames))
         arguments[0].kind = ARGUMENT_OPEN_FILES;
-    else if (task->syscall && task->seen.entry.known)
+    else if (task->syscall && task->sched.entry.known)
         FOREACH(call, calls, ELEMENTS(calls))
             if (name_in(task->syscall, call->names)) {
                 memcpy(arguments, call->arguments, sizeof(call->arguments));
@@ -160,7 +160,7 @@ static bool judge_wait(const Task *task, ResourceQuery *ret) {
 }
 
 bool resource_query_make(const Task *task, QueryMemo *memo, ResourceQuery *ret) {
-    uint64_t flags = task->cause << 2 | task->kernel_thread << 1 | task->seen.entry.known;
+    uint64_t flags = task->cause << 2 | task->kernel_thread << 1 | task->sched.entry.known;
     uint64_t key = hash_string(hash_u64(hash_u64(HASH_SEED, stack_hash(task->kernel_stack)), flags), task->syscall);
     if (key != memo->key) {
         memo->key = key;
@@ -172,8 +172,8 @@ bool resource_query_make(const Task *task, QueryMemo *memo, ResourceQuery *ret) 
     *ret = memo->query;
     ret->pid = task->pid;
     ret->tid = task->tid;
-    ret->memory_locked_up = task->seen.memory_locked_up;
-    ret->entry = task->seen.entry;
+    ret->memory_locked_up = task->sched.memory_locked_up;
+    ret->entry = task->sched.entry;
     ret->asked_mono = clock_now(CLOCK_MONOTONIC);
     string_copy(ret->comm, sizeof(ret->comm), task->comm ?: "");
     return true;

@@ -35,7 +35,7 @@ typedef struct ResourceQuery {
     Cause cause;
     bool kernel_thread, memory_locked_up;
     char comm[64];
-    UserEntry entry;
+    SyscallRegisters entry;
     Argument arguments[2];
     unsigned filesystems; /* a bit for each family of filesystems that the cause or the stack allows; 0 for any */
     Access access;        /* what the stack is doing */

@@ -7,11 +7,11 @@
 #define MISSED_KERNEL "[Missed Kernel Stack]"
 #define MISSED_USER "[Missed User Stack]"
 
-typedef struct Entry {
+typedef struct StoredRow {
     const OffcpuRow *row;
     FoldedPath path;
     uint64_t span_ns;
-} Entry;
+} StoredRow;
 
 void offcpu_rows_add(OffcpuRows *rows, pid_t tid, const char *comm, Stack *kernel, UserStack *user, uint64_t span_ns) {
     OffcpuRow *row = ARRAY_PUSH(rows->items, rows->count);
@@ -51,17 +51,17 @@ static FoldedPath fold(const OffcpuRow *row, const OffcpuStyle *style) {
 }
 
 static int compare_identities(const void *a, const void *b) {
-    const Entry *x = a, *y = b;
+    const StoredRow *x = a, *y = b;
     return x->row->tid != y->row->tid ? x->row->tid - y->row->tid : strcmp(x->path.text.data, y->path.text.data);
 }
 
 static int compare_spans(const void *a, const void *b) {
-    const Entry *x = a, *y = b;
+    const StoredRow *x = a, *y = b;
     return x->span_ns != y->span_ns ? (x->span_ns < y->span_ns ? -1 : 1) : compare_identities(a, b);
 }
 
 /* The folded path backwards, so that both formats spell a frame alike. */
-static void write_block(const Entry *entry, Buffer *out) {
+static void write_block(const StoredRow *entry, Buffer *out) {
     const char *text = entry->path.text.data, *end = text + entry->path.text.length;
     for (const char *mark; (mark = memrchr(text, ';', end - text)); end = mark) {
         bool delimiter = end - mark == 2 && mark[1] == '-';
@@ -73,14 +73,14 @@ static void write_block(const Entry *entry, Buffer *out) {
 }
 
 void present_offcpu(const OffcpuRows *rows, const OffcpuStyle *style, Buffer *out) {
-    AUTO(free) Entry *entries = xcalloc(rows->count + 1, sizeof(Entry));
+    AUTO(free) StoredRow *entries = xcalloc(rows->count + 1, sizeof(StoredRow));
     for (size_t i = 0; i < rows->count; i++)
-        entries[i] = (Entry){&rows->items[i], fold(&rows->items[i], style), rows->items[i].span_ns};
-    qsort(entries, rows->count, sizeof(Entry), compare_identities);
+        entries[i] = (StoredRow){&rows->items[i], fold(&rows->items[i], style), rows->items[i].span_ns};
+    qsort(entries, rows->count, sizeof(StoredRow), compare_identities);
     for (size_t i = 1; i < rows->count; i++)
         if (compare_identities(&entries[i - 1], &entries[i]) == 0)
             entries[i].span_ns += TAKE_VALUE(entries[i - 1].span_ns, 0);
-    qsort(entries, rows->count, sizeof(Entry), compare_spans);
+    qsort(entries, rows->count, sizeof(StoredRow), compare_spans);
 
     AUTO(folded_free) Folded *folded = folded_new();
     FOREACH(entry, entries, rows->count) {

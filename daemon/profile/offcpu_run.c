@@ -30,7 +30,7 @@ int offcpu_run(const OffcpuPlan *plan, OffcpuRows *ret) {
 #define HEAD_START_US (500 * MSEC)
 #define LAST_NAMES_US (20 * SEC)
 
-typedef struct Run {
+typedef struct OffcpuRun {
     const OffcpuPlan *plan;
     Session session;
     Unwinder *unwinder;
@@ -38,9 +38,9 @@ typedef struct Run {
     OffcpuTrace *trace;
     TaskList first, last; /* the wanted threads at the two ends, by id */
     unsigned unwinding, counting;
-} Run;
+} OffcpuRun;
 
-static void run_done(Run *run) {
+static void run_done(OffcpuRun *run) {
     offcpu_trace_free(run->trace);
     stack_names_close(run->names);
     if (run->session.probes)
@@ -53,7 +53,7 @@ static void run_done(Run *run) {
 }
 #define run_done_cleanup run_done
 
-static void name_user_stack(Run *run, uint64_t id) {
+static void name_user_stack(OffcpuRun *run, uint64_t id) {
     struct offcpu_stack stack;
     if (!stack_names_get(run->names, id) && offcpu_trace_stack(run->trace, id, &stack))
         stack_names_add(run->names, id, stack.pid, stack.image, (const uint64_t *)stack.addresses, stack.count,
@@ -61,7 +61,7 @@ static void name_user_stack(Run *run, uint64_t id) {
 }
 
 static void on_event(const struct offcpu_event *event, void *userdata) {
-    Run *run = userdata;
+    OffcpuRun *run = userdata;
     if (event->stack == OFFCPU_STACK_NONE)
         stack_names_learn(run->names, event->pid, event->image);
     else
@@ -70,11 +70,11 @@ static void on_event(const struct offcpu_event *event, void *userdata) {
 
 static int on_interrupt(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
     (void)source, (void)info;
-    ((Run *)userdata)->counting = 0;
+    ((OffcpuRun *)userdata)->counting = 0;
     return 0;
 }
 
-static int run_open(Run *run) {
+static int run_open(OffcpuRun *run) {
     /* `auto` would add a notice of its own to the error below. */
     int r = session_open(&run->session, geteuid() == 0 ? ENGINE_AUTO : ENGINE_PROC, false);
     if (r < 0)
@@ -125,28 +125,28 @@ static Task *find_task(const TaskList *tasks, pid_t tid) {
 }
 
 static bool slept_through(const Task *before, const Task *after) {
-    return before && before->state != 'R' && after->state != 'R' && before->seen.birth == after->seen.birth &&
-           before->seen.switches == after->seen.switches;
+    return before && before->state != 'R' && after->state != 'R' && before->sched.birth == after->sched.birth &&
+           before->sched.switches == after->sched.switches;
 }
 
 static void on_unwound(Task *task, void *userdata) {
     (void)task;
-    ((Run *)userdata)->unwinding--;
+    ((OffcpuRun *)userdata)->unwinding--;
 }
 
-static void keep_task(Run *run, Task *task, TaskList *tasks) {
+static void keep_task(OffcpuRun *run, Task *task, TaskList *tasks) {
     task_list_add(tasks, task);
     const Task *before = tasks == &run->last ? find_task(&run->first, task->tid) : NULL;
     if (slept_through(before, task) && before->user_stack) {
         task->user_stack = user_stack_ref(before->user_stack);
     } else if (run->plan->filter.user_stacks && task->state != 'R') {
         run->unwinding++;
-        unwinder_fetch(run->unwinder, task, task->seen.memory_locked_up, on_unwound, run);
+        unwinder_fetch(run->unwinder, task, task->sched.memory_locked_up, on_unwound, run);
     }
 }
 
 /* Their user stacks come in as the loop runs. */
-static int scan_targets(Run *run, TaskList *tasks) {
+static int scan_targets(OffcpuRun *run, TaskList *tasks) {
     const OffcpuPlan *plan = run->plan;
     for (size_t i = 0; i < MAX(plan->filter.id_count, 1); i++) {
         pid_t pid = plan->processes[i];
@@ -178,7 +178,7 @@ static bool any_target_lives(const struct offcpu_filter *filter) {
     return filter->id_count == 0;
 }
 
-static void count(Run *run) {
+static void count(OffcpuRun *run) {
     const OffcpuPlan *plan = run->plan;
     offcpu_trace_start(run->trace);
     usec_t start_mono = clock_now(CLOCK_MONOTONIC);
@@ -200,7 +200,7 @@ static void count(Run *run) {
 }
 
 /* `task` is the thread as a scan saw it in this wait, or NULL. */
-static void add_row(Run *run, OffcpuRows *rows, const OffcpuTotal *total, const Task *task) {
+static void add_row(OffcpuRun *run, OffcpuRows *rows, const OffcpuTotal *total, const Task *task) {
     const struct offcpu_key *key = &total->key;
     AUTO(stack_unref) Stack *traced = offcpu_trace_kernel_stack(run->trace, run->session.symbols, key->kernel_stack);
     AUTO(user_stack_unref) UserStack *none = key->user_stack == OFFCPU_STACK_NONE ? user_stack_new() : NULL;
@@ -212,7 +212,7 @@ static void add_row(Run *run, OffcpuRows *rows, const OffcpuTotal *total, const 
     offcpu_rows_add(rows, key->tid, *comm || !task ? comm : task->comm, kernel, user, total->span_ns);
 }
 
-static OffcpuRows collect_rows(Run *run, const OffcpuCounts *counts) {
+static OffcpuRows collect_rows(OffcpuRun *run, const OffcpuCounts *counts) {
     const struct offcpu_filter *filter = &run->plan->filter;
     OffcpuRows rows = {0};
     FOREACH(total, counts->finished, counts->finished_count) {
@@ -271,7 +271,7 @@ static void report_losses(const struct offcpu_filter *filter, const struct offcp
 }
 
 int offcpu_run(const OffcpuPlan *plan, OffcpuRows *ret) {
-    AUTO(run_done) Run run = {.plan = plan, .counting = 1};
+    AUTO(run_done) OffcpuRun run = {.plan = plan, .counting = 1};
     int r = run_open(&run);
     if (r < 0 || (r = scan_targets(&run, &run.first)) < 0)
         return r;

@@ -18,7 +18,7 @@
 typedef struct Profiler Profiler;
 
 /* The stacks of one thread at one moment. Ticks share it for as long as the thread does not move. */
-typedef struct Capture {
+typedef struct ProfileCapture {
     unsigned refs;
     Profiler *profiler;
     Task *task;
@@ -27,20 +27,20 @@ typedef struct Capture {
     uint64_t tick; /* that started it */
     usec_t started_mono;
     bool done;
-} Capture;
+} ProfileCapture;
 
-typedef struct Thread {
+typedef struct ProfiledThread {
     pid_t tid;
-    Capture *latest;
+    ProfileCapture *latest;
     uint64_t tick;
     usec_t slept_mono;
     UT_hash_handle hh;
-} Thread;
+} ProfiledThread;
 
 typedef struct Tick {
     Profiler *profiler;
     uint64_t number;
-    Capture **captures;
+    ProfileCapture **captures;
     size_t count, done_count;
     OracleState oracle;
     bool oracle_pending;
@@ -51,7 +51,7 @@ struct Profiler {
     Subject *subject;
     const ProfilerOptions *options;
     sd_event_source *timer;
-    Thread *threads;
+    ProfiledThread *threads;
     Tick *ticks;
     unsigned open_ticks, open_captures;
     unsigned sampling; /* 1 until the last scan is over */
@@ -62,7 +62,7 @@ struct Profiler {
     ProfileSummary summary;
 };
 
-static void capture_unref(Capture *capture) {
+static void capture_unref(ProfileCapture *capture) {
     if (!capture || --capture->refs > 0)
         return;
     task_unref(capture->task);
@@ -124,7 +124,7 @@ static void advance(Profiler *profiler) {
 
 static void on_captured(Task *task, void *userdata) {
     (void)task;
-    Capture *capture = userdata;
+    ProfileCapture *capture = userdata;
     Profiler *profiler = capture->profiler;
     capture->done = true;
     profiler->open_captures--;
@@ -143,16 +143,16 @@ static void on_oracle_read(void *userdata) {
     advance(tick->profiler);
 }
 
-static Capture *capture_start(Profiler *profiler, Task *task, bool in_bursts, usec_t now) {
+static ProfileCapture *capture_start(Profiler *profiler, Task *task, bool in_bursts, usec_t now) {
     Session *session = &profiler->subject->session;
-    Capture *capture = NEW(Capture);
-    *capture = (Capture){.refs = 1,
-                         .profiler = profiler,
-                         .task = task_ref(task),
-                         .seen_state = task->state,
-                         .started_mono = now,
-                         .tick = profiler->scans,
-                         .sampling = {.in_bursts = in_bursts, .oracle = profiler->options->oracle}};
+    ProfileCapture *capture = NEW(ProfileCapture);
+    *capture = (ProfileCapture){.refs = 1,
+                                .profiler = profiler,
+                                .task = task_ref(task),
+                                .seen_state = task->state,
+                                .started_mono = now,
+                                .tick = profiler->scans,
+                                .sampling = {.in_bursts = in_bursts, .oracle = profiler->options->oracle}};
     capture->done = !profiler->options->user && task->state != 'R';
     if (capture->done)
         return capture;
@@ -170,10 +170,10 @@ static Capture *capture_start(Profiler *profiler, Task *task, bool in_bursts, us
 
 /* A thread that has not woken has the stacks that it had. One that has not slept shares the sample that is under way,
  * which it is most likely kept from by waiting for a CPU. */
-static bool capture_still_holds(const Capture *capture, const Task *task, usec_t now) {
+static bool capture_still_holds(const ProfileCapture *capture, const Task *task, usec_t now) {
     const Task *before = capture->task;
-    if (capture->seen_state != task->state || before->seen.birth != task->seen.birth ||
-        before->seen.switches != task->seen.switches)
+    if (capture->seen_state != task->state || before->sched.birth != task->sched.birth ||
+        before->sched.switches != task->sched.switches)
         return false;
     if (task->state == 'R')
         return !capture->done;
@@ -181,16 +181,16 @@ static bool capture_still_holds(const Capture *capture, const Task *task, usec_t
     return before->state == task->state && !(capture->done && failed && now - capture->started_mono > RETRY_US);
 }
 
-static Capture *capture_for(Profiler *profiler, Task *task, usec_t now) {
-    Thread *thread;
+static ProfileCapture *capture_for(Profiler *profiler, Task *task, usec_t now) {
+    ProfiledThread *thread;
     HASH_FIND(hh, profiler->threads, &task->tid, sizeof(pid_t), thread);
     if (!thread) {
-        thread = NEW(Thread);
+        thread = NEW(ProfiledThread);
         thread->tid = task->tid;
         HASH_ADD(hh, profiler->threads, tid, sizeof(pid_t), thread);
     }
     thread->tick = profiler->scans;
-    if (thread->latest && thread->latest->task->seen.switches != task->seen.switches)
+    if (thread->latest && thread->latest->task->sched.switches != task->sched.switches)
         thread->slept_mono = now;
     if (!thread->latest || !capture_still_holds(thread->latest, task, now)) {
         capture_unref(thread->latest);
@@ -201,7 +201,7 @@ static Capture *capture_for(Profiler *profiler, Task *task, usec_t now) {
 }
 
 static void forget_threads_before(Profiler *profiler, uint64_t tick) {
-    Thread *thread, *next;
+    ProfiledThread *thread, *next;
     HASH_ITER(hh, profiler->threads, thread, next)
         if (thread->tick < tick) {
             HASH_DEL(profiler->threads, thread);

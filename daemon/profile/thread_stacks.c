@@ -2,14 +2,14 @@
 
 #include <inttypes.h>
 
-typedef struct Thread {
+typedef struct PrintedThread {
     const Task *task;
     size_t number; /* the main thread is 1 */
     char *frames;
     Strings notes;
     size_t group_size; /* how many threads look the same */
     size_t group_leader;
-} Thread;
+} PrintedThread;
 
 static void put_label(Buffer *out, const UserFrame *frame) {
     AUTO(buffer_done) Buffer label = {0};
@@ -77,12 +77,12 @@ static Strings collect_notes(const Task *task, const StackStyle *style) {
 }
 
 static int compare_ids(const void *a, const void *b) {
-    const Task *x = ((const Thread *)a)->task, *y = ((const Thread *)b)->task;
+    const Task *x = ((const PrintedThread *)a)->task, *y = ((const PrintedThread *)b)->task;
     int main_first = (y->tid == y->pid) - (x->tid == x->pid);
     return main_first ?: (x->tid > y->tid) - (x->tid < y->tid);
 }
 
-static int compare_looks(const Thread *x, const Thread *y) {
+static int compare_looks(const PrintedThread *x, const PrintedThread *y) {
     int order = strcmp(x->frames, y->frames) ?: (int)x->notes.count - (int)y->notes.count;
     for (size_t i = 0; order == 0 && i < x->notes.count; i++)
         order = strcmp(x->notes.items[i], y->notes.items[i]);
@@ -94,7 +94,7 @@ static int compare_looks_then_ids(const void *a, const void *b) {
 }
 
 static int compare_groups(const void *a, const void *b) {
-    const Thread *x = a, *y = b;
+    const PrintedThread *x = a, *y = b;
     if (x->group_size != y->group_size)
         return x->group_size > y->group_size ? -1 : 1;
     if (x->group_leader != y->group_leader)
@@ -102,8 +102,8 @@ static int compare_groups(const void *a, const void *b) {
     return compare_ids(a, b);
 }
 
-static void form_groups(Thread *threads, size_t count) {
-    qsort(threads, count, sizeof(Thread), compare_looks_then_ids);
+static void form_groups(PrintedThread *threads, size_t count) {
+    qsort(threads, count, sizeof(PrintedThread), compare_looks_then_ids);
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && compare_looks(&threads[first], &threads[end]) == 0;)
             end++;
@@ -122,7 +122,7 @@ static void put_name(Buffer *out, const Task *task, const StackStyle *style) {
     buffer_putc(out, ']');
 }
 
-static void put_heading(Buffer *out, const Thread *group, const StackStyle *style) {
+static void put_heading(Buffer *out, const PrintedThread *group, const StackStyle *style) {
     if (!style->single_line && !style->grouped) {
         buffer_printf(out, "\nThread %zu (LWP %d)", group->number, group->task->tid);
         put_name(out, group->task, style);
@@ -137,7 +137,7 @@ static void put_heading(Buffer *out, const Thread *group, const StackStyle *styl
     buffer_puts(out, style->single_line ? "  " : "\n");
 }
 
-static void put_group(Buffer *out, const Thread *group, const StackStyle *style, Strings *notes) {
+static void put_group(Buffer *out, const PrintedThread *group, const StackStyle *style, Strings *notes) {
     put_heading(out, group, style);
     buffer_puts(out, group->frames);
     buffer_puts(out, style->single_line ? "\n" : "");
@@ -157,19 +157,20 @@ void present_thread_stacks(const TaskList *tasks, const StackStyle *style, Buffe
     size_t count = tasks->count;
     if (count == 0)
         return;
-    AUTO(free) Thread *threads = xcalloc(count, sizeof(Thread));
+    AUTO(free) PrintedThread *threads = xcalloc(count, sizeof(PrintedThread));
     for (size_t i = 0; i < count; i++) {
         const Task *task = tasks->items[i];
-        threads[i] = (Thread){.task = task, .frames = format_frames(task, style), .notes = collect_notes(task, style)};
+        threads[i] =
+            (PrintedThread){.task = task, .frames = format_frames(task, style), .notes = collect_notes(task, style)};
     }
-    qsort(threads, count, sizeof(Thread), compare_ids);
+    qsort(threads, count, sizeof(PrintedThread), compare_ids);
     for (size_t i = 0; i < count; i++) {
         threads[i].number = threads[i].group_leader = i + 1;
         threads[i].group_size = 1;
     }
     if (style->grouped)
         form_groups(threads, count);
-    qsort(threads, count, sizeof(Thread), compare_groups);
+    qsort(threads, count, sizeof(PrintedThread), compare_groups);
 
     for (size_t i = 0; i < count; i += threads[i].group_size)
         put_group(out, &threads[i], style, notes);

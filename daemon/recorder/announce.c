@@ -23,9 +23,9 @@ static bool rate_allows(RateLimit *limit) {
 
 static void put_on_stderr(Announcer *announcer, int priority, const char *message) {
     if (announcer->stderr_is_journal)
-        sink_send_line(&announcer->errors, "<%d>%s", priority, message);
+        output_send_line(&announcer->errors, "<%d>%s", priority, message);
     else
-        sink_send_line(&announcer->errors, "kstacks: %s", message);
+        output_send_line(&announcer->errors, "kstacks: %s", message);
 }
 
 static void on_message(int priority, const char *message, void *userdata) {
@@ -50,9 +50,9 @@ static bool stderr_is_journal(void) {
 void announcer_open(Announcer *announcer, sd_event *event, Spawner *spawner, const Settings *settings) {
     *announcer = (Announcer){
         .settings = settings,
-        .journal = sink_make(spawner, &sink_journal),
-        .errors = sink_make(spawner, &sink_stderr),
-        .kernel_log = sink_make(spawner, &sink_kernel_log),
+        .journal = output_make(spawner, &output_journal),
+        .errors = output_make(spawner, &output_stderr),
+        .kernel_log = output_make(spawner, &output_kernel_log),
         .hooks = hook_pool_new(event, spawner),
         .stderr_is_journal = stderr_is_journal(),
     };
@@ -61,9 +61,9 @@ void announcer_open(Announcer *announcer, sd_event *event, Spawner *spawner, con
 
 void announcer_close(Announcer *announcer, usec_t deadline_mono) {
     pool_free(announcer->hooks);
-    sink_close(&announcer->kernel_log, deadline_mono);
-    sink_close(&announcer->journal, deadline_mono);
-    sink_close(&announcer->errors, deadline_mono);
+    output_close(&announcer->kernel_log, deadline_mono);
+    output_close(&announcer->journal, deadline_mono);
+    output_close(&announcer->errors, deadline_mono);
     log_redirect(NULL, NULL);
 }
 
@@ -80,7 +80,7 @@ static void put_in_journal(Announcer *announcer, const Incident *incident, Incid
         }
         buffer_pack_string(&message, *field);
     }
-    sink_send(&announcer->journal, &message);
+    output_send(&announcer->journal, &message);
 }
 
 bool announce(Announcer *announcer, const Incident *incident, IncidentEvent event, bool owed) {
@@ -99,7 +99,7 @@ bool announce(Announcer *announcer, const Incident *incident, IncidentEvent even
     if (!announcer->stderr_is_journal) {
         AUTO(buffer_done) Buffer line = {0};
         present_incident_line(incident, event, &line);
-        sink_send_line(&announcer->errors, "%s", buffer_string(&line));
+        output_send_line(&announcer->errors, "%s", buffer_string(&line));
     }
     return true;
 }
@@ -119,6 +119,6 @@ bool announce_to_kernel_log(Announcer *announcer, const Incident *incident) {
     present_incident_line(incident, incident->end ? INCIDENT_CLOSED : INCIDENT_OPENED, &line);
     /* A quiet console shows errors and nothing less. */
     int priority = incident_is_warning(incident) ? LOG_ERR : LOG_NOTICE;
-    sink_send_line(&announcer->kernel_log, "<%d>%s", LOG_DAEMON | priority, buffer_string(&line));
+    output_send_line(&announcer->kernel_log, "<%d>%s", LOG_DAEMON | priority, buffer_string(&line));
     return true;
 }

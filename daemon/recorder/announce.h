@@ -14,7 +14,7 @@ typedef struct RateLimit {
 
 typedef struct Announcer {
     const Settings *settings;
-    Sink journal, errors, kernel_log;
+    Output journal, errors, kernel_log;
     Pool *hooks;
     bool stderr_is_journal;
     RateLimit warnings, notices, kernel_lines, messages;

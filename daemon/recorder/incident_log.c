@@ -24,7 +24,7 @@ typedef struct Watch {
     IncidentKind written_kind;
 } Watch;
 
-static void on_facts(Facts *facts, void *userdata) {
+static void on_facts(HostEvidence *facts, void *userdata) {
     Watch *watch = userdata;
     Incident *incident = watch->incident;
     watch->fetching = false;
@@ -35,11 +35,11 @@ static void on_facts(Facts *facts, void *userdata) {
     /* The first reading and the latest ones stay. */
     if (incident->evidence_count == MAX_EVIDENCE) {
         facts_done(&incident->evidence[1]);
-        memmove(&incident->evidence[1], &incident->evidence[2], (MAX_EVIDENCE - 2) * sizeof(Facts));
+        memmove(&incident->evidence[1], &incident->evidence[2], (MAX_EVIDENCE - 2) * sizeof(HostEvidence));
         incident->evidence_count--;
         watch->evidence_written -= watch->evidence_written > 1;
     }
-    *ARRAY_PUSH(incident->evidence, incident->evidence_count) = TAKE_VALUE(*facts, (Facts){0});
+    *ARRAY_PUSH(incident->evidence, incident->evidence_count) = TAKE_VALUE(*facts, (HostEvidence){0});
     incident_summarize(incident);
 }
 
@@ -64,8 +64,8 @@ static void prepare_entry(Watch *watch, usec_t now_mono) {
 static void write_news(Watch *watch, IncidentEvent event, bool notable, usec_t now_mono) {
     const Incident *incident = watch->incident;
     /* The closing has every task again, with the whole length of its wait. */
-    logbook_incident(watch->log->book, incident, event, event == INCIDENT_CLOSED ? 0 : watch->c->unchanged_tasks,
-                     watch->evidence_written, notable);
+    record_writer_incident(watch->log->writer, incident, event,
+                           event == INCIDENT_CLOSED ? 0 : watch->c->unchanged_tasks, watch->evidence_written, notable);
     watch->c->unchanged_tasks = incident->tasks.count;
     watch->evidence_written = incident->evidence_count;
     watch->news_mono = now_mono + MIN((now_mono - watch->opened_mono) / 4, LONGEST_NEWS_PAUSE_US);
@@ -100,7 +100,7 @@ static void tell_kernel_log(Watch *watch) {
     const IncidentLog *log = watch->log;
     Tristate wanted = log->settings->log.kernel_log;
     if (watch->written && !watch->c->in_kernel_log &&
-        (wanted == TRISTATE_YES || (wanted == TRISTATE_AUTO && !log_sink_health(log->book->sink).writable)))
+        (wanted == TRISTATE_YES || (wanted == TRISTATE_AUTO && !log_pipeline_health(log->writer->pipeline).writable)))
         watch->c->in_kernel_log = announce_to_kernel_log(log->announcer, watch->incident);
 }
 

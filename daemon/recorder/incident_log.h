@@ -9,7 +9,7 @@
 typedef struct IncidentLog {
     const Settings *settings;
     Cases *cases;
-    Logbook *book;
+    RecordWriter *writer;
     Announcer *announcer;
     Pool *probes;
     sd_event_source *settled;     /* a timer of the caller's, armed when evidence has come */

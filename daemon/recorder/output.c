@@ -13,9 +13,9 @@
 #define QUEUE_BYTES (512 * 1024)
 
 /* The first message names the kind. The process answers only when the result of a delivery differs from the last. */
-static void sink_main(int fd) {
+static void output_main(int fd) {
     AUTO(message_done) Message message = {0};
-    const SinkKind *kind;
+    const OutputKind *kind;
     if (message_receive(fd, &message, 0) <= 0 ||
         !cursor_copy(&CURSOR(message.bytes.data, message.bytes.length), &kind, sizeof(kind)))
         return;
@@ -31,68 +31,68 @@ static void sink_main(int fd) {
     }
 }
 
-Sink sink_make(Spawner *spawner, const SinkKind *kind) {
-    return (Sink){.kind = kind, .spawner = spawner, .child.fd = -1};
+Output output_make(Spawner *spawner, const OutputKind *kind) {
+    return (Output){.kind = kind, .spawner = spawner, .child.fd = -1};
 }
 
-static int sink_start(Sink *sink) {
-    int r = spawner_spawn(sink->spawner, sink->kind->name, sink_main, sink->kind->keep_stderr, &sink->child);
+static int output_start(Output *output) {
+    int r = spawner_spawn(output->spawner, output->kind->name, output_main, output->kind->keep_stderr, &output->child);
     if (r < 0)
         return r;
     /* Without the privilege, the default size has to do. */
-    setsockopt(sink->child.fd, SOL_SOCKET, SO_SNDBUFFORCE, &(int){QUEUE_BYTES}, sizeof(int));
-    return message_send(sink->child.fd, &sink->kind, sizeof(sink->kind), NULL, 0, 0);
+    setsockopt(output->child.fd, SOL_SOCKET, SO_SNDBUFFORCE, &(int){QUEUE_BYTES}, sizeof(int));
+    return message_send(output->child.fd, &output->kind, sizeof(output->kind), NULL, 0, 0);
 }
 
 /* Reads what the process has said. Returns false once it is gone. */
-static bool sink_listen(Sink *sink) {
+static bool pipeline_listen(Output *output) {
     int result;
     ssize_t n;
-    while ((n = recv(sink->child.fd, &result, sizeof(result), MSG_DONTWAIT)) > 0) {
-        bool begins = result < 0 && sink->error == 0;
-        sink->error = result;
-        if (begins && sink->kind != &sink_stderr)
-            log_warning("the %s output fails: %s", sink->kind->name, strerror(-result));
+    while ((n = recv(output->child.fd, &result, sizeof(result), MSG_DONTWAIT)) > 0) {
+        bool begins = result < 0 && output->error == 0;
+        output->error = result;
+        if (begins && output->kind != &output_stderr)
+            log_warning("the %s output fails: %s", output->kind->name, strerror(-result));
     }
     return n < 0 && errno == EAGAIN;
 }
 
-void sink_send(Sink *sink, const Buffer *message) {
-    if (sink->child.fd >= 0 && !sink_listen(sink))
-        close_cleanup(&sink->child.fd);
-    if ((sink->child.fd < 0 && sink_start(sink) < 0) ||
-        message_send(sink->child.fd, message->data, message->length, NULL, 0, 0) < 0)
-        sink->dropped++;
+void output_send(Output *output, const Buffer *message) {
+    if (output->child.fd >= 0 && !pipeline_listen(output))
+        close_cleanup(&output->child.fd);
+    if ((output->child.fd < 0 && output_start(output) < 0) ||
+        message_send(output->child.fd, message->data, message->length, NULL, 0, 0) < 0)
+        output->dropped++;
 }
 
-void sink_close(Sink *sink, usec_t deadline_mono) {
-    if (!sink->kind || sink->child.fd < 0)
+void output_close(Output *output, usec_t deadline_mono) {
+    if (!output->kind || output->child.fd < 0)
         return;
-    shutdown(sink->child.fd, SHUT_WR);
-    while (sink_listen(sink)) {
+    shutdown(output->child.fd, SHUT_WR);
+    while (pipeline_listen(output)) {
         usec_t left_us = usec_between(clock_now(CLOCK_MONOTONIC), deadline_mono);
-        if (poll(&(struct pollfd){sink->child.fd, POLLIN, 0}, 1, (int)(left_us / MSEC)) <= 0)
+        if (poll(&(struct pollfd){output->child.fd, POLLIN, 0}, 1, (int)(left_us / MSEC)) <= 0)
             break;
     }
-    close_cleanup(&sink->child.fd);
+    close_cleanup(&output->child.fd);
 }
 
-void sink_send_file(Sink *sink, const char *path, mode_t mode, const Buffer *content) {
+void output_send_file(Output *output, const char *path, mode_t mode, const Buffer *content) {
     AUTO(buffer_done) Buffer message = {0};
     buffer_pack_string(&message, path);
     buffer_pack_u64(&message, mode);
     buffer_pack_bytes(&message, content->data, content->length);
-    sink_send(sink, &message);
+    output_send(output, &message);
 }
 
-void sink_send_line(Sink *sink, const char *format, ...) {
+void output_send_line(Output *output, const char *format, ...) {
     AUTO(buffer_done) Buffer line = {0};
     va_list arguments;
     va_start(arguments, format);
     buffer_vprintf(&line, format, arguments);
     va_end(arguments);
     buffer_putc(&line, '\n');
-    sink_send(sink, &line);
+    output_send(output, &line);
 }
 
 static int deliver_to_journal(Cursor *message) {
@@ -121,8 +121,8 @@ static int deliver_to_file(Cursor *message) {
     return message->failed ? -EBADMSG : replace_file(path, content, size, mode);
 }
 
-const SinkKind sink_journal = {.name = "journal", .deliver = deliver_to_journal};
-const SinkKind sink_stderr = {.name = "stderr", .deliver = deliver_to_stderr, .keep_stderr = true};
-const SinkKind sink_kernel_log = {.name = "kmsg", .deliver = deliver_to_kernel_log};
-const SinkKind sink_metrics_file = {.name = "metrics", .deliver = deliver_to_file, .latest_only = true};
-const SinkKind sink_state_file = {.name = "state", .deliver = deliver_to_file, .latest_only = true};
+const OutputKind output_journal = {.name = "journal", .deliver = deliver_to_journal};
+const OutputKind output_stderr = {.name = "stderr", .deliver = deliver_to_stderr, .keep_stderr = true};
+const OutputKind output_kernel_log = {.name = "kmsg", .deliver = deliver_to_kernel_log};
+const OutputKind output_metrics_file = {.name = "metrics", .deliver = deliver_to_file, .latest_only = true};
+const OutputKind output_state_file = {.name = "state", .deliver = deliver_to_file, .latest_only = true};

@@ -5,7 +5,7 @@
 #define RECORD_TASKS 200
 #define RECORD_BYTES ((size_t)128 * 1024)
 #define SHORT_RECORD_TASKS 2000 /* still and end take a few bytes a task */
-#define BRIEF_TASKS 8
+#define DIGEST_TASKS 8
 #define CHECKPOINT_INCIDENTS 32
 
 /* Roughly what the task takes in a record. */
@@ -45,15 +45,15 @@ static TaskList selection_of(const TaskList *tasks, size_t most, size_t most_byt
 }
 
 /* `text` and `brief` are the record's forms for the other two files, or NULL. */
-static void append(Logbook *book, LogRank rank, Record *record, Record *text, Record *brief) {
+static void append(RecordWriter *writer, LogRank rank, Record *record, Record *text, Record *digest) {
     LogEntry entry = {
-        .run = book->run,
-        .seq = ++book->seq,
+        .run = writer->run,
+        .seq = ++writer->seq,
         .time = record->time,
         .rank = rank,
         .checkpoint = record->type == RECORD_CHECKPOINT,
     };
-    Record *forms[] = {record, text, brief};
+    Record *forms[] = {record, text, digest};
     FOREACH(form, forms, ELEMENTS(forms))
         if (*form) {
             (*form)->run = entry.run;
@@ -62,17 +62,17 @@ static void append(Logbook *book, LogRank rank, Record *record, Record *text, Re
     record_encode(record, &entry.json);
     if (text)
         present_record(text, &entry.text);
-    if (brief)
-        record_encode_brief(brief, &entry.brief);
-    log_sink_append(book->sink, &entry);
+    if (digest)
+        record_encode_digest(digest, &entry.digest);
+    log_pipeline_append(writer->pipeline, &entry);
     buffer_done(&entry.json);
     buffer_done(&entry.text);
-    buffer_done(&entry.brief);
+    buffer_done(&entry.digest);
 }
 
-void logbook_sample(Logbook *book, usec_t time, const SampleCounts *counts, bool with_text) {
+void record_writer_sample(RecordWriter *writer, usec_t time, const SampleCounts *counts, bool with_text) {
     Record record = {.type = RECORD_SAMPLE, .time = time, .counts = *counts};
-    append(book, RANK_ROUTINE, &record, with_text ? &record : NULL, NULL);
+    append(writer, RANK_ROUTINE, &record, with_text ? &record : NULL, NULL);
 }
 
 static int compare_by_stack(const void *a, const void *b) {
@@ -81,7 +81,7 @@ static int compare_by_stack(const void *a, const void *b) {
     return x_hash != y_hash ? (x_hash < y_hash ? -1 : 1) : x->tid - y->tid;
 }
 
-void logbook_tasks(Logbook *book, RecordType type, usec_t time, TaskList *tasks) {
+void record_writer_tasks(RecordWriter *writer, RecordType type, usec_t time, TaskList *tasks) {
     if (tasks->count == 0)
         return;
     qsort(tasks->items, tasks->count, sizeof(Task *), compare_by_stack);
@@ -91,7 +91,7 @@ void logbook_tasks(Logbook *book, RecordType type, usec_t time, TaskList *tasks)
             record.tasks = (TaskList){tasks->items + done, MIN(tasks->count - done, SHORT_RECORD_TASKS)};
         else
             record.tasks = chunk_of(tasks, done);
-        append(book, type == RECORD_STILL ? RANK_ROUTINE : RANK_WAIT, &record, &record, NULL);
+        append(writer, type == RECORD_STILL ? RANK_ROUTINE : RANK_WAIT, &record, &record, NULL);
         done += record.tasks.count;
     }
 }
@@ -101,8 +101,8 @@ static Record incident_record(Incident **incident, IncidentEvent event) {
         .type = RECORD_INCIDENT, .time = (*incident)->last_seen, .incidents = {incident, 1}, .event = event};
 }
 
-void logbook_incident(Logbook *book, const Incident *incident, IncidentEvent event, size_t first_task,
-                      size_t first_evidence, bool notable) {
+void record_writer_incident(RecordWriter *writer, const Incident *incident, IncidentEvent event, size_t first_task,
+                            size_t first_evidence, bool notable) {
     size_t next = first_task;
     do {
         Incident part = *incident;
@@ -116,54 +116,54 @@ void logbook_incident(Logbook *book, const Incident *incident, IncidentEvent eve
         Incident *part_pointer = &part;
         Record record = incident_record(&part_pointer, leads ? event : INCIDENT_UPDATED);
         if (!leads || !notable) {
-            append(book, RANK_WAIT, &record, NULL, NULL);
+            append(writer, RANK_WAIT, &record, NULL, NULL);
             continue;
         }
 
         Incident whole = *incident, *whole_pointer = &whole;
         Record whole_record = incident_record(&whole_pointer, event);
-        append(book, RANK_INCIDENT, &record, &whole_record, &whole_record);
+        append(writer, RANK_INCIDENT, &record, &whole_record, &whole_record);
     } while (next < incident->tasks.count);
 }
 
-void logbook_checkpoint(Logbook *book, usec_t time, const char *reason, const TaskList *open_waits,
-                        const IncidentList *open_incidents) {
-    size_t bytes = MIN(book->checkpoint_bytes, RECORD_BYTES);
-    Incident briefs[CHECKPOINT_INCIDENTS], *pointers[CHECKPOINT_INCIDENTS];
+void record_writer_checkpoint(RecordWriter *writer, usec_t time, const char *reason, const TaskList *open_waits,
+                              const IncidentList *open_incidents) {
+    size_t bytes = MIN(writer->checkpoint_bytes, RECORD_BYTES);
+    Incident digests[CHECKPOINT_INCIDENTS], *pointers[CHECKPOINT_INCIDENTS];
     size_t count = 0;
     for (int warnings = true; warnings >= false; warnings--)
         FOREACH(incident, open_incidents->items, open_incidents->count)
             if (count < CHECKPOINT_INCIDENTS && incident_is_warning(*incident) == warnings) {
-                Incident *brief = pointers[count] = &briefs[count];
-                *brief = **incident;
-                brief->tasks = selection_of(&(*incident)->tasks, BRIEF_TASKS, bytes / open_incidents->count + 1);
-                brief->tasks_omitted += (*incident)->tasks.count - brief->tasks.count;
-                brief->evidence_count = MIN(brief->evidence_count, 1);
+                Incident *digest = pointers[count] = &digests[count];
+                *digest = **incident;
+                digest->tasks = selection_of(&(*incident)->tasks, DIGEST_TASKS, bytes / open_incidents->count + 1);
+                digest->tasks_omitted += (*incident)->tasks.count - digest->tasks.count;
+                digest->evidence_count = MIN(digest->evidence_count, 1);
                 count++;
             }
 
     Record record = {
         .type = RECORD_CHECKPOINT,
         .time = time,
-        .info = book->info,
+        .info = writer->info,
         .tasks = selection_of(open_waits, RECORD_TASKS, bytes),
         .incidents = {pointers, count},
         .text = (char *)reason,
     };
     record.tasks_omitted = open_waits->count - record.tasks.count;
-    append(book, RANK_INCIDENT, &record, &record, &record);
+    append(writer, RANK_INCIDENT, &record, &record, &record);
 
     task_list_done(&record.tasks);
     for (size_t i = 0; i < count; i++)
-        task_list_done(&briefs[i].tasks);
+        task_list_done(&digests[i].tasks);
 }
 
-void logbook_gap(Logbook *book, usec_t time, usec_t start, usec_t end, const char *reason) {
+void record_writer_gap(RecordWriter *writer, usec_t time, usec_t start, usec_t end, const char *reason) {
     Record record = {.type = RECORD_GAP, .time = time, .gap_start = start, .gap_end = end, .text = (char *)reason};
-    append(book, RANK_INCIDENT, &record, &record, &record);
+    append(writer, RANK_INCIDENT, &record, &record, &record);
 }
 
-void logbook_remark(Logbook *book, RecordType type, usec_t time, const char *format, ...) {
+void record_writer_remark(RecordWriter *writer, RecordType type, usec_t time, const char *format, ...) {
     AUTO(buffer_done) Buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
@@ -171,5 +171,5 @@ void logbook_remark(Logbook *book, RecordType type, usec_t time, const char *for
     va_end(arguments);
     Record record = {.type = type, .time = time, .text = text.data};
     bool stop = type == RECORD_STOP;
-    append(book, stop ? RANK_INCIDENT : RANK_WAIT, &record, &record, stop ? &record : NULL);
+    append(writer, stop ? RANK_INCIDENT : RANK_WAIT, &record, &record, stop ? &record : NULL);
 }

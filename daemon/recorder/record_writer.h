@@ -1,28 +1,29 @@
-/* Numbers the records of one run, keeps each within bounds, and hands them to the log sink. Nothing here blocks. */
+/* Numbers the records of one run, keeps each within bounds, and hands them to the log pipeline. Nothing here blocks. */
 #pragma once
 
 #include "diagnose/incident_tracker.h"
 #include "store/disk/log_pipeline.h"
 #include "store/format/record.h"
 
-typedef struct Logbook {
-    LogSink *sink;
+typedef struct RecordWriter {
+    LogPipeline *pipeline;
     RunInfo info;
     uint32_t run;
     uint64_t seq;
     uint64_t checkpoint_bytes; /* roughly the most that a checkpoint's tasks may take */
-} Logbook;
+} RecordWriter;
 
 /* A sample reaches kstacks.log only `with_text`. */
-void logbook_sample(Logbook *book, usec_t time, const SampleCounts *counts, bool with_text);
+void record_writer_sample(RecordWriter *writer, usec_t time, const SampleCounts *counts, bool with_text);
 /* Begin, change, still or end; as many records as it takes, and none for no task. It reorders `tasks`. */
-void logbook_tasks(Logbook *book, RecordType type, usec_t time, TaskList *tasks);
+void record_writer_tasks(RecordWriter *writer, RecordType type, usec_t time, TaskList *tasks);
 /* Writes the incident with its tasks and evidence from the given positions on. With `notable` it also goes to
  * kstacks.log and incidents.jsonl. */
-void logbook_incident(Logbook *book, const Incident *incident, IncidentEvent event, size_t first_task,
-                      size_t first_evidence, bool notable);
-void logbook_checkpoint(Logbook *book, usec_t time, const char *reason, const TaskList *open_waits,
-                        const IncidentList *open_incidents);
-void logbook_gap(Logbook *book, usec_t time, usec_t start, usec_t end, const char *reason);
+void record_writer_incident(RecordWriter *writer, const Incident *incident, IncidentEvent event, size_t first_task,
+                            size_t first_evidence, bool notable);
+void record_writer_checkpoint(RecordWriter *writer, usec_t time, const char *reason, const TaskList *open_waits,
+                              const IncidentList *open_incidents);
+void record_writer_gap(RecordWriter *writer, usec_t time, usec_t start, usec_t end, const char *reason);
 /* A note, or the stop. */
-void logbook_remark(Logbook *book, RecordType type, usec_t time, const char *format, ...) PRINTF_LIKE(4, 5);
+void record_writer_remark(RecordWriter *writer, RecordType type, usec_t time, const char *format, ...)
+    PRINTF_LIKE(4, 5);

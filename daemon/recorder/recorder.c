@@ -22,7 +22,7 @@
 /* Stopping waits for stuck helpers at most the sum of these, which stays under 2 s with the spawner's own wait. */
 #define STOP_PROBES_US (200 * MSEC)
 #define STOP_LOG_US (1100 * MSEC)
-#define STOP_SINKS_US (200 * MSEC)
+#define STOP_OUTPUTS_US (200 * MSEC)
 
 typedef struct Recorder {
     RecorderSetup setup;
@@ -33,7 +33,7 @@ typedef struct Recorder {
 
     Waits *waits;
     Cases *cases;
-    Logbook book;
+    RecordWriter writer;
     Followup followup;
     IncidentLog incidents;
     Announcer announcer;
@@ -53,7 +53,7 @@ typedef struct Recorder {
 static void publish(Recorder *recorder, bool running) {
     Metrics *metrics = &recorder->metrics;
     PoolHealth probes = pool_health(recorder->setup.probes);
-    LogSinkHealth log = log_sink_health(recorder->book.sink);
+    LogPipelineHealth log = log_pipeline_health(recorder->writer.pipeline);
     metrics->time = recorder->time;
     metrics->period_us = recorder->settings.period_us;
     metrics->helpers = probes.helpers;
@@ -73,7 +73,8 @@ static void publish(Recorder *recorder, bool running) {
 static void settle(Recorder *recorder, usec_t now_mono) {
     cases_update(recorder->cases, recorder->waits, &recorder->settings, recorder->time, recorder->time_mono, now_mono);
     timer_arm(recorder->settled, USEC_NEVER);
-    usec_t waits_mono = wait_log_write(&recorder->book, recorder->waits, recorder->time, recorder->time_mono, now_mono);
+    usec_t waits_mono =
+        wait_log_write(&recorder->writer, recorder->waits, recorder->time, recorder->time_mono, now_mono);
     usec_t incidents_mono = incident_log_write(&recorder->incidents, now_mono);
     timer_arm(recorder->settled, MIN(waits_mono, incidents_mono));
     publish(recorder, now_mono != USEC_NEVER);
@@ -93,7 +94,7 @@ static void count_sample(Recorder *recorder, const Sample *sample) {
         .threads = sample->threads, .running = sample->running, .blocked = sample->blocked, .omitted = sample->omitted};
     metrics->longest_wait_us = 0;
     FOREACH(task, sample->tasks.items, sample->tasks.count)
-        metrics->counts.by_cause[(*task)->cause] += (*task)->seen.waiting && (*task)->state != 'R';
+        metrics->counts.by_cause[(*task)->cause] += (*task)->sched.waiting && (*task)->state != 'R';
     for (const Wait *wait = waits_first(recorder->waits); wait; wait = wait->next) {
         if (wait->role != ROLE_BLOCKED || wait->ended || wait->slow)
             continue;
@@ -102,7 +103,7 @@ static void count_sample(Recorder *recorder, const Sample *sample) {
     }
 
     bool heartbeat = sample->time_mono >= recorder->heartbeat_mono;
-    logbook_sample(&recorder->book, sample->time, &metrics->counts, heartbeat);
+    record_writer_sample(&recorder->writer, sample->time, &metrics->counts, heartbeat);
     if (heartbeat) {
         recorder->heartbeat_mono = sample->time_mono + HEARTBEAT_US;
         /* Locked memory that a burst has left behind is of no use to anyone. */
@@ -140,12 +141,12 @@ static void note_lapse(Recorder *recorder, const Moment *now) {
         waits_shift_clock(recorder->waits, lapse.step_us);
         cases_shift_clock(recorder->cases, lapse.step_us);
         recorder->time += lapse.step_us;
-        logbook_remark(&recorder->book, RECORD_NOTE, now->wall, "the clock was set %s by %s",
-                       lapse.step_us > 0 ? "forward" : "back", format_duration(llabs(lapse.step_us)).text);
+        record_writer_remark(&recorder->writer, RECORD_NOTE, now->wall, "the clock was set %s by %s",
+                             lapse.step_us > 0 ? "forward" : "back", format_duration(llabs(lapse.step_us)).text);
     }
     if (lapse.gap_reason)
-        logbook_gap(&recorder->book, now->wall, lapse.gap_start, lapse.gap_end,
-                    recorder->scan_error ? "the scan failed" : lapse.gap_reason);
+        record_writer_gap(&recorder->writer, now->wall, lapse.gap_start, lapse.gap_end,
+                          recorder->scan_error ? "the scan failed" : lapse.gap_reason);
 }
 
 static void scan(Recorder *recorder) {
@@ -205,12 +206,12 @@ static int on_watchdog(sd_event_source *source, uint64_t due, void *userdata) {
 static void write_checkpoint(Recorder *recorder, const char *reason) {
     AUTO(task_list_done) TaskList waits = wait_log_open(recorder->waits);
     AUTO(incident_list_done) IncidentList incidents = incident_log_open(&recorder->incidents);
-    recorder->book.info.period_us = recorder->settings.period_us;
-    recorder->book.info.after_us = recorder->settings.after_us;
+    recorder->writer.info.period_us = recorder->settings.period_us;
+    recorder->writer.info.after_us = recorder->settings.after_us;
     /* A file is also cut at an eighth of the directory's limit. */
     const LogSettings *log = &recorder->settings.log;
-    recorder->book.checkpoint_bytes = MIN(log->max_file_bytes, log->max_total_bytes / 8) / 8;
-    logbook_checkpoint(&recorder->book, clock_now(CLOCK_REALTIME), reason, &waits, &incidents);
+    recorder->writer.checkpoint_bytes = MIN(log->max_file_bytes, log->max_total_bytes / 8) / 8;
+    record_writer_checkpoint(&recorder->writer, clock_now(CLOCK_REALTIME), reason, &waits, &incidents);
 }
 
 static void on_need_checkpoint(void *userdata) {
@@ -221,7 +222,7 @@ static void on_lost(usec_t start, usec_t end, uint64_t records, const char *reas
     AUTO(free)
     char *text =
         xasprintf("%llu record%s dropped: %s", (unsigned long long)records, records == 1 ? " was" : "s were", reason);
-    logbook_gap(&((Recorder *)userdata)->book, clock_now(CLOCK_REALTIME), start, end, text);
+    record_writer_gap(&((Recorder *)userdata)->writer, clock_now(CLOCK_REALTIME), start, end, text);
 }
 
 static bool patterns_equal(const Patterns *a, const Patterns *b) {
@@ -254,7 +255,7 @@ static void on_reloaded(const Settings *settings, const char *error, void *userd
     recorder->settings = *fresh;
     waits_configure(recorder->waits, fresh->after_us);
     details_configure(recorder->followup.details, &recorder->settings.capture);
-    log_sink_configure(recorder->book.sink, &recorder->settings.log);
+    log_pipeline_configure(recorder->writer.pipeline, &recorder->settings.log);
     write_checkpoint(recorder, "reload");
     log_notice("the configuration is reloaded");
 }
@@ -312,25 +313,25 @@ static void inherit(Recorder *recorder, const char *spool_path) {
 static void recorder_open(Recorder *recorder) {
     const RecorderSetup *setup = &recorder->setup;
     Spawner *spawner = pool_spawner(setup->probes);
-    AUTO(free) char *spool_path = log_sink_spool_path(&recorder->settings.log);
+    AUTO(free) char *spool_path = log_pipeline_spool_path(&recorder->settings.log);
     uint32_t run = (uint32_t)hash_u64(hash_u64(HASH_SEED, clock_now(CLOCK_REALTIME)), getpid());
     /* Early in a boot there may be no entropy yet, and the hash has to do. */
-    if (getrandom(&recorder->book.run, sizeof(run), GRND_NONBLOCK) != sizeof(run))
-        recorder->book.run = run;
+    if (getrandom(&recorder->writer.run, sizeof(run), GRND_NONBLOCK) != sizeof(run))
+        recorder->writer.run = run;
     uname(&recorder->system);
 
     recorder->tick = timer_new(recorder->event, on_tick, recorder);
     recorder->settled = timer_new(recorder->event, on_settled, recorder);
     recorder->watchdog = timer_new(recorder->event, on_watchdog, recorder);
     recorder->waits = waits_new(recorder->settings.after_us);
-    recorder->cases = cases_new(recorder->system.nodename, recorder->book.run);
+    recorder->cases = cases_new(recorder->system.nodename, recorder->writer.run);
     inherit(recorder, spool_path);
     announcer_open(&recorder->announcer, recorder->event, spawner, &recorder->settings);
     status_open(&recorder->status, spawner, &recorder->settings, spool_path);
 
     recorder->metrics.engine = engine_name(setup->engine);
     recorder->sampled_period_us = recorder->settings.period_us;
-    recorder->book.info = (RunInfo){
+    recorder->writer.info = (RunInfo){
         .host = recorder->system.nodename,
         .boot_id = recorder->status.here.boot_id,
         .kernel = recorder->system.release,
@@ -349,7 +350,7 @@ static void recorder_open(Recorder *recorder) {
     recorder->incidents = (IncidentLog){
         .settings = &recorder->settings,
         .cases = recorder->cases,
-        .book = &recorder->book,
+        .writer = &recorder->writer,
         .announcer = &recorder->announcer,
         .probes = setup->probes,
         .settled = recorder->settled,
@@ -369,17 +370,17 @@ static void recorder_close(Recorder *recorder) {
         settle(recorder, USEC_NEVER);
 
     AUTO(task_list_done) TaskList open_waits = wait_log_open(recorder->waits);
-    logbook_tasks(&recorder->book, RECORD_STILL, recorder->time, &open_waits);
+    record_writer_tasks(&recorder->writer, RECORD_STILL, recorder->time, &open_waits);
     unsigned unwritten = 0;
     for (const Wait *wait = waits_first(recorder->waits); wait; wait = wait->next)
         unwritten += !wait->log.written;
     if (unwritten > 0)
-        logbook_remark(&recorder->book, RECORD_NOTE, recorder->time, "the stop left no time to write %u new waits",
-                       unwritten);
-    logbook_remark(&recorder->book, RECORD_STOP, clock_now(CLOCK_REALTIME), "after %llu samples",
-                   (unsigned long long)recorder->metrics.samples);
-    log_sink_close(recorder->book.sink, deadline_mono + STOP_LOG_US);
-    deadline_mono = MIN(clock_now(CLOCK_MONOTONIC), deadline_mono + STOP_LOG_US) + STOP_SINKS_US;
+        record_writer_remark(&recorder->writer, RECORD_NOTE, recorder->time,
+                             "the stop left no time to write %u new waits", unwritten);
+    record_writer_remark(&recorder->writer, RECORD_STOP, clock_now(CLOCK_REALTIME), "after %llu samples",
+                         (unsigned long long)recorder->metrics.samples);
+    log_pipeline_close(recorder->writer.pipeline, deadline_mono + STOP_LOG_US);
+    deadline_mono = MIN(clock_now(CLOCK_MONOTONIC), deadline_mono + STOP_LOG_US) + STOP_OUTPUTS_US;
     status_close(&recorder->status, deadline_mono);
     announcer_close(&recorder->announcer, deadline_mono);
 
@@ -408,8 +409,8 @@ int recorder_run(const RecorderSetup *setup) {
     recorder->settings = *setup->settings;
     recorder->event = pool_event(setup->probes);
     recorder->running = 1;
-    int r = log_sink_new(recorder->event, pool_spawner(setup->probes), &recorder->settings.log,
-                         &(LogSinkEvents){on_need_checkpoint, on_lost, recorder}, &recorder->book.sink);
+    int r = log_pipeline_new(recorder->event, pool_spawner(setup->probes), &recorder->settings.log,
+                             &(LogPipelineEvents){on_need_checkpoint, on_lost, recorder}, &recorder->writer.pipeline);
     if (r < 0)
         return r;
 

@@ -7,16 +7,16 @@ void status_open(Status *status, Spawner *spawner, const Settings *settings, con
     *status = (Status){
         .settings = settings,
         .notifier = notifier_open(),
-        .metrics_file = sink_make(spawner, &sink_metrics_file),
-        .state_file = sink_make(spawner, &sink_state_file),
+        .metrics_file = output_make(spawner, &output_metrics_file),
+        .state_file = output_make(spawner, &output_state_file),
         .state_path = xasprintf("%s/" STATE_FILE, spool_path),
         .here = state_for_here(),
     };
 }
 
 void status_close(Status *status, usec_t deadline_mono) {
-    sink_close(&status->state_file, deadline_mono);
-    sink_close(&status->metrics_file, deadline_mono);
+    output_close(&status->state_file, deadline_mono);
+    output_close(&status->metrics_file, deadline_mono);
     notifier_close(&status->notifier);
     free(status->state_path);
     free(status->line);
@@ -62,7 +62,7 @@ static void publish_metrics(Status *status, const Metrics *metrics, usec_t time_
 
     AUTO(buffer_done) Buffer text = {0};
     present_metrics(metrics, &text);
-    sink_send_file(&status->metrics_file, status->settings->metrics_file, 0644, &text);
+    output_send_file(&status->metrics_file, status->settings->metrics_file, 0644, &text);
     status->metrics_hash = hash;
     status->metrics_mono = time_mono;
 }
@@ -98,7 +98,7 @@ static void publish_state(Status *status, const Metrics *metrics, const Waits *w
         return;
     AUTO(buffer_done) Buffer text = {0};
     state_encode(&state, &text);
-    sink_send_file(&status->state_file, status->state_path, 0644, &text);
+    output_send_file(&status->state_file, status->state_path, 0644, &text);
     status->ids_hash = ids;
     status->state_hash = rest;
     status->state_mono = time_mono;

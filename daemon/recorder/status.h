@@ -10,7 +10,7 @@
 typedef struct Status {
     const Settings *settings;
     Notifier notifier;
-    Sink metrics_file, state_file;
+    Output metrics_file, state_file;
     char *state_path, *line;
     State here;
     bool ready;

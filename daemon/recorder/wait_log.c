@@ -65,7 +65,7 @@ static RecordType advance(Wait *wait, const RunInfo *info, usec_t time_mono, boo
     return first ? RECORD_BEGIN : changed || wait->role == ROLE_RUNNING ? RECORD_CHANGE : RECORD_STILL;
 }
 
-usec_t wait_log_write(Logbook *book, Waits *waits, usec_t time, usec_t time_mono, usec_t now_mono) {
+usec_t wait_log_write(RecordWriter *writer, Waits *waits, usec_t time, usec_t time_mono, usec_t now_mono) {
     TaskList due[RECORD_END + 1] = {0};
     usec_t next_mono = USEC_NEVER;
 
@@ -82,7 +82,7 @@ usec_t wait_log_write(Logbook *book, Waits *waits, usec_t time, usec_t time_mono
             continue;
         }
         if (!wait->log.finished) {
-            RecordType type = advance(wait, &book->info, time_mono, now_mono == USEC_NEVER);
+            RecordType type = advance(wait, &writer->info, time_mono, now_mono == USEC_NEVER);
             if (type != RECORD_SAMPLE)
                 task_list_add(&due[type], wait->task);
             if (wait->ended)
@@ -94,7 +94,7 @@ usec_t wait_log_write(Logbook *book, Waits *waits, usec_t time, usec_t time_mono
     }
 
     for (RecordType type = RECORD_BEGIN; type <= RECORD_END; type++) {
-        logbook_tasks(book, type, time, &due[type]);
+        record_writer_tasks(writer, type, time, &due[type]);
         task_list_done(&due[type]);
     }
     return next_mono;

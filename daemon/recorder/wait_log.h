@@ -10,7 +10,7 @@ void wait_log_plan(Waits *waits, usec_t time_mono);
 /* Writes a slice of what is due as of the sample at `time`, and releases the waits that are done with. Returns when it
  * has to be called again at the latest, or USEC_NEVER. `now_mono` is USEC_NEVER when the recorder stops: then it waits
  * for no details, and writes only beginnings and ends. */
-usec_t wait_log_write(Logbook *book, Waits *waits, usec_t time, usec_t time_mono, usec_t now_mono);
+usec_t wait_log_write(RecordWriter *writer, Waits *waits, usec_t time, usec_t time_mono, usec_t now_mono);
 
 /* The open waits that have been written. */
 TaskList wait_log_open(const Waits *waits);

@@ -27,19 +27,19 @@ typedef struct OpenWait {
     UT_hash_handle hh;
 } OpenWait;
 
-struct Tally {
+struct BlockedTime {
     const Selection *selection;
     OpenWait *open;
     Bucket *buckets, rest[CAUSE_COUNT];
     size_t size, refusals;
 };
 
-Tally *tally_new(const Selection *selection) {
-    Tally *tally = NEW(Tally);
-    tally->selection = selection;
+BlockedTime *blocked_time_new(const Selection *selection) {
+    BlockedTime *blocked_time = NEW(BlockedTime);
+    blocked_time->selection = selection;
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
-        tally->rest[cause].sum.cause = cause;
-    return tally;
+        blocked_time->rest[cause].sum.cause = cause;
+    return blocked_time;
 }
 
 static void sum_add(WaitSum *sum, const WaitSum *more) {
@@ -48,10 +48,10 @@ static void sum_add(WaitSum *sum, const WaitSum *more) {
     sum->longest_us = MAX(sum->longest_us, more->longest_us);
 }
 
-static void evict(Tally *tally, Bucket *bucket) {
-    sum_add(&tally->rest[bucket->sum.cause].sum, &bucket->sum);
-    tally->size -= bucket->size;
-    HASH_DEL(tally->buckets, bucket); /* NOLINT(clang-analyzer-core.NullDereference): it is in the table */
+static void evict(BlockedTime *blocked_time, Bucket *bucket) {
+    sum_add(&blocked_time->rest[bucket->sum.cause].sum, &bucket->sum);
+    blocked_time->size -= bucket->size;
+    HASH_DEL(blocked_time->buckets, bucket); /* NOLINT(clang-analyzer-core.NullDereference): it is in the table */
     task_unref(bucket->sum.task);
     free(bucket);
 }
@@ -61,19 +61,19 @@ static int lightest_first(const Bucket *a, const Bucket *b) {
 }
 
 /* Sorting is tried again only after as many refusals as make it worth while. */
-static bool make_room(Tally *tally) {
-    if (tally->size < BUCKET_BUDGET)
+static bool make_room(BlockedTime *blocked_time) {
+    if (blocked_time->size < BUCKET_BUDGET)
         return true;
-    if (tally->refusals++ % (HASH_COUNT(tally->buckets) / 8 + 1) != 0)
+    if (blocked_time->refusals++ % (HASH_COUNT(blocked_time->buckets) / 8 + 1) != 0)
         return false;
-    HASH_SORT(tally->buckets, lightest_first);
+    HASH_SORT(blocked_time->buckets, lightest_first);
     Bucket *bucket, *following;
-    HASH_ITER(hh, tally->buckets, bucket, following)
-        if (bucket->open_waits == 0 && tally->size > BUCKET_BUDGET / 2)
-            evict(tally, bucket);
-    if (tally->size > BUCKET_BUDGET / 4 * 3)
-        return tally->size < BUCKET_BUDGET;
-    tally->refusals = 0;
+    HASH_ITER(hh, blocked_time->buckets, bucket, following)
+        if (bucket->open_waits == 0 && blocked_time->size > BUCKET_BUDGET / 2)
+            evict(blocked_time, bucket);
+    if (blocked_time->size > BUCKET_BUDGET / 4 * 3)
+        return blocked_time->size < BUCKET_BUDGET;
+    blocked_time->refusals = 0;
     return true;
 }
 
@@ -84,15 +84,15 @@ static uint64_t program_key(const char *host, const Task *task) {
     return hash_u64(key, task->cause);
 }
 
-static Bucket *bucket_for(Tally *tally, const char *host, const Task *task) {
+static Bucket *bucket_for(BlockedTime *blocked_time, const char *host, const Task *task) {
     uint64_t key = hash_u64(program_key(host, task), stack_hash(task->kernel_stack));
     key = hash_u64(key, user_stack_hash(task->user_stack));
     Bucket *bucket;
-    HASH_FIND(hh, tally->buckets, &key, sizeof(key), bucket);
+    HASH_FIND(hh, blocked_time->buckets, &key, sizeof(key), bucket);
     if (bucket)
         return bucket;
-    if (!make_room(tally))
-        return &tally->rest[task->cause];
+    if (!make_room(blocked_time))
+        return &blocked_time->rest[task->cause];
 
     Task *example = task_copy(task);
     strings_done(&example->cmdline);
@@ -106,14 +106,15 @@ static Bucket *bucket_for(Tally *tally, const char *host, const Task *task) {
         .size =
             sizeof(Bucket) + task_size(example) + stack_size + (task->user_stack ? task->user_stack->count * 384 : 0),
     };
-    tally->size += bucket->size;
-    HASH_ADD(hh, tally->buckets, key, sizeof(key), bucket);
+    blocked_time->size += bucket->size;
+    HASH_ADD(hh, blocked_time->buckets, key, sizeof(key), bucket);
     return bucket;
 }
 
-static void advance(Tally *tally, const TallyRun *run, OpenWait *wait, usec_t waited_us, usec_t known_us, usec_t time) {
+static void advance(BlockedTime *blocked_time, const BlockedTimeRun *run, OpenWait *wait, usec_t waited_us,
+                    usec_t known_us, usec_t time) {
     usec_t start = usec_between(usec_between(wait->waited_us, waited_us), time);
-    usec_t selected_us = selection_overlap(tally->selection, MAX(start, run->counted_until), time);
+    usec_t selected_us = selection_overlap(blocked_time->selection, MAX(start, run->counted_until), time);
     if (selected_us > 0 && !wait->summed && known_us >= run->period_us - run->period_us / 8)
         wait->known_us = known_us;
     wait->pending_us += selected_us;
@@ -122,7 +123,7 @@ static void advance(Tally *tally, const TallyRun *run, OpenWait *wait, usec_t wa
     wait->tracked = true;
 }
 
-static void pay(OpenWait *wait) {
+static void add_to_bucket(OpenWait *wait) {
     if (wait->bucket && wait->pending_us > 0) {
         sum_add(&wait->bucket->sum,
                 &(WaitSum){.waits = !wait->counted, .total_us = wait->pending_us, .longest_us = wait->known_us});
@@ -139,75 +140,78 @@ static void move_to(OpenWait *wait, Bucket *bucket) {
         bucket->open_waits++;
 }
 
-static void close_wait(Tally *tally, OpenWait *wait) {
-    pay(wait);
+static void close_wait(BlockedTime *blocked_time, OpenWait *wait) {
+    add_to_bucket(wait);
     move_to(wait, NULL);
-    HASH_DEL(tally->open, wait); /* NOLINT(clang-analyzer-core.NullDereference): it is in the table */
+    HASH_DEL(blocked_time->open, wait); /* NOLINT(clang-analyzer-core.NullDereference): it is in the table */
     free(wait);
 }
 
-static OpenWait *find_wait(const Tally *tally, uint64_t id) {
+static OpenWait *find_wait(const BlockedTime *blocked_time, uint64_t id) {
     OpenWait *wait;
-    HASH_FIND(hh, tally->open, &id, sizeof(id), wait);
+    HASH_FIND(hh, blocked_time->open, &id, sizeof(id), wait);
     return wait;
 }
 
-void tally_open(Tally *tally, const TallyRun *run, const Task *task, usec_t time) {
-    OpenWait *wait = find_wait(tally, task->wait_id);
+void blocked_time_open(BlockedTime *blocked_time, const BlockedTimeRun *run, const Task *task, usec_t time) {
+    OpenWait *wait = find_wait(blocked_time, task->wait_id);
     if (!wait) {
-        if (HASH_COUNT(tally->open) >= MAX_OPEN_WAITS)
-            close_wait(tally, tally->open);
+        if (HASH_COUNT(blocked_time->open) >= MAX_OPEN_WAITS)
+            close_wait(blocked_time, blocked_time->open);
         wait = NEW(OpenWait);
         wait->id = task->wait_id;
         wait->tid = task->tid;
         wait->counted = task->since && task->since < run->counted_until;
-        HASH_ADD(hh, tally->open, id, sizeof(wait->id), wait);
+        HASH_ADD(hh, blocked_time->open, id, sizeof(wait->id), wait);
     }
     wait->summed = task->summed;
-    advance(tally, run, wait, task->waited_us, task->waited_us, time);
+    advance(blocked_time, run, wait, task->waited_us, task->waited_us, time);
 
     bool blocked = task_is_blocked(task);
     if (wait->stack != 0 && wait->stack != stack_hash(task->kernel_stack) && task->cause != CAUSE_KERNEL_SPIN)
-        pay(wait);
+        add_to_bucket(wait);
     wait->stack = stack_hash(task->kernel_stack);
-    move_to(wait, blocked && selection_has_task(tally->selection, task) ? bucket_for(tally, run->host, task) : NULL);
+    move_to(wait, blocked && selection_has_task(blocked_time->selection, task)
+                      ? bucket_for(blocked_time, run->host, task)
+                      : NULL);
 }
 
-void tally_update(Tally *tally, const TallyRun *run, const Task *task, usec_t time, bool ended) {
-    OpenWait *wait = find_wait(tally, task->wait_id);
+void blocked_time_update(BlockedTime *blocked_time, const BlockedTimeRun *run, const Task *task, usec_t time,
+                         bool ended) {
+    OpenWait *wait = find_wait(blocked_time, task->wait_id);
     if (!wait)
         return;
     /* The eighth allows for samples that were a little less than a period apart. */
     usec_t period_us = run->period_us, sampled_us = ((task->waited_us + period_us / 8) / period_us + 1) * period_us;
-    advance(tally, run, wait, ended ? sampled_us : task->waited_us, task->waited_us, time);
+    advance(blocked_time, run, wait, ended ? sampled_us : task->waited_us, task->waited_us, time);
     if (ended)
-        close_wait(tally, wait);
+        close_wait(blocked_time, wait);
 }
 
-void tally_lose_track(Tally *tally) {
-    for (OpenWait *wait = tally->open; wait; wait = wait->hh.next)
+void blocked_time_lose_track(BlockedTime *blocked_time) {
+    for (OpenWait *wait = blocked_time->open; wait; wait = wait->hh.next)
         wait->tracked = false;
 }
 
-void tally_end_run(Tally *tally, const TallyRun *run, usec_t last_sample, void (*on_wait)(const Task *, void *),
-                   void *userdata) {
-    while (tally->open) {
-        OpenWait *wait = tally->open;
+void blocked_time_end_run(BlockedTime *blocked_time, const BlockedTimeRun *run, usec_t last_sample,
+                          void (*on_wait)(const Task *, void *), void *userdata) {
+    while (blocked_time->open) {
+        OpenWait *wait = blocked_time->open;
         if (wait->tracked && last_sample > wait->time) {
             usec_t waited_us = wait->waited_us + (last_sample - wait->time);
-            advance(tally, run, wait, waited_us, waited_us, last_sample);
+            advance(blocked_time, run, wait, waited_us, waited_us, last_sample);
             on_wait(&(Task){.wait_id = wait->id, .tid = wait->tid, .waited_us = wait->waited_us}, userdata);
         }
-        close_wait(tally, wait);
+        close_wait(blocked_time, wait);
     }
 }
 
-void tally_free(Tally *tally) {
-    while (tally->open)
-        close_wait(tally, tally->open);
-    while (tally->buckets)
-        evict(tally, tally->buckets);
-    free(tally);
+void blocked_time_free(BlockedTime *blocked_time) {
+    while (blocked_time->open)
+        close_wait(blocked_time, blocked_time->open);
+    while (blocked_time->buckets)
+        evict(blocked_time, blocked_time->buckets);
+    free(blocked_time);
 }
 
 static int largest_first(const void *a, const void *b) {
@@ -224,12 +228,12 @@ static WaitSums sorted(WaitSums sums) {
     return sums;
 }
 
-WaitSums tally_by_stack(const Tally *tally) {
+WaitSums blocked_time_by_stack(const BlockedTime *blocked_time) {
     WaitSums sums = {0};
-    for (const Bucket *bucket = tally->buckets; bucket; bucket = bucket->hh.next)
+    for (const Bucket *bucket = blocked_time->buckets; bucket; bucket = bucket->hh.next)
         if (bucket->sum.total_us > 0)
             *ARRAY_PUSH(sums.items, sums.count) = bucket->sum;
-    FOREACH(bucket, tally->rest, CAUSE_COUNT)
+    FOREACH(bucket, blocked_time->rest, CAUSE_COUNT)
         if (bucket->sum.total_us > 0)
             *ARRAY_PUSH(sums.items, sums.count) = bucket->sum;
     return sorted(sums);

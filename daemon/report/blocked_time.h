@@ -17,31 +17,32 @@ typedef struct WaitSums {
     size_t count;
 } WaitSums;
 
-typedef struct Tally Tally;
+typedef struct BlockedTime BlockedTime;
 
 /* Where a record comes from. */
-typedef struct TallyRun {
-    const char *host; /* must outlive the tally */
+typedef struct BlockedTimeRun {
+    const char *host; /* must outlive the sums */
     usec_t period_us;
     usec_t counted_until; /* an earlier run has accounted for the time up to here */
-} TallyRun;
+} BlockedTimeRun;
 
 /* The selection must outlive it. */
-NEVER_NULL Tally *tally_new(const Selection *selection);
-void tally_free(Tally *tally);
+NEVER_NULL BlockedTime *blocked_time_new(const Selection *selection);
+void blocked_time_free(BlockedTime *blocked_time);
 
 /* A whole task at `time`: its wait begins, or goes on with this stack. */
-void tally_open(Tally *tally, const TallyRun *run, const Task *task, usec_t time);
+void blocked_time_open(BlockedTime *blocked_time, const BlockedTimeRun *run, const Task *task, usec_t time);
 /* A task with only wait_id and waited_us. */
-void tally_update(Tally *tally, const TallyRun *run, const Task *task, usec_t time, bool ended);
+void blocked_time_update(BlockedTime *blocked_time, const BlockedTimeRun *run, const Task *task, usec_t time,
+                         bool ended);
 /* Records were lost, so an open wait may have ended. */
-void tally_lose_track(Tally *tally);
+void blocked_time_lose_track(BlockedTime *blocked_time);
 /* Ends all open waits. Those that are known to have lasted until the run's last sample count up to that, and are passed
  * to `on_wait` with their wait_id, tid and waited_us. */
-void tally_end_run(Tally *tally, const TallyRun *run, usec_t last_sample, void (*on_wait)(const Task *, void *),
-                   void *userdata);
+void blocked_time_end_run(BlockedTime *blocked_time, const BlockedTimeRun *run, usec_t last_sample,
+                          void (*on_wait)(const Task *, void *), void *userdata);
 
-/* The caller frees the items; the tasks stay the tally's. */
-WaitSums tally_by_stack(const Tally *tally);
+/* The caller frees the items; the tasks are only lent. */
+WaitSums blocked_time_by_stack(const BlockedTime *blocked_time);
 /* Merges the sums that differ only in the stack's outer frames. */
 WaitSums wait_sums_by_kind(const WaitSums *by_stack);

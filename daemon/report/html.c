@@ -46,7 +46,7 @@ const char *html_severity(const Incident *incident) {
 
 /* A warning before a notice, one with no recovery before one with, and then by tasks times duration. */
 static int worst_first(const void *a, const void *b) {
-    const Incident *x = (*(Story *const *)a)->incident, *y = (*(Story *const *)b)->incident;
+    const Incident *x = (*(ReportedIncident *const *)a)->incident, *y = (*(ReportedIncident *const *)b)->incident;
     int rank = 2 * (incident_is_warning(y) - incident_is_warning(x)) + (!y->end - !x->end);
     double harm =
         (double)y->peak_tasks * (double)incident_duration(y) - (double)x->peak_tasks * (double)incident_duration(x);
@@ -84,8 +84,8 @@ static void append_figure(Buffer *out, const char *label, Buffer *words) {
     buffer_puts(out, "</div>");
 }
 
-static void append_figures(Buffer *out, const Report *report, const Story *story) {
-    const Incident *incident = story->incident;
+static void append_figures(Buffer *out, const Report *report, const ReportedIncident *reported) {
+    const Incident *incident = reported->incident;
     AUTO(buffer_done) Buffer words = {0};
     buffer_puts(out, "<dl class=\"figures\">");
     if (report->recording_count > 1) {
@@ -98,16 +98,16 @@ static void append_figures(Buffer *out, const Report *report, const Story *story
     append_figure(out, "Lasted", &words);
     words_count(&words, incident->peak_tasks, "task");
     append_figure(out, "Blocked at the peak", &words);
-    buffer_puts(&words, outcome_text(story->outcome)->label);
+    buffer_puts(&words, outcome_text(reported->outcome)->label);
     append_figure(out, "Outcome", &words);
     buffer_puts(out, "</dl>\n");
 }
 
 /* "mkdir[2541] backup.service waits for an RPC reply in mkdir(/mnt/backup/2026), and holds up 38 tasks." */
-static void words_culprit(Buffer *out, const Story *story) {
-    const TaskGroup *first = story->chain.items;
+static void words_culprit(Buffer *out, const ReportedIncident *reported) {
+    const TaskGroup *first = reported->chain.items;
     size_t victims = 0;
-    for (size_t i = 1; i < story->chain.count && first[i].depth > 0; i++)
+    for (size_t i = 1; i < reported->chain.count && first[i].depth > 0; i++)
         victims += first[i].count;
     words_group_who(out, first);
     buffer_putc(out, ' ');
@@ -117,7 +117,7 @@ static void words_culprit(Buffer *out, const Story *story) {
         words_call(out, first->tasks.items[0], first->one_path);
     }
     if (victims > 0) {
-        buffer_printf(out, ", and holds up %s", story->incident->tasks_omitted > 0 ? "at least " : "");
+        buffer_printf(out, ", and holds up %s", reported->incident->tasks_omitted > 0 ? "at least " : "");
         words_count(out, victims, "other task");
     }
     buffer_putc(out, '.');
@@ -138,7 +138,7 @@ void html_advice(Buffer *out, const Incident *incident) {
     append_remark(out, "Next", &words);
 }
 
-static void append_verdict(Buffer *out, const Report *report, const Story *worst) {
+static void append_verdict(Buffer *out, const Report *report, const ReportedIncident *worst) {
     AUTO(buffer_done) Buffer words = {0};
     buffer_printf(out, "<section id=\"verdict\" class=\"%s\">\n", worst ? html_severity(worst->incident) : "calm");
     if (!worst) {
@@ -148,13 +148,13 @@ static void append_verdict(Buffer *out, const Report *report, const Story *worst
     }
 
     const Incident *incident = worst->incident;
-    if (report->story_count > 1)
-        buffer_printf(out, "<p class=\"faint\">The worst of %zu incidents</p>", report->story_count);
+    if (report->incident_count > 1)
+        buffer_printf(out, "<p class=\"faint\">The worst of %zu incidents</p>", report->incident_count);
     words_summary(&words, incident);
     html_flush(out, "h1", NULL, &words);
     append_figures(out, report, worst);
-    FOREACH(coincidence, report->coincidences, MIN(report->coincidence_count, 5)) {
-        words_coincidence(&words, coincidence);
+    FOREACH(shared_stall, report->shared_stalls, MIN(report->shared_stall_count, 5)) {
+        words_shared_stall(&words, shared_stall);
         append_remark(out, "Shared", &words);
     }
     if (outcome_text(worst->outcome)->sentence) {
@@ -169,8 +169,8 @@ static void append_verdict(Buffer *out, const Report *report, const Story *worst
     buffer_puts(out, "</section>\n");
 }
 
-static void append_list_row(Buffer *out, const Story *story, bool has_section) {
-    const Incident *incident = story->incident;
+static void append_list_row(Buffer *out, const ReportedIncident *reported, bool has_section) {
+    const Incident *incident = reported->incident;
     AUTO(buffer_done) Buffer words = {0};
     buffer_printf(out, "<tr class=\"%s\"><td class=\"name\">%s</td>", html_severity(incident),
                   format_local_time(incident->start).text);
@@ -182,32 +182,32 @@ static void append_list_row(Buffer *out, const Story *story, bool has_section) {
     markup_escape(out, words.data);
     buffer_printf(out, "</a></td><td class=\"number\">%u</td><td class=\"number\">%s</td><td class=\"name\">%s</td>",
                   incident->peak_tasks, format_duration(incident_duration(incident)).text,
-                  outcome_text(story->outcome)->label);
+                  outcome_text(reported->outcome)->label);
     html_element(out, "td", "code name", incident->id);
     buffer_puts(out, "</tr>\n");
 }
 
-static size_t rank_of(const Story *story, Story *const *ranked, size_t count) {
+static size_t rank_of(const ReportedIncident *reported, ReportedIncident *const *ranked, size_t count) {
     size_t rank = 0;
-    while (rank < count && ranked[rank] != story)
+    while (rank < count && ranked[rank] != reported)
         rank++;
     return rank;
 }
 
-static void append_list(Buffer *out, const Report *report, Story *const *ranked) {
-    size_t count = MIN(report->story_count, LIST_ROWS);
+static void append_list(Buffer *out, const Report *report, ReportedIncident *const *ranked) {
+    size_t count = MIN(report->incident_count, LIST_ROWS);
     buffer_puts(out, "<section id=\"incidents\"><h2>Incidents</h2>\n<table><thead><tr><th>Began</th><th>Host</th>"
                      "<th>What happened</th><th class=\"number\">Tasks</th><th class=\"number\">Lasted</th>"
                      "<th>Outcome</th><th>Id</th></tr></thead>\n");
-    FOREACH(story, report->stories, report->story_count) {
-        size_t rank = rank_of(*story, ranked, count);
+    FOREACH(reported, report->incidents, report->incident_count) {
+        size_t rank = rank_of(*reported, ranked, count);
         if (rank < count)
-            append_list_row(out, *story, rank < SECTIONS);
+            append_list_row(out, *reported, rank < SECTIONS);
     }
     buffer_puts(out, "</table>\n");
-    if (report->story_count > SECTIONS)
+    if (report->incident_count > SECTIONS)
         buffer_printf(out, "<p class=\"faint\">Of %zu incidents, the worst %zu are listed and %d follow in full.</p>\n",
-                      report->story_count, count, SECTIONS);
+                      report->incident_count, count, SECTIONS);
     buffer_puts(out, "</section>\n");
 }
 
@@ -277,10 +277,10 @@ static void append_foot(Buffer *out, const Report *report) {
 
 void report_write_html(const Report *report, Output *output) {
     Buffer *out = &output->text;
-    AUTO(free) Story **ranked = xcalloc(report->story_count, sizeof(Story *));
-    for (size_t i = 0; i < report->story_count; i++)
-        ranked[i] = report->stories[i];
-    qsort(ranked, report->story_count, sizeof(Story *), worst_first);
+    AUTO(free) ReportedIncident **ranked = xcalloc(report->incident_count, sizeof(ReportedIncident *));
+    for (size_t i = 0; i < report->incident_count; i++)
+        ranked[i] = report->incidents[i];
+    qsort(ranked, report->incident_count, sizeof(ReportedIncident *), worst_first);
 
     append_head(out, report);
     append_verdict(out, report, ranked[0]);
@@ -289,10 +289,10 @@ void report_write_html(const Report *report, Output *output) {
         html_timeline(out, report, NULL, report->first, report->last);
         buffer_puts(out, "</section>\n");
     }
-    if (report->story_count > 1)
+    if (report->incident_count > 1)
         append_list(out, report, ranked);
-    FOREACH(story, ranked, MIN(report->story_count, SECTIONS)) {
-        html_incident(out, report, *story, story != ranked);
+    FOREACH(reported, ranked, MIN(report->incident_count, SECTIONS)) {
+        html_incident(out, report, *reported, reported != ranked);
         if (!output_pass(output))
             return;
     }

@@ -20,6 +20,6 @@ void html_anchor(Buffer *out, const Incident *incident);
 void html_timeline(Buffer *out, const Report *report, const char *host, usec_t start, usec_t end);
 /* The lines "Evidence" and "Next". */
 void html_advice(Buffer *out, const Incident *incident);
-void html_incident(Buffer *out, const Report *report, const Story *story, bool with_advice);
+void html_incident(Buffer *out, const Report *report, const ReportedIncident *reported, bool with_advice);
 /* "warning" or "notice" */
 const char *html_severity(const Incident *incident);

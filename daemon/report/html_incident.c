@@ -40,21 +40,21 @@ static void append_chain_row(Buffer *out, const Incident *incident, const TaskGr
     buffer_puts(out, "</tr>\n");
 }
 
-static void append_chain(Buffer *out, const Story *story) {
-    size_t shown = MIN(story->chain.count, CHAIN_ROWS), rest = story->incident->tasks_omitted;
+static void append_chain(Buffer *out, const ReportedIncident *reported) {
+    size_t shown = MIN(reported->chain.count, CHAIN_ROWS), rest = reported->incident->tasks_omitted;
     buffer_puts(out, "<h3>Who waited for whom</h3>\n<table class=\"chain\"><thead><tr><th>Task</th><th>Call</th>"
                      "<th>Wait</th><th class=\"number\">Longest</th><th>When</th></tr></thead>\n");
-    for (size_t i = 0; i < story->chain.count; i++)
+    for (size_t i = 0; i < reported->chain.count; i++)
         if (i < shown)
-            append_chain_row(out, story->incident, &story->chain.items[i]);
+            append_chain_row(out, reported->incident, &reported->chain.items[i]);
         else
-            rest += story->chain.items[i].count;
+            rest += reported->chain.items[i].count;
     if (rest > 0)
         buffer_printf(out, "<tr><td colspan=\"5\" class=\"faint\">and %zu more</td></tr>\n", rest);
     buffer_puts(out, "</table>\n");
 }
 
-static void append_facts(Buffer *out, const Facts *facts) {
+static void append_facts(Buffer *out, const HostEvidence *facts) {
     for (size_t i = 0; i < facts->names.count; i++) {
         bool repeated = i > 0 && streq(facts->names.items[i], facts->names.items[i - 1]);
         html_element(out, "dt", NULL, repeated ? "" : facts->names.items[i]);
@@ -67,7 +67,7 @@ static void append_evidence(Buffer *out, const Incident *incident) {
     if (incident->evidence_count > 0)
         buffer_puts(out, "<h3>What the host said</h3>\n");
     for (size_t i = 0; i < incident->evidence_count; i++) {
-        const Facts *facts = &incident->evidence[i];
+        const HostEvidence *facts = &incident->evidence[i];
         buffer_printf(out, "<details%s><summary>%s after the onset</summary><dl>",
                       i == 0 || i + 1 == incident->evidence_count ? " open" : "",
                       format_duration(usec_between(incident->start, facts->time)).text);
@@ -78,8 +78,8 @@ static void append_evidence(Buffer *out, const Incident *incident) {
 
 static bool decides(const Task *task, const char *frame) {
     size_t length = frame_name_length(frame);
-    if (task->evidence)
-        FOREACH(other, task->evidence->frames.items, task->evidence->frames.count)
+    if (task->deciding_frames)
+        FOREACH(other, task->deciding_frames->frames.items, task->deciding_frames->frames.count)
             if (frame_name_length(*other) == length && strncmp(*other, frame, length) == 0)
                 return true;
     return false;
@@ -145,8 +145,8 @@ static void append_stacks(Buffer *out, const Incident *incident) {
                       groups.count - STACK_GROUPS);
 }
 
-static void append_heading(Buffer *out, const Story *story) {
-    const Incident *incident = story->incident;
+static void append_heading(Buffer *out, const ReportedIncident *reported) {
+    const Incident *incident = reported->incident;
     AUTO(buffer_done) Buffer words = {0};
     buffer_printf(&words, "Incident %s on %s", incident->id, incident->host);
     html_flush(out, "h2", NULL, &words);
@@ -161,17 +161,17 @@ static void append_heading(Buffer *out, const Story *story) {
     }
     buffer_printf(&words, ", and %s after %s. ", incident->end ? "recovered" : "was still going on",
                   format_duration(incident_duration(incident)).text);
-    const char *sentence = outcome_text(story->outcome)->sentence;
+    const char *sentence = outcome_text(reported->outcome)->sentence;
     buffer_puts(&words, sentence ? sentence : "");
     html_flush(out, "p", NULL, &words);
 }
 
-void html_incident(Buffer *out, const Report *report, const Story *story, bool with_advice) {
-    const Incident *incident = story->incident;
+void html_incident(Buffer *out, const Report *report, const ReportedIncident *reported, bool with_advice) {
+    const Incident *incident = reported->incident;
     buffer_printf(out, "<section class=\"incident %s\" id=\"", html_severity(incident));
     html_anchor(out, incident);
     buffer_puts(out, "\">\n");
-    append_heading(out, story);
+    append_heading(out, reported);
     if (with_advice)
         html_advice(out, incident);
 
@@ -180,8 +180,8 @@ void html_incident(Buffer *out, const Report *report, const Story *story, bool w
         (incident_duration(incident) + 2 * margin_us) * ZOOM_FACTOR < report->last - report->first)
         html_timeline(out, report, incident->host, usec_between(margin_us, incident->start),
                       incident->last_seen + margin_us);
-    if (story->chain.count > 0) {
-        append_chain(out, story);
+    if (reported->chain.count > 0) {
+        append_chain(out, reported);
         append_evidence(out, incident);
         append_stacks(out, incident);
     }

@@ -34,7 +34,7 @@ static unsigned round_up(unsigned peak) {
     return MAX((peak + power - 1) / power, 1) * power;
 }
 
-static unsigned height_up_to(const Step *step, Cause cause) {
+static unsigned height_up_to(const TimelineStep *step, Cause cause) {
     unsigned sum = 0;
     for (Cause below = 0; step && below <= cause; below++)
         sum += step->by_cause[below];
@@ -42,7 +42,7 @@ static unsigned height_up_to(const Step *step, Cause cause) {
 }
 
 /* Each area reaches down to the axis, and the next covers its lower part. */
-static void draw_areas(Buffer *out, Chart *chart, const Step *const *columns, unsigned scale) {
+static void draw_areas(Buffer *out, Chart *chart, const TimelineStep *const *columns, unsigned scale) {
     for (Cause cause = CAUSE_COUNT; cause-- > 0;) {
         bool present = false;
         FOREACH(step, columns, COLUMNS)
@@ -96,8 +96,8 @@ static void draw_gaps(Buffer *out, Chart *chart, const Recording *recording) {
 
 static void draw_incidents(Buffer *out, Chart *chart, const Recording *recording, bool warnings) {
     unsigned covered = 0, first, last;
-    FOREACH(story, chart->report->stories, chart->report->story_count) {
-        const Incident *incident = (*story)->incident;
+    FOREACH(reported, chart->report->incidents, chart->report->incident_count) {
+        const Incident *incident = (*reported)->incident;
         if (incident_is_warning(incident) != warnings || !streq(incident->host, recording->info.host) ||
             !columns_of(chart, incident->start, incident->last_seen, &first, &last) || last <= covered)
             continue;
@@ -112,7 +112,7 @@ static void draw_incidents(Buffer *out, Chart *chart, const Recording *recording
 }
 
 static void draw_lane(Buffer *out, Chart *chart, const Recording *recording, bool named) {
-    const Step *columns[COLUMNS] = {0};
+    const TimelineStep *columns[COLUMNS] = {0};
     unsigned peak = 0, first, end;
     FOREACH(step, recording->timeline.steps, recording->timeline.count) {
         if (!columns_of(chart, step->start, step->end, &first, &end))
@@ -187,8 +187,8 @@ static void draw_legend(Buffer *out, const Chart *chart, size_t lanes_omitted) {
 }
 
 static bool has_incident(const Report *report, const Recording *recording) {
-    FOREACH(story, report->stories, report->story_count)
-        if (streq((*story)->incident->host, recording->info.host))
+    FOREACH(reported, report->incidents, report->incident_count)
+        if (streq((*reported)->incident->host, recording->info.host))
             return true;
     return false;
 }

@@ -395,15 +395,15 @@ static void redact_host(Redactor *redactor, Report *report, char **host, bool ha
 static void redact_all(Redactor *redactor, Report *report) {
     FOREACH(recording, report->recordings, report->recording_count)
         redact_host(redactor, report, &recording->info.host, true);
-    FOREACH(story, report->stories, report->story_count) {
-        redact_host(redactor, report, &(*story)->incident->host, false);
-        redact_incident(redactor, (*story)->incident);
+    FOREACH(reported, report->incidents, report->incident_count) {
+        redact_host(redactor, report, &(*reported)->incident->host, false);
+        redact_incident(redactor, (*reported)->incident);
     }
     FOREACH(sum, report->stacks.items, report->stacks.count)
         if (sum->task)
             redact_task(redactor, sum->task);
-    FOREACH(coincidence, report->coincidences, report->coincidence_count)
-        apply(redactor, rewrite_host, &coincidence->server);
+    FOREACH(shared_stall, report->shared_stalls, report->shared_stall_count)
+        apply(redactor, rewrite_host, &shared_stall->server);
     FOREACH(gap, report->gaps.items, report->gaps.count)
         apply(redactor, rewrite_text, &gap->reason);
     apply_to_all(redactor, &report->notes);

@@ -12,55 +12,55 @@
 #define MIN_TIMELINE_STEPS 64
 #define DEFAULT_PERIOD_US (2 * SEC)
 
-/* What has been read of a run, from its full or from its brief files. */
-typedef struct Run {
+/* What has been read of a run, from its full or from its digests. */
+typedef struct RunProgress {
     uint64_t key, first_seq, last_seq;
     usec_t last_time;
     bool has_holes;
     UT_hash_handle hh;
-} Run;
+} RunProgress;
 
-/* The place in one recording's full files, or in its brief ones. */
-typedef struct Place {
+/* The place in one recording's full files, or in its digests. */
+typedef struct ScanPosition {
     Recording *recording;
-    bool brief, is_stream, being_written;
-    Run *run;
+    bool digest, is_stream, being_written;
+    RunProgress *run;
     uint32_t run_id;
-    TallyRun tally_run;
+    BlockedTimeRun time_run;
     usec_t last_time, last_sample;
     usec_t skipped_until; /* the end of the files before the selected time */
     usec_t first_start;   /* of the first file that was read, if its name says */
     bool stopped, after_damage;
-} Place;
+} ScanPosition;
 
-typedef struct Reading {
+typedef struct ReportScan {
     Report *report;
     ReportProgress progress;
     uint64_t done_bytes, total_bytes, notes_omitted;
-    Run *runs;
-    Place place;
-} Reading;
+    RunProgress *runs;
+    ScanPosition place;
+} ReportScan;
 
 void report_done(Report *report) {
     FOREACH(recording, report->recordings, report->recording_count) {
         record_done(&(Record){.info = recording->info});
         timeline_done(&recording->timeline);
     }
-    FOREACH(coincidence, report->coincidences, report->coincidence_count) {
-        free(coincidence->server);
-        free(coincidence->stories);
+    FOREACH(shared_stall, report->shared_stalls, report->shared_stall_count) {
+        free(shared_stall->server);
+        free(shared_stall->incidents);
     }
-    free(report->coincidences);
+    free(report->shared_stalls);
     free(report->recordings);
-    free(report->stories);
+    free(report->incidents);
     free(report->stacks.items);
     gaps_done(&report->gaps);
     strings_done(&report->notes);
     strings_done(&report->problems);
-    if (report->story_store)
-        stories_free(report->story_store);
-    if (report->tally)
-        tally_free(report->tally);
+    if (report->incident_store)
+        reported_incidents_free(report->incident_store);
+    if (report->blocked_time)
+        blocked_time_free(report->blocked_time);
     *report = (Report){0};
 }
 
@@ -71,56 +71,57 @@ static void add_line(Strings *lines, size_t limit, char *line) {
         free(line);
 }
 
-static void add_gap(Reading *reading, usec_t start, usec_t end, const char *reason, bool inferred) {
-    if (selection_has_span(reading->report->selection, MIN(start, end), MAX(start, end)))
-        gaps_add(&reading->report->gaps, reading->place.recording->info.host, start, end, reason, inferred);
+static void add_gap(ReportScan *scan, usec_t start, usec_t end, const char *reason, bool inferred) {
+    if (selection_has_span(scan->report->selection, MIN(start, end), MAX(start, end)))
+        gaps_add(&scan->report->gaps, scan->place.recording->info.host, start, end, reason, inferred);
 }
 
-static uint64_t run_key(const Place *place, uint32_t id, bool brief) {
-    return hash_u64(hash_u64(HASH_SEED, id), brief) ^ hash_string(HASH_SEED, place->recording->info.host);
+static uint64_t run_key(const ScanPosition *place, uint32_t id, bool digest) {
+    return hash_u64(hash_u64(HASH_SEED, id), digest) ^ hash_string(HASH_SEED, place->recording->info.host);
 }
 
-static Run *find_run(const Reading *reading, uint32_t id, bool brief) {
-    uint64_t key = run_key(&reading->place, id, brief);
-    Run *run;
-    HASH_FIND(hh, reading->runs, &key, sizeof(key), run);
+static RunProgress *find_run(const ReportScan *scan, uint32_t id, bool digest) {
+    uint64_t key = run_key(&scan->place, id, digest);
+    RunProgress *run;
+    HASH_FIND(hh, scan->runs, &key, sizeof(key), run);
     return run;
 }
 
-static void forget_oldest_run(Reading *reading) {
-    Run *oldest = reading->runs;
-    HASH_DEL(reading->runs, oldest);
+static void forget_oldest_run(ReportScan *scan) {
+    RunProgress *oldest = scan->runs;
+    HASH_DEL(scan->runs, oldest);
     free(oldest);
 }
 
-static void update_story(const Task *task, void *stories) {
-    stories_update_wait(stories, task);
+static void update_incident(const Task *task, void *incidents) {
+    reported_incidents_update_wait(incidents, task);
 }
 
-static void end_run(Reading *reading, Outcome outcome) {
-    Place *place = &reading->place;
-    Report *report = reading->report;
-    tally_end_run(report->tally, &place->tally_run, place->last_sample, update_story, report->story_store);
-    stories_end_run(report->story_store, outcome);
+static void end_run(ReportScan *scan, Outcome outcome) {
+    ScanPosition *place = &scan->place;
+    Report *report = scan->report;
+    blocked_time_end_run(report->blocked_time, &place->time_run, place->last_sample, update_incident,
+                         report->incident_store);
+    reported_incidents_end_run(report->incident_store, outcome);
 }
 
-static void leave_place(Reading *reading) {
-    const Place *place = &reading->place;
+static void leave_place(ReportScan *scan) {
+    const ScanPosition *place = &scan->place;
     if (place->run && place->after_damage)
-        add_gap(reading, place->last_time, place->last_time + place->recording->info.period_us,
+        add_gap(scan, place->last_time, place->last_time + place->recording->info.period_us,
                 "damaged records, to the end of the recording", false);
-    end_run(reading, place->being_written && !place->stopped ? OUTCOME_OPEN
-                     : place->stopped                        ? OUTCOME_STOPPED
-                     : place->after_damage                   ? OUTCOME_UNKNOWN
-                                                             : OUTCOME_CUT);
+    end_run(scan, place->being_written && !place->stopped ? OUTCOME_OPEN
+                  : place->stopped                        ? OUTCOME_STOPPED
+                  : place->after_damage                   ? OUTCOME_UNKNOWN
+                                                          : OUTCOME_CUT);
 }
 
-static void lose_track(Reading *reading) {
-    stories_lose_track(reading->report->story_store);
-    tally_lose_track(reading->report->tally);
+static void lose_track(ReportScan *scan) {
+    reported_incidents_lose_track(scan->report->incident_store);
+    blocked_time_lose_track(scan->report->blocked_time);
 }
 
-static const char *reason_between_runs(const Place *place, bool rebooted) {
+static const char *reason_between_runs(const ScanPosition *place, bool rebooted) {
     if (place->after_damage)
         return "damaged records";
     if (rebooted)
@@ -128,49 +129,49 @@ static const char *reason_between_runs(const Place *place, bool rebooted) {
     return place->stopped ? "the recorder was not running" : "the recorder ended with no orderly stop";
 }
 
-static void begin_run(Reading *reading, const Record *record) {
-    Place *place = &reading->place;
+static void begin_run(ReportScan *scan, const Record *record) {
+    ScanPosition *place = &scan->place;
     const char *boot_id = place->recording->info.boot_id;
     bool rebooted = boot_id && record->info.boot_id && !streq(boot_id, record->info.boot_id);
     if (place->run) {
-        end_run(reading, rebooted ? OUTCOME_REBOOTED : place->stopped ? OUTCOME_STOPPED : OUTCOME_CUT);
-        if (!place->brief)
-            add_gap(reading, place->last_time, record->time, reason_between_runs(place, rebooted), false);
-    } else if (place->after_damage && place->first_start && !place->brief) {
-        add_gap(reading, place->first_start, record->time, "damaged records", false);
-    } else if (place->skipped_until && !place->brief && streq(record->text, "start")) {
-        add_gap(reading, place->skipped_until, record->time, "the recorder was not running", false);
+        end_run(scan, rebooted ? OUTCOME_REBOOTED : place->stopped ? OUTCOME_STOPPED : OUTCOME_CUT);
+        if (!place->digest)
+            add_gap(scan, place->last_time, record->time, reason_between_runs(place, rebooted), false);
+    } else if (place->after_damage && place->first_start && !place->digest) {
+        add_gap(scan, place->first_start, record->time, "damaged records", false);
+    } else if (place->skipped_until && !place->digest && streq(record->text, "start")) {
+        add_gap(scan, place->skipped_until, record->time, "the recorder was not running", false);
     }
 
-    place->tally_run.host = place->recording->info.host;
-    place->tally_run.counted_until = place->last_sample;
+    place->time_run.host = place->recording->info.host;
+    place->time_run.counted_until = place->last_sample;
     place->run_id = record->run;
-    place->run = find_run(reading, record->run, place->brief);
+    place->run = find_run(scan, record->run, place->digest);
     if (place->run)
         return;
-    if (HASH_COUNT(reading->runs) >= MAX_RUNS)
-        forget_oldest_run(reading);
-    place->run = NEW(Run);
-    *place->run = (Run){.key = run_key(place, record->run, place->brief), .first_seq = record->seq};
-    HASH_ADD(hh, reading->runs, key, sizeof(uint64_t), place->run);
+    if (HASH_COUNT(scan->runs) >= MAX_RUNS)
+        forget_oldest_run(scan);
+    place->run = NEW(RunProgress);
+    *place->run = (RunProgress){.key = run_key(place, record->run, place->digest), .first_seq = record->seq};
+    HASH_ADD(hh, scan->runs, key, sizeof(uint64_t), place->run);
 }
 
 /* Follows the runs and their numbers. Returns false for a record that has been read before. The time counts too, so
  * that one number that damage has raised does not hide all the records after it. */
-static bool follow_numbers(Reading *reading, const Record *record) {
-    Place *place = &reading->place;
+static bool follow_numbers(ReportScan *scan, const Record *record) {
+    ScanPosition *place = &scan->place;
     bool same_run = place->run && place->run_id == record->run;
-    const Run *known = same_run ? place->run : find_run(reading, record->run, place->brief);
+    const RunProgress *known = same_run ? place->run : find_run(scan, record->run, place->digest);
     if (known && record->seq <= known->last_seq && record->time <= known->last_time)
         return false;
 
     if (!same_run) {
-        begin_run(reading, record);
-    } else if (place->brief ? place->after_damage : record->seq > place->run->last_seq + 1) {
-        add_gap(reading, place->last_time, record->time,
-                place->after_damage ? "damaged records" : "records are missing", !place->after_damage);
+        begin_run(scan, record);
+    } else if (place->digest ? place->after_damage : record->seq > place->run->last_seq + 1) {
+        add_gap(scan, place->last_time, record->time, place->after_damage ? "damaged records" : "records are missing",
+                !place->after_damage);
         place->run->has_holes = true;
-        lose_track(reading);
+        lose_track(scan);
     }
     place->run->last_seq = record->seq;
     place->run->last_time = place->last_time = record->time;
@@ -179,9 +180,9 @@ static bool follow_numbers(Reading *reading, const Record *record) {
     return true;
 }
 
-/* Whether the full form of this brief record has been read. */
-static bool was_read_in_full(const Reading *reading, const Record *record) {
-    const Run *full = find_run(reading, record->run, false);
+/* Whether the full form of this digest has been read. */
+static bool was_read_in_full(const ReportScan *scan, const Record *record) {
+    const RunProgress *full = find_run(scan, record->run, false);
     return full && !full->has_holes && record->seq >= full->first_seq && record->seq <= full->last_seq;
 }
 
@@ -194,93 +195,93 @@ static void take_run_info(Recording *recording, Record *record) {
     record->info = old;
 }
 
-static void take_sample(Reading *reading, const Record *record) {
-    const Selection *selection = reading->report->selection;
-    Recording *recording = reading->place.recording;
-    reading->place.last_sample = record->time;
+static void take_sample(ReportScan *scan, const Record *record) {
+    const Selection *selection = scan->report->selection;
+    Recording *recording = scan->place.recording;
+    scan->place.last_sample = record->time;
     if (!selection_has_span(selection, record->time, record->time))
         return;
     recording->samples++;
-    timeline_add(&recording->timeline, record->time, reading->place.tally_run.period_us, &record->counts,
+    timeline_add(&recording->timeline, record->time, scan->place.time_run.period_us, &record->counts,
                  selection->causes);
 }
 
-static void take_tasks(Reading *reading, const Record *record) {
-    Report *report = reading->report;
-    const TallyRun *run = &reading->place.tally_run;
+static void take_tasks(ReportScan *scan, const Record *record) {
+    Report *report = scan->report;
+    const BlockedTimeRun *run = &scan->place.time_run;
     FOREACH(task, record->tasks.items, record->tasks.count) {
         if (record->type == RECORD_STILL || record->type == RECORD_END)
-            tally_update(report->tally, run, *task, record->time, record->type == RECORD_END);
+            blocked_time_update(report->blocked_time, run, *task, record->time, record->type == RECORD_END);
         else
-            tally_open(report->tally, run, *task, record->time);
-        stories_update_wait(report->story_store, *task);
+            blocked_time_open(report->blocked_time, run, *task, record->time);
+        reported_incidents_update_wait(report->incident_store, *task);
     }
 }
 
-static void add_note(Reading *reading, usec_t time, const char *text) {
-    Report *report = reading->report;
+static void add_note(ReportScan *scan, usec_t time, const char *text) {
+    Report *report = scan->report;
     if (!text || !selection_has_span(report->selection, time, time))
         return;
-    reading->notes_omitted += report->notes.count >= MAX_NOTES;
+    scan->notes_omitted += report->notes.count >= MAX_NOTES;
     add_line(&report->notes, MAX_NOTES,
-             xasprintf("%s at %s: %.500s", reading->place.recording->info.host, format_local_time(time).text, text));
+             xasprintf("%s at %s: %.500s", scan->place.recording->info.host, format_local_time(time).text, text));
 }
 
-static void take_content(Reading *reading, Record *record) {
-    Report *report = reading->report;
+static void take_content(ReportScan *scan, Record *record) {
+    Report *report = scan->report;
     FOREACH(incident, record->incidents.items, record->incidents.count) {
         if (!(*incident)->host)
-            (*incident)->host = xstrdup(reading->place.recording->info.host);
-        stories_add(report->story_store, *incident, record->time);
+            (*incident)->host = xstrdup(scan->place.recording->info.host);
+        reported_incidents_add(report->incident_store, *incident, record->time);
     }
-    take_tasks(reading, record);
+    take_tasks(scan, record);
 
     if (record->type == RECORD_SAMPLE)
-        take_sample(reading, record);
+        take_sample(scan, record);
     else if (record->type == RECORD_GAP && record->gap_start && record->gap_end)
-        add_gap(reading, record->gap_start, record->gap_end, record->text ? record->text : "no reason given", false);
+        add_gap(scan, record->gap_start, record->gap_end, record->text ? record->text : "no reason given", false);
     else if (record->type == RECORD_NOTE)
-        add_note(reading, record->time, record->text);
-    if (record->type == RECORD_SAMPLE || record->brief)
-        stories_advance(report->story_store, record->time);
+        add_note(scan, record->time, record->text);
+    if (record->type == RECORD_SAMPLE || record->digest)
+        reported_incidents_advance(report->incident_store, record->time);
 }
 
-static void take_record(Reading *reading, Record *record) {
-    Place *place = &reading->place;
+static void take_record(ReportScan *scan, Record *record) {
+    ScanPosition *place = &scan->place;
     Recording *recording = place->recording;
-    reading->report->records++;
+    scan->report->records++;
     /* A pipe could not be asked beforehand what it holds, and may mix both kinds of file. */
     if (place->is_stream && record->info.host && !recording->has_records)
         string_replace(&recording->info.host, record->info.host);
     recording->has_records = true;
-    if (record->brief != place->brief && place->is_stream) {
-        leave_place(reading);
-        *place = (Place){.recording = recording, .brief = record->brief, .is_stream = true};
+    if (record->digest != place->digest && place->is_stream) {
+        leave_place(scan);
+        *place = (ScanPosition){.recording = recording, .digest = record->digest, .is_stream = true};
     }
 
     bool first = !place->run;
-    if (!follow_numbers(reading, record))
+    if (!follow_numbers(scan, record))
         return;
-    recording->has_full_files = recording->has_full_files || !place->brief;
-    if (selection_has_span(reading->report->selection, record->time, record->time)) {
+    recording->has_full_files = recording->has_full_files || !place->digest;
+    if (selection_has_span(scan->report->selection, record->time, record->time)) {
         recording->first = recording->first ? MIN(recording->first, record->time) : record->time;
         recording->last = MAX(recording->last, record->time);
     }
     if (record->type == RECORD_CHECKPOINT)
         take_run_info(recording, record);
-    place->tally_run.period_us = recording->info.period_us ? recording->info.period_us : DEFAULT_PERIOD_US;
+    place->time_run.period_us = recording->info.period_us ? recording->info.period_us : DEFAULT_PERIOD_US;
     if (first && record->tasks_omitted > 0) {
         AUTO(free)
         char *text =
             xasprintf("%u waits began before the first file that was read, and are not summed", record->tasks_omitted);
-        add_note(reading, MAX(record->time, reading->report->selection->since), text);
+        add_note(scan, MAX(record->time, scan->report->selection->since), text);
     }
-    if (!place->brief || !was_read_in_full(reading, record))
-        take_content(reading, record);
+    if (!place->digest || !was_read_in_full(scan, record))
+        take_content(scan, record);
 }
 
-static void note_problems(Reading *reading, const Source *source, const Reader *reader, int error) {
-    Strings *problems = &reading->report->problems;
+static void note_problems(ReportScan *scan, const Source *source, const Reader *reader, int error) {
+    Strings *problems = &scan->report->problems;
     const char *path = source->path;
     if (reader->oversized > 0)
         add_line(problems, MAX_PROBLEMS,
@@ -311,89 +312,90 @@ static void note_problems(Reading *reading, const Source *source, const Reader *
     if (error < 0)
         add_line(problems, MAX_PROBLEMS, xasprintf("%s: stopped reading: %s", path, reader_strerror(error)));
     if (error < 0 && error != -EFBIG && error != -EBADMSG && error != -EPROTONOSUPPORT)
-        reading->report->unreadable = true;
+        scan->report->unreadable = true;
 }
 
-static void read_source(Reading *reading, const Source *source) {
+static void read_source(ReportScan *scan, const Source *source) {
     AUTO(close) int fd = source_open(source);
     /* The recorder may have deleted its oldest file meanwhile. Any other shows by the numbers that are missing. */
     if (fd == -ENOENT)
         return;
     AUTO(reader_done) Reader reader = reader_open(fd);
     reader.finished = source->rotated;
-    if (source->rotated && !reading->place.first_start)
-        reading->place.first_start = source->start;
+    if (source->rotated && !scan->place.first_start)
+        scan->place.first_start = source->start;
     int r = fd;
     while (r >= 0) {
         AUTO(record_done) Record record = {0};
         r = reader_next(&reader, &record);
-        reading->place.after_damage |= reader.after_damage;
+        scan->place.after_damage |= reader.after_damage;
         if (r <= 0)
             break;
-        take_record(reading, &record);
-        if (reading->progress && reader.records % 256 == 0)
-            reading->progress(source->path, reading->done_bytes + lines_position(reader.lines), reading->total_bytes);
+        take_record(scan, &record);
+        if (scan->progress && reader.records % 256 == 0)
+            scan->progress(source->path, scan->done_bytes + lines_position(reader.lines), scan->total_bytes);
     }
-    note_problems(reading, source, &reader, r);
-    reading->place.after_damage |= r < 0;
-    reading->place.being_written = reading->place.being_written || source->being_written;
+    note_problems(scan, source, &reader, r);
+    scan->place.after_damage |= r < 0;
+    scan->place.being_written = scan->place.being_written || source->being_written;
 }
 
 /* A file after the selected time is needed only for the end of a gap or of an incident that began within it. */
-static bool may_skip(Reading *reading, const Source *source) {
-    const Selection *selection = reading->report->selection;
-    Place *place = &reading->place;
+static bool may_skip(ReportScan *scan, const Source *source) {
+    const Selection *selection = scan->report->selection;
+    ScanPosition *place = &scan->place;
     if (source->end < selection->since && !place->run) {
         place->skipped_until = MAX(place->skipped_until, source->end);
         return true;
     }
     return source->start > selection->until && place->last_time > selection->until &&
-           !stories_open_since(reading->report->story_store, selection->until);
+           !reported_incidents_open_since(scan->report->incident_store, selection->until);
 }
 
-static void read_recording(Reading *reading, Recording *recording, const Source *sources, size_t count) {
+static void read_recording(ReportScan *scan, Recording *recording, const Source *sources, size_t count) {
     recording->info.host = xstrdup(sources->host ? sources->host : "");
     for (size_t i = 0; i < count; i++) {
-        if (i == 0 || sources[i].brief != sources[i - 1].brief)
-            reading->place = (Place){.recording = recording, .brief = sources[i].brief, .is_stream = sources[i].stream};
+        if (i == 0 || sources[i].digest != sources[i - 1].digest)
+            scan->place =
+                (ScanPosition){.recording = recording, .digest = sources[i].digest, .is_stream = sources[i].stream};
         recording->goes_on = recording->goes_on || sources[i].being_written;
-        recording->has_full_files = recording->has_full_files || (!sources[i].brief && !sources[i].stream);
-        if (!may_skip(reading, &sources[i]))
-            read_source(reading, &sources[i]);
-        reading->done_bytes += sources[i].size;
-        if (i + 1 == count || sources[i].brief != sources[i + 1].brief)
-            leave_place(reading);
+        recording->has_full_files = recording->has_full_files || (!sources[i].digest && !sources[i].stream);
+        if (!may_skip(scan, &sources[i]))
+            read_source(scan, &sources[i]);
+        scan->done_bytes += sources[i].size;
+        if (i + 1 == count || sources[i].digest != sources[i + 1].digest)
+            leave_place(scan);
     }
 }
 
 /* The waits that the incidents' own tasks account for. */
-static void tally_stories(Report *report) {
+static void add_incident_time(Report *report) {
     static const Selection all = {.until = USEC_NEVER};
-    tally_free(report->tally);
-    report->tally = tally_new(&all);
-    FOREACH(story, report->stories, report->story_count) {
-        const Incident *incident = (*story)->incident;
+    blocked_time_free(report->blocked_time);
+    report->blocked_time = blocked_time_new(&all);
+    FOREACH(reported, report->incidents, report->incident_count) {
+        const Incident *incident = (*reported)->incident;
         FOREACH(task, incident->tasks.items, incident->tasks.count) {
             if (!(*task)->since)
                 continue;
-            const TallyRun run = {.host = incident->host};
-            tally_open(report->tally, &run, *task, (*task)->since + (*task)->waited_us);
-            tally_end_run(report->tally, &run, 0, NULL, NULL);
+            const BlockedTimeRun run = {.host = incident->host};
+            blocked_time_open(report->blocked_time, &run, *task, (*task)->since + (*task)->waited_us);
+            blocked_time_end_run(report->blocked_time, &run, 0, NULL, NULL);
         }
     }
 }
 
 static void note_omissions(Report *report, uint64_t notes_omitted) {
     uint64_t thinned = 0;
-    FOREACH(story, report->stories, report->story_count)
-        thinned += (*story)->detail != DETAIL_FULL;
+    FOREACH(reported, report->incidents, report->incident_count)
+        thinned += (*reported)->detail != DETAIL_FULL;
     const struct {
         uint64_t count;
         const char *text;
     } omissions[] = {
         {notes_omitted, "more notes of the recorder are left out"},
         {thinned, "of the older incidents are shortened to save memory: --incident shows any of them in full"},
-        {report->stories_omitted, "incidents before these are left out to save memory: --until shows them"},
+        {report->incidents_omitted, "incidents before these are left out to save memory: --until shows them"},
         {report->gaps.omitted, "of the shortest gaps are left out"},
     };
     FOREACH(omission, omissions, ELEMENTS(omissions))
@@ -410,12 +412,13 @@ static void finish(Report *report, uint64_t notes_omitted) {
         report->last = MAX(report->last, recording->last);
         has_full_files = has_full_files || recording->has_full_files;
     }
-    report->stories = stories_finish(report->story_store, &report->story_count, &report->stories_omitted);
+    report->incidents =
+        reported_incidents_finish(report->incident_store, &report->incident_count, &report->incidents_omitted);
     if (report->selection->incident || !has_full_files)
-        tally_stories(report);
-    report->stacks = tally_by_stack(report->tally);
+        add_incident_time(report);
+    report->stacks = blocked_time_by_stack(report->blocked_time);
     gaps_finish(&report->gaps);
-    report_find_coincidences(report);
+    report_find_shared_stalls(report);
     note_omissions(report, notes_omitted);
 }
 
@@ -428,10 +431,12 @@ static size_t files_of_recording(const Sources *sources, size_t first) {
 }
 
 void report_read(Report *report, const Sources *sources, const Selection *selection, ReportProgress progress) {
-    *report = (Report){.selection = selection, .story_store = stories_new(selection), .tally = tally_new(selection)};
-    Reading reading = {.report = report, .progress = progress};
+    *report = (Report){.selection = selection,
+                       .incident_store = reported_incidents_new(selection),
+                       .blocked_time = blocked_time_new(selection)};
+    ReportScan scan = {.report = report, .progress = progress};
     FOREACH(source, sources->items, sources->count)
-        reading.total_bytes += source->size;
+        scan.total_bytes += source->size;
     for (size_t i = 0; i < sources->count; i += files_of_recording(sources, i))
         report->recording_count++;
 
@@ -439,9 +444,9 @@ void report_read(Report *report, const Sources *sources, const Selection *select
     for (size_t i = 0, count; i < sources->count; i += count, recording++) {
         count = files_of_recording(sources, i);
         recording->timeline.max_steps = MAX(TIMELINE_STEPS / report->recording_count, MIN_TIMELINE_STEPS);
-        read_recording(&reading, recording, &sources->items[i], count);
+        read_recording(&scan, recording, &sources->items[i], count);
     }
-    while (reading.runs)
-        forget_oldest_run(&reading);
-    finish(report, reading.notes_omitted);
+    while (scan.runs)
+        forget_oldest_run(&scan);
+    finish(report, scan.notes_omitted);
 }

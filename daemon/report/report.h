@@ -19,12 +19,12 @@ typedef struct Recording {
 } Recording;
 
 /* Several hosts were stalled on one server at the same time. */
-typedef struct Coincidence {
+typedef struct SharedStall {
     char *server;
     usec_t start, end; /* from the first onset to the last end */
-    Story **stories;
+    ReportedIncident **incidents;
     size_t count, hosts;
-} Coincidence;
+} SharedStall;
 
 typedef struct Report {
     const Selection *selection;
@@ -33,19 +33,19 @@ typedef struct Report {
     uint64_t records, samples;
     usec_t first, last;
 
-    Story **stories; /* by onset */
-    size_t story_count;
-    uint64_t stories_omitted;
-    Coincidence *coincidences;
-    size_t coincidence_count;
+    ReportedIncident **incidents; /* by onset */
+    size_t incident_count;
+    uint64_t incidents_omitted;
+    SharedStall *shared_stalls;
+    size_t shared_stall_count;
     Gaps gaps;
     WaitSums stacks;  /* with --incident, those of its tasks */
     Strings notes;    /* the recorder's, and what the report leaves out */
     Strings problems; /* one line for each file with damage, or that was refused */
     bool unreadable;  /* a file could not be opened or read */
 
-    Stories *story_store;
-    Tally *tally;
+    ReportedIncidents *incident_store;
+    BlockedTime *blocked_time;
 } Report;
 
 typedef void (*ReportProgress)(const char *path, uint64_t done_bytes, uint64_t total_bytes);
@@ -55,5 +55,5 @@ void report_read(Report *report, const Sources *sources, const Selection *select
 void report_done(Report *report);
 #define report_done_cleanup report_done
 
-/* Sets the coincidences from the stories. report_read() calls it. */
-void report_find_coincidences(Report *report);
+/* Sets the shared stalls from the incidents. report_read() calls it. */
+void report_find_shared_stalls(Report *report);

@@ -33,7 +33,7 @@ const OutcomeText *outcome_text(Outcome outcome);
 /* "NFS server nas1 is not answering (…). 41 tasks blocked at the peak." */
 void words_verdict(Buffer *out, const Incident *incident);
 /* "3 hosts stalled on nas1 at the same time: db1, db2, web1." */
-void words_coincidence(Buffer *out, const Coincidence *coincidence);
+void words_shared_stall(Buffer *out, const SharedStall *shared_stall);
 /* "1,200 samples from … to …" */
 void words_coverage(Buffer *out, const Recording *recording);
 /* What to say in place of incidents. */

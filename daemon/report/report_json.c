@@ -60,32 +60,32 @@ static json_t *encode_top_waits(const Report *report) {
     return array;
 }
 
-static json_t *encode_coincidences(const Report *report) {
+static json_t *encode_shared_stalls(const Report *report) {
     json_t *array = json_array();
-    FOREACH(coincidence, report->coincidences, report->coincidence_count) {
+    FOREACH(shared_stall, report->shared_stalls, report->shared_stall_count) {
         json_t *object = json_object(), *incidents = json_array();
-        FOREACH(story, coincidence->stories, coincidence->count)
-            json_array_append_new(incidents, json_pack("{s:o,s:o}", "host", json_text((*story)->incident->host), "id",
-                                                       json_text((*story)->incident->id)));
-        json_put(object, "server", json_text(coincidence->server));
-        json_put(object, "start", json_time(coincidence->start));
-        json_put(object, "end", json_time(coincidence->end));
+        FOREACH(reported, shared_stall->incidents, shared_stall->count)
+            json_array_append_new(incidents, json_pack("{s:o,s:o}", "host", json_text((*reported)->incident->host),
+                                                       "id", json_text((*reported)->incident->id)));
+        json_put(object, "server", json_text(shared_stall->server));
+        json_put(object, "start", json_time(shared_stall->start));
+        json_put(object, "end", json_time(shared_stall->end));
         json_put(object, "incidents", incidents);
         json_array_append_new(array, object);
     }
     return array;
 }
 
-static bool append_story(Output *output, const Story *story) {
-    const Incident *incident = story->incident;
+static bool append_incident(Output *output, const ReportedIncident *reported) {
+    const Incident *incident = reported->incident;
     Incident head = *incident;
-    FOREACH(group, story->chain.items, story->chain.count)
+    FOREACH(group, reported->chain.items, reported->chain.count)
         head.tasks_omitted += group->count - group->tasks.count;
     AUTO(buffer_done) Buffer next = {0};
     words_next(&next, incident);
 
     json_t *object = encode_incident_head(&head, NULL);
-    json_put(object, "outcome", json_string(outcome_text(story->outcome)->name));
+    json_put(object, "outcome", json_string(outcome_text(reported->outcome)->name));
     json_put(object, "next", json_text(next.data));
     json_print_open(object, "tasks", &output->text);
     FOREACH(task, incident->tasks.items, incident->tasks.count) {
@@ -102,19 +102,19 @@ void report_write_json(const Report *report, Output *output) {
     json_t *object = json_object();
     json_put(object, "samples", json_integer((json_int_t)report->samples));
     json_put(object, "recordings", encode_recordings(report));
-    json_put(object, "coincidences", encode_coincidences(report));
+    json_put(object, "coincidences", encode_shared_stalls(report));
     json_put(object, "top_waits", encode_top_waits(report));
     json_put(object, "notes", json_texts(&report->notes));
     json_put(object, "problems", json_texts(&report->problems));
-    json_put(object, "incidents_omitted", json_count(report->stories_omitted));
+    json_put(object, "incidents_omitted", json_count(report->incidents_omitted));
 
     json_print_open(object, "gaps", out);
     FOREACH(gap, report->gaps.items, report->gaps.count)
         json_print_item(encode_gap(gap), gap == report->gaps.items, out);
     buffer_puts(out, "],\"incidents\":[");
-    FOREACH(story, report->stories, report->story_count) {
-        buffer_puts(out, story == report->stories ? "" : ",");
-        if (!append_story(output, *story))
+    FOREACH(reported, report->incidents, report->incident_count) {
+        buffer_puts(out, reported == report->incidents ? "" : ",");
+        if (!append_incident(output, *reported))
             return;
     }
     buffer_puts(out, "]}\n");

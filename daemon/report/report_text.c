@@ -15,9 +15,9 @@ static void append_title(Buffer *out, const TextStyle *style, const char *title)
     buffer_putc(out, '\n');
 }
 
-static void append_heading(Buffer *out, const TextStyle *style, const Story *story) {
-    const Incident *incident = story->incident;
-    const char *label = outcome_text(story->outcome)->label;
+static void append_heading(Buffer *out, const TextStyle *style, const ReportedIncident *reported) {
+    const Incident *incident = reported->incident;
+    const char *label = outcome_text(reported->outcome)->label;
     AUTO(buffer_done) Buffer host = {0};
     AUTO(buffer_done) Buffer id = {0};
     text_escape(&host, incident->host);
@@ -74,21 +74,21 @@ static void append_in_full(Buffer *out, const TextStyle *style, const Incident *
     layout_stacks(out, style, &incident->tasks, incident->culprit, incident->last_seen, PS_LINES);
 }
 
-static void append_story(Buffer *out, const TextStyle *style, const Story *story, bool in_full) {
-    const Incident *incident = story->incident;
+static void append_incident(Buffer *out, const TextStyle *style, const ReportedIncident *reported, bool in_full) {
+    const Incident *incident = reported->incident;
     bool warning = incident_is_warning(incident);
     AUTO(buffer_done) Buffer verdict = {0};
     words_verdict(&verdict, incident);
-    append_heading(out, style, story);
+    append_heading(out, style, reported);
     layout_paragraph(out, style, warning ? PAINT_BAD : PAINT_PLAIN, verdict.data);
-    if (outcome_text(story->outcome)->sentence)
-        layout_paragraph(out, style, PAINT_NOTICE, outcome_text(story->outcome)->sentence);
+    if (outcome_text(reported->outcome)->sentence)
+        layout_paragraph(out, style, PAINT_NOTICE, outcome_text(reported->outcome)->sentence);
 
-    if (story->chain.count > 0) {
+    if (reported->chain.count > 0) {
         buffer_putc(out, '\n');
-        layout_chain(out, style, incident, &story->chain, in_full ? 1000 : warning ? WARNING_ROWS : NOTICE_ROWS);
+        layout_chain(out, style, incident, &reported->chain, in_full ? 1000 : warning ? WARNING_ROWS : NOTICE_ROWS);
     }
-    if (in_full || (warning && story->chain.count > 0)) {
+    if (in_full || (warning && reported->chain.count > 0)) {
         buffer_putc(out, '\n');
         layout_advice(out, style, incident);
     }
@@ -97,12 +97,12 @@ static void append_story(Buffer *out, const TextStyle *style, const Story *story
     buffer_putc(out, '\n');
 }
 
-static void append_coincidences(Buffer *out, const TextStyle *style, const Report *report) {
-    FOREACH(coincidence, report->coincidences, report->coincidence_count) {
+static void append_shared_stalls(Buffer *out, const TextStyle *style, const Report *report) {
+    FOREACH(shared_stall, report->shared_stalls, report->shared_stall_count) {
         AUTO(buffer_done) Buffer text = {0};
-        words_coincidence(&text, coincidence);
-        buffer_printf(&text, " It began at %s and lasted %s.", format_local_time(coincidence->start).text,
-                      format_duration(usec_between(coincidence->start, coincidence->end)).text);
+        words_shared_stall(&text, shared_stall);
+        buffer_printf(&text, " It began at %s and lasted %s.", format_local_time(shared_stall->start).text,
+                      format_duration(usec_between(shared_stall->start, shared_stall->end)).text);
         layout_paragraph(out, style, PAINT_BAD, text.data);
         buffer_putc(out, '\n');
     }
@@ -168,13 +168,13 @@ static void append_coverage(Buffer *out, const TextStyle *style, const Report *r
 void report_write_text(const Report *report, const TextStyle *style, Output *output) {
     Buffer *out = &output->text;
     bool in_full = report->selection->incident;
-    append_coincidences(out, style, report);
-    if (report->story_count == 0) {
+    append_shared_stalls(out, style, report);
+    if (report->incident_count == 0) {
         layout_paragraph(out, style, PAINT_STRONG, words_no_incident(report));
         buffer_putc(out, '\n');
     }
-    FOREACH(story, report->stories, report->story_count) {
-        append_story(out, style, *story, in_full);
+    FOREACH(reported, report->incidents, report->incident_count) {
+        append_incident(out, style, *reported, in_full);
         if (!output_pass(output))
             return;
     }

@@ -37,15 +37,15 @@ void words_verdict(Buffer *out, const Incident *incident) {
     buffer_puts(out, " blocked at the peak.");
 }
 
-void words_coincidence(Buffer *out, const Coincidence *coincidence) {
-    buffer_printf(out, "%zu hosts stalled on the same server, ", coincidence->hosts);
-    text_escape(out, coincidence->server);
+void words_shared_stall(Buffer *out, const SharedStall *shared_stall) {
+    buffer_printf(out, "%zu hosts stalled on the same server, ", shared_stall->hosts);
+    text_escape(out, shared_stall->server);
     buffer_puts(out, ", at the same time:");
 
     const char *named[HOSTS_NAMED];
     size_t count = 0;
-    for (size_t i = 0; i < coincidence->count && count < HOSTS_NAMED; i++) {
-        const char *host = coincidence->stories[i]->incident->host;
+    for (size_t i = 0; i < shared_stall->count && count < HOSTS_NAMED; i++) {
+        const char *host = shared_stall->incidents[i]->incident->host;
         bool is_new = true;
         for (size_t j = 0; j < count; j++)
             is_new = is_new && !streq(named[j], host);
@@ -54,8 +54,8 @@ void words_coincidence(Buffer *out, const Coincidence *coincidence) {
         buffer_puts(out, count > 0 ? ", " : " ");
         text_escape(out, named[count++] = host);
     }
-    if (coincidence->hosts > count)
-        buffer_printf(out, " and %zu more", coincidence->hosts - count);
+    if (shared_stall->hosts > count)
+        buffer_printf(out, " and %zu more", shared_stall->hosts - count);
     buffer_putc(out, '.');
 }
 

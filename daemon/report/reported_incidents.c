@@ -14,41 +14,42 @@
 
 static const size_t budgets[DETAIL_COUNT] = {12 << 20, 8 << 20, 10 << 20};
 
-/* A story is on one list: the active ones, which records of the current run may still add to, or its detail's shelf. */
-typedef struct Entry {
-    Story story;
+/* An incident is on one list: the active ones, which records of the current run may still add to, or its detail's
+ * shelf. */
+typedef struct IncidentSlot {
+    ReportedIncident reported;
     uint64_t key;
     usec_t heard; /* the time of its latest record */
     size_t size;
     bool active, tracked, selected;
-    struct Entry *prev, *next;
+    struct IncidentSlot *prev, *next;
     UT_hash_handle hh;
-} Entry;
+} IncidentSlot;
 
-struct Stories {
+struct ReportedIncidents {
     const Selection *selection;
-    Entry *by_key, *active, *shelves[DETAIL_COUNT];
+    IncidentSlot *by_key, *active, *shelves[DETAIL_COUNT];
     size_t active_count, sizes[DETAIL_COUNT];
     uint64_t omitted;
 };
 
-Stories *stories_new(const Selection *selection) {
-    Stories *stories = NEW(Stories);
-    stories->selection = selection;
-    return stories;
+ReportedIncidents *reported_incidents_new(const Selection *selection) {
+    ReportedIncidents *incidents = NEW(ReportedIncidents);
+    incidents->selection = selection;
+    return incidents;
 }
 
-static void forget(Stories *stories, Entry *entry) {
-    HASH_DEL(stories->by_key, entry); /* NOLINT(clang-analyzer-core.NullDereference): it is in the table */
-    task_groups_done(&entry->story.chain);
-    incident_unref(entry->story.incident);
-    free(entry);
+static void forget(ReportedIncidents *incidents, IncidentSlot *slot) {
+    HASH_DEL(incidents->by_key, slot); /* NOLINT(clang-analyzer-core.NullDereference): it is in the table */
+    task_groups_done(&slot->reported.chain);
+    incident_unref(slot->reported.incident);
+    free(slot);
 }
 
-void stories_free(Stories *stories) {
-    while (stories->by_key)
-        forget(stories, stories->by_key);
-    free(stories);
+void reported_incidents_free(ReportedIncidents *incidents) {
+    while (incidents->by_key)
+        forget(incidents, incidents->by_key);
+    free(incidents);
 }
 
 static size_t text_size(const char *text) {
@@ -66,7 +67,7 @@ static size_t resource_size(const Resource *resource) {
 
 size_t task_size(const Task *task) {
     size_t size = sizeof(Task) + cmdline_size(&task->cmdline) + resource_size(&task->resource) +
-                  stack_share(task->kernel_stack) + stack_share(task->evidence);
+                  stack_share(task->kernel_stack) + stack_share(task->deciding_frames);
     const char *const texts[] = {task->comm, task->user,      task->tty,    task->cgroup,
                                  task->unit, task->container, task->syscall};
     FOREACH(text, texts, ELEMENTS(texts))
@@ -78,10 +79,10 @@ size_t task_size(const Task *task) {
     return size;
 }
 
-static size_t story_size(const Story *story) {
-    const Incident *incident = story->incident;
-    size_t size = sizeof(Entry) + sizeof(Incident) + text_size(incident->summary) + text_size(incident->host) +
-                  resource_size(&incident->resource) + story->chain.count * 128 + 64;
+static size_t reported_size(const ReportedIncident *reported) {
+    const Incident *incident = reported->incident;
+    size_t size = sizeof(IncidentSlot) + sizeof(Incident) + text_size(incident->summary) + text_size(incident->host) +
+                  resource_size(&incident->resource) + reported->chain.count * 128 + 64;
     FOREACH(task, incident->tasks.items, incident->tasks.count)
         size += task_size(*task) + 32;
     FOREACH(facts, incident->evidence, incident->evidence_count)
@@ -129,8 +130,8 @@ static void complete_task(Task *kept, const Task *news) {
         task_copy_field(kept, news, FIELD_KERNEL_STACK);
         kept->cause = news->cause;
         kept->killable = news->killable;
-        stack_unref(kept->evidence);
-        kept->evidence = stack_ref(news->evidence);
+        stack_unref(kept->deciding_frames);
+        kept->deciding_frames = stack_ref(news->deciding_frames);
     }
 }
 
@@ -161,16 +162,16 @@ static void merge_task(TaskList *tasks, Task *task, bool is_culprit, bool during
     }
 }
 
-static void merge_evidence(Incident *incident, Facts *facts) {
+static void merge_evidence(Incident *incident, HostEvidence *facts) {
     size_t at = 0;
     while (at < incident->evidence_count && incident->evidence[at].time < facts->time)
         at++;
     if (at < incident->evidence_count && incident->evidence[at].time == facts->time)
         return;
     (void)ARRAY_PUSH(incident->evidence, incident->evidence_count);
-    Facts *readings = incident->evidence;
-    memmove(&readings[at + 1], &readings[at], (incident->evidence_count - 1 - at) * sizeof(Facts));
-    readings[at] = TAKE_VALUE(*facts, (Facts){0});
+    HostEvidence *readings = incident->evidence;
+    memmove(&readings[at + 1], &readings[at], (incident->evidence_count - 1 - at) * sizeof(HostEvidence));
+    readings[at] = TAKE_VALUE(*facts, (HostEvidence){0});
     if (incident->evidence_count > MAX_READINGS) {
         facts_done(&readings[MAX_READINGS - 1]);
         readings[MAX_READINGS - 1] = readings[--incident->evidence_count];
@@ -205,13 +206,13 @@ static void merge_parts(Incident *incident, Incident *snapshot, bool latest) {
 }
 
 /* The groups keep their counts. */
-static void thin(Story *story) {
-    Incident *incident = story->incident;
-    bool head = ++story->detail == DETAIL_HEAD;
-    size_t groups = head ? 0 : MIN(story->chain.count, CHAIN_GROUPS);
+static void thin(ReportedIncident *reported) {
+    Incident *incident = reported->incident;
+    bool head = ++reported->detail == DETAIL_HEAD;
+    size_t groups = head ? 0 : MIN(reported->chain.count, CHAIN_GROUPS);
     task_list_done(&incident->tasks);
-    for (size_t i = 0; i < story->chain.count; i++) {
-        TaskGroup *group = &story->chain.items[i];
+    for (size_t i = 0; i < reported->chain.count; i++) {
+        TaskGroup *group = &reported->chain.items[i];
         AUTO(task_list_done) TaskList all = TAKE_VALUE(group->tasks, (TaskList){0});
         if (i >= groups) {
             incident->tasks_omitted += group->count;
@@ -220,175 +221,178 @@ static void thin(Story *story) {
         task_list_add(&group->tasks, all.items[0]);
         insert_task(&incident->tasks, all.items[0]);
     }
-    story->chain.count = groups;
+    reported->chain.count = groups;
     while (incident->evidence_count > !head)
         facts_done(&incident->evidence[--incident->evidence_count]);
     if (head) {
-        task_groups_done(&story->chain);
+        task_groups_done(&reported->chain);
         task_unref(TAKE_PTR(incident->culprit));
         free(TAKE_PTR(incident->evidence));
     }
 }
 
-static void unlist(Stories *stories, Entry *entry) {
-    Entry **list = entry->active ? &stories->active : &stories->shelves[entry->story.detail];
-    DL_DELETE(*list, entry);
-    stories->active_count -= entry->active;
-    stories->sizes[entry->story.detail] -= entry->size;
-    entry->active = false;
-    entry->size = 0;
+static void unlist(ReportedIncidents *incidents, IncidentSlot *slot) {
+    IncidentSlot **list = slot->active ? &incidents->active : &incidents->shelves[slot->reported.detail];
+    DL_DELETE(*list, slot);
+    incidents->active_count -= slot->active;
+    incidents->sizes[slot->reported.detail] -= slot->size;
+    slot->active = false;
+    slot->size = 0;
 }
 
-static void shelve(Stories *stories, Entry *entry) {
-    entry->size = story_size(&entry->story);
-    stories->sizes[entry->story.detail] += entry->size;
-    DL_APPEND(stories->shelves[entry->story.detail], entry);
+static void shelve(ReportedIncidents *incidents, IncidentSlot *slot) {
+    slot->size = reported_size(&slot->reported);
+    incidents->sizes[slot->reported.detail] += slot->size;
+    DL_APPEND(incidents->shelves[slot->reported.detail], slot);
 }
 
-static void keep_budgets(Stories *stories) {
+static void keep_budgets(ReportedIncidents *incidents) {
     for (Detail detail = 0; detail < DETAIL_COUNT; detail++)
-        while (stories->sizes[detail] > budgets[detail] && stories->shelves[detail] && stories->shelves[detail]->next) {
-            Entry *oldest = stories->shelves[detail];
-            unlist(stories, oldest);
+        while (incidents->sizes[detail] > budgets[detail] && incidents->shelves[detail] &&
+               incidents->shelves[detail]->next) {
+            IncidentSlot *oldest = incidents->shelves[detail];
+            unlist(incidents, oldest);
             if (detail == DETAIL_HEAD) {
-                stories->omitted += oldest->selected;
-                forget(stories, oldest);
+                incidents->omitted += oldest->selected;
+                forget(incidents, oldest);
             } else {
-                thin(&oldest->story);
-                shelve(stories, oldest);
+                thin(&oldest->reported);
+                shelve(incidents, oldest);
             }
         }
 }
 
-/* Puts a story that is on no list away. One that is not selected is kept only while a later run may add to it. */
-static void settle(Stories *stories, Entry *entry) {
-    Incident *incident = entry->story.incident;
-    entry->selected = entry->selected || selection_has_incident(stories->selection, incident);
-    if (!entry->selected && incident->end) {
-        forget(stories, entry);
+/* Puts an incident that is on no list away. One that is not selected is kept only while a later run may add to it. */
+static void put_away(ReportedIncidents *incidents, IncidentSlot *slot) {
+    Incident *incident = slot->reported.incident;
+    slot->selected = slot->selected || selection_has_incident(incidents->selection, incident);
+    if (!slot->selected && incident->end) {
+        forget(incidents, slot);
         return;
     }
-    if (entry->story.detail == DETAIL_FULL) {
+    if (slot->reported.detail == DETAIL_FULL) {
         unsigned listed = 0;
         FOREACH(task, incident->tasks.items, incident->tasks.count)
             listed += (*task)->since != 0;
         incident->tasks_omitted = incident->peak_tasks - MIN(listed, incident->peak_tasks);
-        task_groups_done(&entry->story.chain);
-        entry->story.chain = groups_by_chain(&incident->tasks, incident->culprit);
+        task_groups_done(&slot->reported.chain);
+        slot->reported.chain = groups_by_chain(&incident->tasks, incident->culprit);
     }
-    shelve(stories, entry);
-    keep_budgets(stories);
+    shelve(incidents, slot);
+    keep_budgets(incidents);
 }
 
-static void deactivate(Stories *stories, Entry *entry, Outcome outcome) {
-    unlist(stories, entry);
-    entry->story.outcome = entry->story.incident->end ? OUTCOME_RECOVERED : entry->tracked ? outcome : OUTCOME_UNKNOWN;
-    settle(stories, entry);
+static void deactivate(ReportedIncidents *incidents, IncidentSlot *slot, Outcome outcome) {
+    unlist(incidents, slot);
+    slot->reported.outcome = slot->reported.incident->end ? OUTCOME_RECOVERED
+                             : slot->tracked              ? outcome
+                                                          : OUTCOME_UNKNOWN;
+    put_away(incidents, slot);
 }
 
-static Entry *take_entry(Stories *stories, const Incident *snapshot) {
+static IncidentSlot *lookup_or_add(ReportedIncidents *incidents, const Incident *snapshot) {
     uint64_t key = hash_string(hash_string(HASH_SEED, snapshot->host), snapshot->id);
-    Entry *entry;
-    HASH_FIND(hh, stories->by_key, &key, sizeof(key), entry);
-    if (entry)
-        return entry;
-    entry = NEW(Entry);
-    entry->key = key;
-    Incident *incident = entry->story.incident = incident_new();
+    IncidentSlot *slot;
+    HASH_FIND(hh, incidents->by_key, &key, sizeof(key), slot);
+    if (slot)
+        return slot;
+    slot = NEW(IncidentSlot);
+    slot->key = key;
+    Incident *incident = slot->reported.incident = incident_new();
     string_copy(incident->id, sizeof(incident->id), snapshot->id);
     incident->host = xstrdup(snapshot->host);
-    HASH_ADD(hh, stories->by_key, key, sizeof(key), entry);
-    shelve(stories, entry);
-    return entry;
+    HASH_ADD(hh, incidents->by_key, key, sizeof(key), slot);
+    shelve(incidents, slot);
+    return slot;
 }
 
-void stories_add(Stories *stories, Incident *snapshot, usec_t time) {
-    if (stories->selection->incident && !startswith(snapshot->id, stories->selection->incident))
+void reported_incidents_add(ReportedIncidents *incidents, Incident *snapshot, usec_t time) {
+    if (incidents->selection->incident && !startswith(snapshot->id, incidents->selection->incident))
         return;
-    if (stories->active_count >= MAX_ACTIVE)
-        deactivate(stories, stories->active, OUTCOME_UNKNOWN);
+    if (incidents->active_count >= MAX_ACTIVE)
+        deactivate(incidents, incidents->active, OUTCOME_UNKNOWN);
 
-    Entry *entry = take_entry(stories, snapshot);
-    Incident *incident = entry->story.incident;
+    IncidentSlot *slot = lookup_or_add(incidents, snapshot);
+    Incident *incident = slot->reported.incident;
     /* Within a run the order of the records counts, since the clock may have been stepped. */
-    bool active = entry->active || time > entry->heard || (snapshot->end && !incident->end);
-    bool latest = active && !(entry->active && incident->end && !snapshot->end);
-    unlist(stories, entry);
+    bool active = slot->active || time > slot->heard || (snapshot->end && !incident->end);
+    bool latest = active && !(slot->active && incident->end && !snapshot->end);
+    unlist(incidents, slot);
     if (latest) {
         take_verdict(incident, snapshot);
         incident->start = incident->start ? incident->start : time;
-        entry->heard = time;
+        slot->heard = time;
         incident->last_seen = incident->end ? incident->end : time;
-        entry->tracked = true;
+        slot->tracked = true;
     }
     if (snapshot->peak_tasks >= incident->peak_tasks) {
         incident->peak_tasks = snapshot->peak_tasks;
         incident->peak_time = snapshot->peak_time;
     }
-    if (entry->story.detail == DETAIL_FULL)
+    if (slot->reported.detail == DETAIL_FULL)
         merge_parts(incident, snapshot, latest);
 
     if (!active) {
-        settle(stories, entry);
+        put_away(incidents, slot);
         return;
     }
-    entry->active = true;
-    stories->active_count++;
-    DL_APPEND(stories->active, entry);
+    slot->active = true;
+    incidents->active_count++;
+    DL_APPEND(incidents->active, slot);
 }
 
-void stories_update_wait(Stories *stories, const Task *task) {
-    Entry *entry;
-    DL_FOREACH(stories->active, entry) {
-        Task *kept = find_task(&entry->story.incident->tasks, task->tid);
+void reported_incidents_update_wait(ReportedIncidents *incidents, const Task *task) {
+    IncidentSlot *slot;
+    DL_FOREACH(incidents->active, slot) {
+        Task *kept = find_task(&slot->reported.incident->tasks, task->tid);
         if (kept && kept->wait_id == task->wait_id && task->wait_id != 0)
             complete_task(kept, task);
     }
 }
 
-void stories_advance(Stories *stories, usec_t time) {
-    Entry *entry, *following;
-    DL_FOREACH_SAFE(stories->active, entry, following) {
-        Incident *incident = entry->story.incident;
-        if (!incident->end && entry->tracked)
-            incident->last_seen = entry->heard = time;
-        else if (incident->end && time > entry->heard + LINGER_US)
-            deactivate(stories, entry, OUTCOME_RECOVERED);
+void reported_incidents_advance(ReportedIncidents *incidents, usec_t time) {
+    IncidentSlot *slot, *following;
+    DL_FOREACH_SAFE(incidents->active, slot, following) {
+        Incident *incident = slot->reported.incident;
+        if (!incident->end && slot->tracked)
+            incident->last_seen = slot->heard = time;
+        else if (incident->end && time > slot->heard + LINGER_US)
+            deactivate(incidents, slot, OUTCOME_RECOVERED);
     }
 }
 
-void stories_lose_track(Stories *stories) {
-    Entry *entry;
-    DL_FOREACH(stories->active, entry)
-        entry->tracked = false;
+void reported_incidents_lose_track(ReportedIncidents *incidents) {
+    IncidentSlot *slot;
+    DL_FOREACH(incidents->active, slot)
+        slot->tracked = false;
 }
 
-void stories_end_run(Stories *stories, Outcome outcome) {
-    while (stories->active)
-        deactivate(stories, stories->active, outcome);
+void reported_incidents_end_run(ReportedIncidents *incidents, Outcome outcome) {
+    while (incidents->active)
+        deactivate(incidents, incidents->active, outcome);
 }
 
-bool stories_open_since(const Stories *stories, usec_t time) {
-    const Entry *entry;
-    DL_FOREACH(stories->active, entry)
-        if (!entry->story.incident->end && entry->story.incident->start <= time)
+bool reported_incidents_open_since(const ReportedIncidents *incidents, usec_t time) {
+    const IncidentSlot *slot;
+    DL_FOREACH(incidents->active, slot)
+        if (!slot->reported.incident->end && slot->reported.incident->start <= time)
             return true;
     return false;
 }
 
 static int by_onset(const void *a, const void *b) {
-    const Incident *x = (*(Story *const *)a)->incident, *y = (*(Story *const *)b)->incident;
+    const Incident *x = (*(ReportedIncident *const *)a)->incident, *y = (*(ReportedIncident *const *)b)->incident;
     return x->start != y->start ? (x->start > y->start) - (x->start < y->start) : strcmp(x->id, y->id);
 }
 
-Story **stories_finish(Stories *stories, size_t *ret_count, uint64_t *ret_omitted) {
-    Story **selected = xcalloc(HASH_COUNT(stories->by_key), sizeof(Story *));
+ReportedIncident **reported_incidents_finish(ReportedIncidents *incidents, size_t *ret_count, uint64_t *ret_omitted) {
+    ReportedIncident **selected = xcalloc(HASH_COUNT(incidents->by_key), sizeof(ReportedIncident *));
     size_t count = 0;
-    for (Entry *entry = stories->by_key; entry; entry = entry->hh.next)
-        if (entry->selected)
-            selected[count++] = &entry->story;
-    qsort(selected, count, sizeof(Story *), by_onset);
+    for (IncidentSlot *slot = incidents->by_key; slot; slot = slot->hh.next)
+        if (slot->selected)
+            selected[count++] = &slot->reported;
+    qsort(selected, count, sizeof(ReportedIncident *), by_onset);
     *ret_count = count;
-    *ret_omitted = stories->omitted;
+    *ret_omitted = incidents->omitted;
     return selected;
 }

@@ -21,35 +21,35 @@ typedef enum Detail {
     DETAIL_COUNT,
 } Detail;
 
-typedef struct Story {
+typedef struct ReportedIncident {
     Incident *incident; /* its tasks are in the order of their ids, and include the culprit */
     TaskGroups chain;
     Outcome outcome;
     Detail detail;
-} Story;
+} ReportedIncident;
 
-typedef struct Stories Stories;
+typedef struct ReportedIncidents ReportedIncidents;
 
 /* The selection must outlive it. */
-NEVER_NULL Stories *stories_new(const Selection *selection);
-void stories_free(Stories *stories);
+NEVER_NULL ReportedIncidents *reported_incidents_new(const Selection *selection);
+void reported_incidents_free(ReportedIncidents *incidents);
 
 /* Merges a snapshot from a record at `time`, in any order, and may move parts out of it. */
-void stories_add(Stories *stories, Incident *snapshot, usec_t time);
+void reported_incidents_add(ReportedIncidents *incidents, Incident *snapshot, usec_t time);
 /* News of a wait in the current run, from a whole task or from one with only wait_id, tid and waited_us. */
-void stories_update_wait(Stories *stories, const Task *task);
+void reported_incidents_update_wait(ReportedIncidents *incidents, const Task *task);
 /* The recorder looked at `time`, and so whatever it has not closed was still open. */
-void stories_advance(Stories *stories, usec_t time);
+void reported_incidents_advance(ReportedIncidents *incidents, usec_t time);
 /* Records were lost. */
-void stories_lose_track(Stories *stories);
+void reported_incidents_lose_track(ReportedIncidents *incidents);
 /* Gives the incidents that are still open this outcome. */
-void stories_end_run(Stories *stories, Outcome outcome);
+void reported_incidents_end_run(ReportedIncidents *incidents, Outcome outcome);
 /* Whether the current run has an open incident that began by `time`. */
-bool stories_open_since(const Stories *stories, usec_t time);
+bool reported_incidents_open_since(const ReportedIncidents *incidents, usec_t time);
 
-/* The selected ones, by onset. The caller frees the array; the stories stay. `*ret_omitted` counts those that were too
- * many to hold even as heads. */
-Story **stories_finish(Stories *stories, size_t *ret_count, uint64_t *ret_omitted);
+/* The selected ones, by onset. The caller frees the array; the incidents stay. `*ret_omitted` counts those that were
+ * too many to hold even as heads. */
+ReportedIncident **reported_incidents_finish(ReportedIncidents *incidents, size_t *ret_count, uint64_t *ret_omitted);
 
 /* About what a task takes in memory, with its share of its stacks. */
 size_t task_size(const Task *task);

@@ -34,7 +34,7 @@ static void read_first_record(Source *source, int fd) {
     if (reader_next(&reader, &record) <= 0)
         return;
     source->host = TAKE_PTR(record.info.host);
-    source->brief = source->brief || record.brief;
+    source->digest = source->digest || record.digest;
     source->first_run = record.run;
     source->first_seq = record.seq;
     if (!source->start)
@@ -68,7 +68,7 @@ static void add_open_file(Sources *sources, const char *path, int fd, const stru
 
     LogName name = {0};
     if (log_name_parse(basename(path), &name) >= 0) {
-        source->brief = name.kind == LOG_INCIDENTS;
+        source->digest = name.kind == LOG_INCIDENTS;
         source->rotated = name.rotated;
         source->start = name.start;
         source->end = name.end;
@@ -184,8 +184,8 @@ bool sources_same_recording(const Source *a, const Source *b) {
 
 static int by_time(const Source *x, const Source *y) {
     bool x_live = is_live_name(x->path), y_live = is_live_name(y->path);
-    if (x->brief != y->brief)
-        return COMPARE(x->brief, y->brief);
+    if (x->digest != y->digest)
+        return COMPARE(x->digest, y->digest);
     return x_live != y_live ? COMPARE(x_live, y_live) : COMPARE(x->start, y->start);
 }
 
@@ -207,7 +207,7 @@ static void inherit_host(Source *source, const Source *neighbour) {
 
 /* The clock may have been stepped back. The numbers within a run were not. */
 static bool belongs_before(const Source *later, const Source *earlier) {
-    return sources_same_recording(later, earlier) && later->brief == earlier->brief && later->first_run != 0 &&
+    return sources_same_recording(later, earlier) && later->digest == earlier->digest && later->first_run != 0 &&
            later->first_run == earlier->first_run && later->first_seq < earlier->first_seq;
 }
 

@@ -9,7 +9,7 @@ typedef struct Source {
     int fd; /* held for a file that the recorder may rename; else -1 */
     uint64_t size;
     char *directory, *host; /* together they name a recording; the host is NULL where no file says */
-    bool brief;             /* incidents.jsonl */
+    bool digest;            /* incidents.jsonl */
     bool rotated;           /* by its name */
     bool stream;            /* a pipe: it can be read only once */
     bool being_written;     /* a recorder has it open */
@@ -27,7 +27,7 @@ typedef struct Sources {
 /* Adds a file, standard input for "-", the recordings in a directory or, if it has none, those in its subdirectories.
  * Returns 0, -ENODATA for a directory with no recording, -EMEDIUMTYPE for kstacks.log, or another negative errno. */
 int sources_add(Sources *sources, const char *path);
-/* By recording. Within one: the full files oldest first, then the brief ones. */
+/* By recording. Within one: the full files oldest first, then the digests. */
 void sources_sort(Sources *sources);
 bool sources_same_recording(const Source *a, const Source *b);
 /* Returns a descriptor of the caller's own, at the start of the file, or a negative errno. */

@@ -5,11 +5,11 @@ void timeline_done(Timeline *timeline) {
     *timeline = (Timeline){0};
 }
 
-static bool same_slot(const Timeline *timeline, const Step *a, const Step *b) {
+static bool same_slot(const Timeline *timeline, const TimelineStep *a, const TimelineStep *b) {
     return timeline->resolution_us > 0 && a->start / timeline->resolution_us == b->start / timeline->resolution_us;
 }
 
-static void merge(Step *kept, const Step *other) {
+static void merge(TimelineStep *kept, const TimelineStep *other) {
     usec_t start = MIN(kept->start, other->start), end = MAX(kept->end, other->end);
     if (other->total > kept->total)
         *kept = *other;
@@ -18,15 +18,15 @@ static void merge(Step *kept, const Step *other) {
 }
 
 static int by_start(const void *a, const void *b) {
-    const Step *x = a, *y = b;
+    const TimelineStep *x = a, *y = b;
     return (x->start > y->start) - (x->start < y->start);
 }
 
 static void coarsen(Timeline *timeline) {
-    qsort(timeline->steps, timeline->count, sizeof(Step), by_start);
+    qsort(timeline->steps, timeline->count, sizeof(TimelineStep), by_start);
     while (timeline->count > timeline->max_steps / 4 * 3 && timeline->count > 1) {
         timeline->resolution_us = MAX(timeline->resolution_us * 2, 10 * MSEC);
-        Step *kept = timeline->steps;
+        TimelineStep *kept = timeline->steps;
         FOREACH(step, timeline->steps + 1, timeline->count - 1)
             if (same_slot(timeline, kept, step))
                 merge(kept, step);
@@ -37,14 +37,14 @@ static void coarsen(Timeline *timeline) {
 }
 
 void timeline_add(Timeline *timeline, usec_t time, usec_t period_us, const SampleCounts *counts, uint32_t causes) {
-    Step step = {.start = time, .end = time + period_us};
+    TimelineStep step = {.start = time, .end = time + period_us};
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
         if (causes == 0 || (causes & UINT32_C(1) << cause))
             step.total += step.by_cause[cause] = counts->by_cause[cause];
     if (step.total == 0)
         return;
 
-    Step *last = timeline->count > 0 ? &timeline->steps[timeline->count - 1] : NULL;
+    TimelineStep *last = timeline->count > 0 ? &timeline->steps[timeline->count - 1] : NULL;
     bool follows = last && time >= last->start && time <= last->end + period_us / 2;
     if (last && (same_slot(timeline, last, &step) ||
                  (follows && memcmp(last->by_cause, step.by_cause, sizeof(step.by_cause)) == 0))) {

@@ -3,15 +3,15 @@
 
 #include "store/format/record.h"
 
-typedef struct Step {
+typedef struct TimelineStep {
     usec_t start, end;
     unsigned total, by_cause[CAUSE_COUNT];
-} Step;
+} TimelineStep;
 
 /* Times with no blocked task have no step. Past `max_steps` neighbours merge, and the one with more tasks stands for
  * both. */
 typedef struct Timeline {
-    Step *steps;
+    TimelineStep *steps;
     size_t count, max_steps;
     usec_t resolution_us; /* steps that start within one such slot are merged */
 } Timeline;

@@ -9,7 +9,7 @@ typedef struct Backend Backend;
 /* One scan, from its start until `finish` is called. */
 typedef struct ScanRun {
     ScanOptions options;
-    GateState gate;
+    HintsState hints;
     Collector *collector;
     unsigned unexamined;
     void (*finish)(struct ScanRun *run);

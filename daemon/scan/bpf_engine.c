@@ -18,16 +18,16 @@
 #define MAX_WIDE_LOOKUPS 8 /* where each is a pass over every task */
 
 /* A task that the iterator wrote. */
-typedef struct Entry {
+typedef struct IteratedTask {
     uint64_t address;
     struct hold hold;
     pid_t tid;
     uint32_t slot;
     bool idle;
-    Task *task;     /* once it is in the sample */
-    Reading *spare; /* until then, in case it turns out to be a holder */
+    Task *task;           /* once it is in the sample */
+    ScannedThread *spare; /* until then, in case it turns out to be a holder */
     UT_hash_handle hh;
-} Entry;
+} IteratedTask;
 
 typedef struct BpfEngine {
     Backend backend;
@@ -40,8 +40,8 @@ typedef struct BpfEngine {
 
     /* During a scan. */
     ScanRun *run;
-    Entry *entries;
-    Entry **sampled; /* in the order of the sample */
+    IteratedTask *entries;
+    IteratedTask **sampled; /* in the order of the sample */
     size_t sampled_count, spare_count;
     unsigned lookups_left, children_left;
 } BpfEngine;
@@ -53,35 +53,35 @@ static int link_new(const BpfEngine *engine, pid_t pid, pid_t tid) {
                            pid || tid ? &options : NULL);
 }
 
-static void read_stack(BpfEngine *engine, const struct task_record *record, Reading *reading) {
+static void read_stack(BpfEngine *engine, const struct task_record *record, ScannedThread *scanned) {
     if (record->frame_count > 0)
-        reading->stack =
+        scanned->stack =
             kernel_symbols_resolve(engine->symbols, (const uint64_t *)record->frames, record->frame_count, false);
     else
-        reading->no_stack = why_no_stack(reading->state);
+        scanned->no_stack = why_no_stack(scanned->state);
 }
 
-static void judge_sleep(BpfEngine *engine, const struct task_record *record, Reading *reading) {
-    if (!state_is_sleep(reading->state) || !reading->stack || !(engine->run->gate.open || record->frozen))
+static void judge_sleep(BpfEngine *engine, const struct task_record *record, ScannedThread *scanned) {
+    if (!state_is_sleep(scanned->state) || !scanned->stack || !(engine->run->hints.open || record->frozen))
         return;
-    reading->seen.waiting = collector_is_stall(engine->run->collector, reading->stack);
-    if (!reading->seen.waiting && engine->run->options.sleep_is_stall)
+    scanned->sched.waiting = collector_is_stall(engine->run->collector, scanned->stack);
+    if (!scanned->sched.waiting && engine->run->options.sleep_is_stall)
         engine->skeleton->bss->ordinary_sleeps[record->slot] = record->sleep_stamp;
 }
 
 /* Whether the task sleeps in a way that hardly any does with a lock held. */
-static bool is_idle(const Reading *reading) {
-    bool in_page_fault = reading->stack && startswith(reading->stack->frames.items[0], "handle_userfault");
-    return state_is_sleep(reading->state) && !reading->seen.waiting && !in_page_fault;
+static bool is_idle(const ScannedThread *scanned) {
+    bool in_page_fault = scanned->stack && startswith(scanned->stack->frames.items[0], "handle_userfault");
+    return state_is_sleep(scanned->state) && !scanned->sched.waiting && !in_page_fault;
 }
 
-static Entry *find_entry(const BpfEngine *engine, uint64_t address) {
-    Entry *entry;
+static IteratedTask *find_entry(const BpfEngine *engine, uint64_t address) {
+    IteratedTask *entry;
     HASH_FIND(hh, engine->entries, &address, sizeof(address), entry);
     return entry;
 }
 
-static void note_sampled(BpfEngine *engine, Entry *entry, Task *task) {
+static void note_sampled(BpfEngine *engine, IteratedTask *entry, Task *task) {
     entry->task = task;
     if (task)
         *ARRAY_PUSH(engine->sampled, engine->sampled_count) = entry;
@@ -91,31 +91,31 @@ static void take_record(BpfEngine *engine, const struct task_record *record, boo
     if (find_entry(engine, record->address))
         return;
     Collector *collector = engine->run->collector;
-    Reading reading = task_record_reading(record);
-    read_stack(engine, record, &reading);
-    AUTO(stack_unref) Stack *stack = reading.stack;
-    judge_sleep(engine, record, &reading);
-    if (!is_lookup && reading.seen.waiting && reading.state != 'D')
+    ScannedThread scanned = task_record_convert(record);
+    read_stack(engine, record, &scanned);
+    AUTO(stack_unref) Stack *stack = scanned.stack;
+    judge_sleep(engine, record, &scanned);
+    if (!is_lookup && scanned.sched.waiting && scanned.state != 'D')
         collector_sample(collector)->blocked++;
 
     Task *task = NULL;
-    if (!is_lookup && collector_wants(collector, reading.state, reading.seen.waiting))
-        task = collector_add(collector, &reading);
+    if (!is_lookup && collector_wants(collector, scanned.state, scanned.sched.waiting))
+        task = collector_add(collector, &scanned);
     bool may_hold = engine->skeleton->bss->holders[record->slot / 8] >> record->slot % 8 & 1;
     if (!task && !is_lookup && (!may_hold || engine->spare_count >= MAX_SPARES))
         return;
 
-    Entry *entry = NEW(Entry);
-    *entry = (Entry){.address = record->address,
-                     .hold = record->hold,
-                     .tid = record->tid,
-                     .slot = record->slot,
-                     .idle = is_idle(&reading)};
+    IteratedTask *entry = NEW(IteratedTask);
+    *entry = (IteratedTask){.address = record->address,
+                            .hold = record->hold,
+                            .tid = record->tid,
+                            .slot = record->slot,
+                            .idle = is_idle(&scanned)};
     HASH_ADD(hh, engine->entries, address, sizeof(entry->address), entry);
     note_sampled(engine, entry, task);
     if (!task) {
-        entry->spare = NEW(Reading);
-        *entry->spare = reading;
+        entry->spare = NEW(ScannedThread);
+        *entry->spare = scanned;
         stack_ref(stack);
         engine->spare_count++;
     }
@@ -147,20 +147,20 @@ static int look_up(BpfEngine *engine, pid_t tid) {
 }
 
 /* In a long queue only those near the front reach the lock. The others learn of it from a task ahead of them. */
-static void learn_from_queue(BpfEngine *engine, Entry *entry) {
-    Entry *front = entry;
+static void learn_from_queue(BpfEngine *engine, IteratedTask *entry) {
+    IteratedTask *front = entry;
     for (size_t steps = HASH_COUNT(engine->entries); front && front->hold.kind == HOLD_QUEUED; steps--)
         front = steps > 0 ? find_entry(engine, front->hold.address) : NULL;
     struct hold hold = front && front->hold.kind != HOLD_CHILD ? front->hold : (struct hold){0};
     while (entry && entry->hold.kind == HOLD_QUEUED) {
-        Entry *ahead = find_entry(engine, entry->hold.address);
+        IteratedTask *ahead = find_entry(engine, entry->hold.address);
         entry->hold = hold;
         entry = ahead;
     }
 }
 
 /* Returns NULL with the live holder, or else why there is none. */
-static const char *find_holder(BpfEngine *engine, const Entry *waiter, Entry **ret) {
+static const char *find_holder(BpfEngine *engine, const IteratedTask *waiter, IteratedTask **ret) {
     static const char unnamed_readers[] = "the lock is held by readers, which the kernel does not name";
     const struct hold *hold = &waiter->hold;
     bool reader = hold->kind == HOLD_READER || hold->kind == HOLD_LAST_READER;
@@ -169,7 +169,7 @@ static const char *find_holder(BpfEngine *engine, const Entry *waiter, Entry **r
     if (!hold->tid)
         return reader ? unnamed_readers : "the holder is outside this PID namespace, or gone";
 
-    Entry *holder = find_entry(engine, hold->address);
+    IteratedTask *holder = find_entry(engine, hold->address);
     if (!holder) {
         if (engine->lookups_left == 0)
             return "not tried: too many holders";
@@ -190,12 +190,12 @@ static const char *find_holder(BpfEngine *engine, const Entry *waiter, Entry **r
     return NULL;
 }
 
-static void link_to_holder(BpfEngine *engine, Entry *waiter) {
+static void link_to_holder(BpfEngine *engine, IteratedTask *waiter) {
     learn_from_queue(engine, waiter);
     if (waiter->hold.kind == HOLD_NONE)
         return;
 
-    Entry *holder = NULL;
+    IteratedTask *holder = NULL;
     const char *why_not = NULL;
     if (waiter->hold.kind != HOLD_CHILD) {
         why_not = find_holder(engine, waiter, &holder);
@@ -217,7 +217,7 @@ static void link_to_holder(BpfEngine *engine, Entry *waiter) {
     /* So the next pass brings this holder, even if it comes before its waiters. */
     engine->skeleton->bss->holders[holder->slot / 8] |= 1 << holder->slot % 8;
     if (holder->spare) {
-        AUTO(free) Reading *spare = TAKE_PTR(holder->spare);
+        AUTO(free) ScannedThread *spare = TAKE_PTR(holder->spare);
         note_sampled(engine, holder, collector_add_holder(engine->run->collector, spare));
         stack_unref(spare->stack);
     }
@@ -233,10 +233,10 @@ static void link_holders(BpfEngine *engine) {
 }
 
 static void forget_scan(BpfEngine *engine) {
-    Entry *entry = engine->entries;
+    IteratedTask *entry = engine->entries;
     HASH_CLEAR(hh, engine->entries);
     while (entry) {
-        Entry *next = entry->hh.next;
+        IteratedTask *next = entry->hh.next;
         if (entry->spare)
             stack_unref(entry->spare->stack);
         free(entry->spare);
@@ -267,7 +267,7 @@ static int bpf_engine_scan(Backend *backend, ScanRun *run) {
                                    .want_running = !!(options->states & STATE_R),
                                    .want_all = options->all_states,
                                    .want_frozen = options->states & STATE_D && options->sleep_is_stall,
-                                   .want_sleepers = run->gate.open,
+                                   .want_sleepers = run->hints.open,
                                    .want_holders = options->holders,
                                    .queue_laps = options->pid ? SCAN_MAX_LAPS : 1};
     engine->run = run;

@@ -72,11 +72,11 @@ bool collector_wants(const Collector *collector, char state, bool waiting) {
     return options->all_states || (waiting && options->states & STATE_D) || (state == 'R' && options->states & STATE_R);
 }
 
-static char *name_syscall(Collector *collector, const Reading *reading) {
-    long number = reading->seen.entry.number;
-    if (reading->no_syscall || !reading->seen.entry.known || number < 0)
+static char *name_syscall(Collector *collector, const ScannedThread *scanned) {
+    long number = scanned->sched.entry.number;
+    if (scanned->no_syscall || !scanned->sched.entry.known || number < 0)
         return NULL;
-    bool compat = stack_is_compat(reading->stack);
+    bool compat = stack_is_compat(scanned->stack);
     if (compat || number >= SYSCALLS)
         return syscall_name(number, compat);
     if (!collector->syscalls[number])
@@ -84,59 +84,59 @@ static char *name_syscall(Collector *collector, const Reading *reading) {
     return xstrdup(collector->syscalls[number]);
 }
 
-static Task *append(Collector *collector, const Reading *reading) {
+static Task *append(Collector *collector, const ScannedThread *scanned) {
     AUTO(task_unref) Task *task = task_new();
-    task->pid = reading->pid;
-    task->tid = reading->tid;
-    task->ppid = reading->ppid;
-    task->uid = reading->uid;
-    task->state = reading->state;
-    task->kernel_thread = reading->kernel_thread;
-    task->comm = xstrdup(reading->comm);
-    task->syscall = name_syscall(collector, reading);
-    task->kernel_stack = stack_ref(reading->stack);
-    task->killable = reading->killable;
-    task->blocked_by = reading->blocked_by;
-    task->blocked_by_certainty = reading->certainty;
-    task->seen = reading->seen;
-    if (!reading->no_times) {
-        task->tty = tty_name(reading->tty);
-        task->started = collector->boot_time + ticks_to_usec(reading->start_ticks);
-        task->cpu_us = reading->cpu_us;
+    task->pid = scanned->pid;
+    task->tid = scanned->tid;
+    task->ppid = scanned->ppid;
+    task->uid = scanned->uid;
+    task->state = scanned->state;
+    task->kernel_thread = scanned->kernel_thread;
+    task->comm = xstrdup(scanned->comm);
+    task->syscall = name_syscall(collector, scanned);
+    task->kernel_stack = stack_ref(scanned->stack);
+    task->killable = scanned->killable;
+    task->blocked_by = scanned->blocked_by;
+    task->blocked_by_certainty = scanned->certainty;
+    task->sched = scanned->sched;
+    if (!scanned->no_times) {
+        task->tty = tty_name(scanned->tty);
+        task->started = collector->boot_time + ticks_to_usec(scanned->start_ticks);
+        task->cpu_us = scanned->cpu_us;
     }
-    task->missing[FIELD_TIMES] = xstrdup(reading->no_times);
-    task->missing[FIELD_SYSCALL] = reading->kernel_thread ? NULL : xstrdup(reading->no_syscall);
-    task->missing[FIELD_KERNEL_STACK] = xstrdup(reading->no_stack);
-    task->missing[FIELD_BLOCKED_BY] = xstrdup(reading->no_holder);
+    task->missing[FIELD_TIMES] = xstrdup(scanned->no_times);
+    task->missing[FIELD_SYSCALL] = scanned->kernel_thread ? NULL : xstrdup(scanned->no_syscall);
+    task->missing[FIELD_KERNEL_STACK] = xstrdup(scanned->no_stack);
+    task->missing[FIELD_BLOCKED_BY] = xstrdup(scanned->no_holder);
     task_list_add(&collector->sample.tasks, task);
     return task;
 }
 
-static Task *append_within(Collector *collector, const Reading *reading, unsigned *count, unsigned bound) {
+static Task *append_within(Collector *collector, const ScannedThread *scanned, unsigned *count, unsigned bound) {
     if (*count >= bound && !collector->options.all_states) {
         collector->sample.omitted++;
         return NULL;
     }
     (*count)++;
-    return append(collector, reading);
+    return append(collector, scanned);
 }
 
-static bool meet_stack(Collector *collector, const Stack *stack) {
+static bool note_stack(Collector *collector, const Stack *stack) {
     uint64_t bit = stack_hash(stack) % STACK_BITS, *word = &collector->stacks_met[bit / 64];
     bool is_new = !(*word >> bit % 64 & 1);
     *word |= UINT64_C(1) << bit % 64;
     return is_new;
 }
 
-Task *collector_add(Collector *collector, const Reading *reading) {
-    if (!reading->seen.waiting)
-        return append_within(collector, reading, &collector->running, MAX_RUNNING_TASKS);
-    unsigned bound = MAX_WAITING_TASKS + (meet_stack(collector, reading->stack) ? MAX_ODD_TASKS : 0);
-    return append_within(collector, reading, &collector->waiting, bound);
+Task *collector_add(Collector *collector, const ScannedThread *scanned) {
+    if (!scanned->sched.waiting)
+        return append_within(collector, scanned, &collector->running, MAX_RUNNING_TASKS);
+    unsigned bound = MAX_WAITING_TASKS + (note_stack(collector, scanned->stack) ? MAX_ODD_TASKS : 0);
+    return append_within(collector, scanned, &collector->waiting, bound);
 }
 
-Task *collector_add_holder(Collector *collector, const Reading *reading) {
-    return collector->holders++ < MAX_HOLDER_TASKS ? append(collector, reading) : NULL;
+Task *collector_add_holder(Collector *collector, const ScannedThread *scanned) {
+    return collector->holders++ < MAX_HOLDER_TASKS ? append(collector, scanned) : NULL;
 }
 
 const char *why_no_stack(char state) {

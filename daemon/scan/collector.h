@@ -14,7 +14,7 @@
 #define NO_SYSCALL_RUNNING "the task is running"
 
 /* One thread. It owns nothing but a reference to its stack. */
-typedef struct Reading {
+typedef struct ScannedThread {
     pid_t pid, tid, ppid, blocked_by;
     uid_t uid;
     Certainty certainty;
@@ -25,10 +25,10 @@ typedef struct Reading {
     dev_t tty;
     uint64_t start_ticks; /* since the boot */
     usec_t cpu_us;
-    Observation seen;
+    SchedState sched;
     Stack *stack;
     const char *no_times, *no_syscall, *no_stack, *no_holder; /* why the field is missing, or NULL */
-} Reading;
+} ScannedThread;
 
 typedef struct Collector Collector;
 
@@ -45,10 +45,10 @@ bool collector_is_stall(Collector *collector, const Stack *stack);
 /* Whether the scan's options ask for a task in this state. */
 bool collector_wants(const Collector *collector, char state, bool waiting);
 /* Adds a task that the options ask for, or counts it as omitted and returns NULL. The sample owns the task. */
-Task *collector_add(Collector *collector, const Reading *reading);
+Task *collector_add(Collector *collector, const ScannedThread *scanned);
 /* The same for a task that is wanted only because another waits for it. One that does not fit is not counted: its
  * waiter still names it. */
-Task *collector_add_holder(Collector *collector, const Reading *reading);
+Task *collector_add_holder(Collector *collector, const ScannedThread *scanned);
 
 static inline bool state_is_sleep(char state) {
     return state == 'S' || state == 'I';

@@ -4,14 +4,14 @@
 #include "host/bpf_load.h"
 #include "scan/backend.h"
 
-#define GATE_PATIENCE_US (500 * MSEC)
+#define HINTS_TIMEOUT_US (500 * MSEC)
 
 struct Engine {
     ScanRun run; /* first, so that a run leads to its engine */
     Backend *backend;
-    SleepGate gate;
-    sd_event_source *gate_timer;
-    bool at_gate;
+    StallHints hints;
+    sd_event_source *hints_timer;
+    bool awaits_hints;
     ScanDone done; /* set during a scan */
     void *userdata;
 };
@@ -39,7 +39,7 @@ static bool wants_stalled_sleepers(const ScanOptions *options) {
 
 static int start(Engine *engine) {
     ScanRun *run = &engine->run;
-    run->gate = wants_stalled_sleepers(&run->options) ? engine->gate.state : (GateState){0};
+    run->hints = wants_stalled_sleepers(&run->options) ? engine->hints.state : (HintsState){0};
     run->unexamined = 0;
     collector_begin(run->collector, &run->options);
     int r = engine->backend->scan(engine->backend, run);
@@ -48,22 +48,22 @@ static int start(Engine *engine) {
     return r;
 }
 
-static void leave_gate(void *userdata) {
+static void on_hints_read(void *userdata) {
     Engine *engine = userdata;
-    if (!engine->at_gate)
+    if (!engine->awaits_hints)
         return;
-    engine->at_gate = false;
-    timer_arm(engine->gate_timer, USEC_NEVER);
+    engine->awaits_hints = false;
+    timer_arm(engine->hints_timer, USEC_NEVER);
     /* It is too late to return an error. An engine that worked at its start fails only for lack of memory. */
     if (start(engine) < 0)
         finish(&engine->run);
 }
 
-static int on_gate_timer(sd_event_source *source, uint64_t due, void *userdata) {
+static int on_hints_timer(sd_event_source *source, uint64_t due, void *userdata) {
     (void)source, (void)due;
     Engine *engine = userdata;
-    engine->gate.answered = engine->gate.state.open = true;
-    leave_gate(engine);
+    engine->hints.answered = engine->hints.state.open = true;
+    on_hints_read(engine);
     return 0;
 }
 
@@ -81,8 +81,8 @@ int engine_new(EngineKind kind, Pool *probes, KernelSymbols *symbols, Engine **r
         .run = {.collector = collector_new(), .finish = finish},
         .backend = backend,
         /* BPF sees in the task itself that it is frozen. */
-        .gate = {.probes = probes, .with_cgroups = use_proc, .on_answer = leave_gate, .userdata = engine},
-        .gate_timer = timer_new(pool_event(probes), on_gate_timer, engine),
+        .hints = {.probes = probes, .with_cgroups = use_proc, .on_answer = on_hints_read, .userdata = engine},
+        .hints_timer = timer_new(pool_event(probes), on_hints_timer, engine),
     };
     *ret = engine;
     return 0;
@@ -93,7 +93,7 @@ void engine_free(Engine *engine) {
         return;
     engine->backend->free(engine->backend);
     collector_free(engine->run.collector);
-    sd_event_source_disable_unref(engine->gate_timer);
+    sd_event_source_disable_unref(engine->hints_timer);
     free(engine);
 }
 
@@ -109,16 +109,16 @@ int engine_scan(Engine *engine, const ScanOptions *options, ScanDone done, void 
     if (engine->done)
         return -EBUSY;
     if (wants_stalled_sleepers(options))
-        sleep_gate_refresh(&engine->gate);
+        stall_hints_refresh(&engine->hints);
     engine->run.options = *options;
     engine->done = done;
     engine->userdata = userdata;
 
-    /* Only the first scan waits for the gate. Later ones go by its last answer, so that no helper can delay them. */
-    if (wants_stalled_sleepers(options) && !engine->gate.answered) {
+    /* Only the first scan waits for the hints. Later ones go by their last answer, so that no helper can delay them. */
+    if (wants_stalled_sleepers(options) && !engine->hints.answered) {
         usec_t now = clock_now(CLOCK_MONOTONIC);
-        engine->at_gate = true;
-        timer_arm(engine->gate_timer, now + MIN(usec_between(now, options->deadline_mono) / 3, GATE_PATIENCE_US));
+        engine->awaits_hints = true;
+        timer_arm(engine->hints_timer, now + MIN(usec_between(now, options->deadline_mono) / 3, HINTS_TIMEOUT_US));
         return 0;
     }
     int r = start(engine);

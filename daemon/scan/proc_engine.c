@@ -19,8 +19,8 @@ typedef struct ProcEngine {
     StackTable stacks;
     TaskClocks *clocks;
     sd_event_source *deadline;
-    uint64_t frozen_print;
-    unsigned pending; /* jobs that a scan waits for: all but new tries at a wedged process */
+    uint64_t frozen_set_hash;
+    unsigned pending; /* jobs that a scan waits for: all but new tries at a process whose lock is stuck */
 
     /* During a scan. */
     ScanRun *run;
@@ -35,45 +35,45 @@ typedef struct ProcJob {
     ProbeTarget targets[];
 } ProcJob;
 
-static void plan_process(ProcEngine *engine, Process *process, bool last);
+static void plan_process(ProcEngine *engine, ProcProcess *process, bool last);
 
-static bool in_scope(const ProcEngine *engine, const Process *process) {
+static bool in_scope(const ProcEngine *engine, const ProcProcess *process) {
     pid_t pid = engine->run->options.pid;
     return process->generation == engine->table.generation && (!pid || process->pid == pid);
 }
 
-static bool may_be_stalled(const ProcEngine *engine, const Thread *thread) {
-    return engine->run->gate.open && state_is_sleep(thread->state) && !thread->ordinary;
+static bool may_be_stalled(const ProcEngine *engine, const ProcThread *thread) {
+    return engine->run->hints.open && state_is_sleep(thread->state) && !thread->ordinary;
 }
 
-static bool is_waiting(const ProcEngine *engine, const Thread *thread) {
+static bool is_waiting(const ProcEngine *engine, const ProcThread *thread) {
     return thread->state == 'D' || (may_be_stalled(engine, thread) && thread->tracked &&
-                                    collector_is_stall(engine->run->collector, thread->tracked->reading.stack));
+                                    collector_is_stall(engine->run->collector, thread->tracked->scanned.stack));
 }
 
-static bool is_wanted(const ProcEngine *engine, const Process *process, const Thread *thread) {
+static bool is_wanted(const ProcEngine *engine, const ProcProcess *process, const ProcThread *thread) {
     return thread->state && in_scope(engine, process) &&
            collector_wants(engine->run->collector, thread->state, is_waiting(engine, thread));
 }
 
 /* The sample */
 
-static const Reading *final_reading(ProcEngine *engine, const Thread *thread) {
-    Tracked *tracked = thread->tracked;
+static const ScannedThread *finish_thread(ProcEngine *engine, const ProcThread *thread) {
+    TrackedThread *tracked = thread->tracked;
     if (tracked->last_ran_us && !tracked->slept_mono)
         tracked->slept_mono = task_clocks_to_mono(engine->clocks, tracked->cpu, tracked->last_ran_us);
     usec_t now = collector_sample(engine->run->collector)->time_mono;
 
-    Reading *reading = &tracked->reading;
-    reading->state = thread->state;
-    reading->seen.birth = thread->birth;
-    reading->seen.switches = thread->switches;
-    reading->seen.waiting = is_waiting(engine, thread);
-    reading->seen.asleep_us = tracked->slept_mono ? usec_between(tracked->slept_mono, now) : 0;
-    return reading;
+    ScannedThread *scanned = &tracked->scanned;
+    scanned->state = thread->state;
+    scanned->sched.birth = thread->birth;
+    scanned->sched.switches = thread->switches;
+    scanned->sched.waiting = is_waiting(engine, thread);
+    scanned->sched.asleep_us = tracked->slept_mono ? usec_between(tracked->slept_mono, now) : 0;
+    return scanned;
 }
 
-static void collect_thread(ProcEngine *engine, const Process *process, Thread *thread) {
+static void collect_thread(ProcEngine *engine, const ProcProcess *process, ProcThread *thread) {
     Collector *collector = engine->run->collector;
     Sample *sample = collector_sample(collector);
     if (thread->state && in_scope(engine, process)) {
@@ -89,9 +89,9 @@ static void collect_thread(ProcEngine *engine, const Process *process, Thread *t
     bool wanted = is_wanted(engine, process, thread), holder = thread->is_holder && thread->state;
     thread->is_holder = false;
     if (wanted)
-        collector_add(collector, final_reading(engine, thread));
+        collector_add(collector, finish_thread(engine, thread));
     else if (holder)
-        collector_add_holder(collector, final_reading(engine, thread));
+        collector_add_holder(collector, finish_thread(engine, thread));
     else if (thread->state != 'D' && thread->state != 'R' && !thread->probing)
         thread_untrack(thread);
 }
@@ -123,8 +123,8 @@ static int on_deadline(sd_event_source *source, uint64_t due, void *userdata) {
 static void include_holder(ProcEngine *engine, pid_t pid) {
     if (!engine->run || !engine->run->options.holders || engine->holders >= MAX_CHILD_TASKS)
         return;
-    Process *process = proc_table_include(&engine->table, pid);
-    Thread *thread = process ? process_find_thread(process, pid) : NULL;
+    ProcProcess *process = proc_table_include(&engine->table, pid);
+    ProcThread *thread = process ? process_find_thread(process, pid) : NULL;
     if (!thread || thread->is_holder || is_wanted(engine, process, thread) ||
         !proc_table_track(&engine->table, process, thread, NULL))
         return;
@@ -133,23 +133,23 @@ static void include_holder(ProcEngine *engine, pid_t pid) {
     plan_process(engine, process, false);
 }
 
-static void take_times(ProcEngine *engine, Thread *thread, const ProbePart *part) {
-    Tracked *tracked = thread->tracked;
-    Reading *reading = &tracked->reading;
-    reading->no_times = part->stat_error < 0 ? pool_strerror(part->stat_error) : NULL;
-    if (reading->no_times)
+static void take_times(ProcEngine *engine, ProcThread *thread, const ProbePart *part) {
+    TrackedThread *tracked = thread->tracked;
+    ScannedThread *scanned = &tracked->scanned;
+    scanned->no_times = part->stat_error < 0 ? pool_strerror(part->stat_error) : NULL;
+    if (scanned->no_times)
         return;
     const ProcStat *stat = &part->stat;
-    if (tracked->start_known && reading->start_ticks != stat->start_ticks)
+    if (tracked->start_known && scanned->start_ticks != stat->start_ticks)
         thread->birth = ++engine->table.births;
     tracked->start_known = true;
     tracked->cpu = stat->cpu;
-    reading->start_ticks = stat->start_ticks;
-    reading->tty = stat->tty;
-    reading->cpu_us = MAX(ticks_to_usec(stat->user_ticks + stat->system_ticks), thread->runtime_ns / 1000);
-    reading->seen.user_us = ticks_to_usec(stat->user_ticks);
+    scanned->start_ticks = stat->start_ticks;
+    scanned->tty = stat->tty;
+    scanned->cpu_us = MAX(ticks_to_usec(stat->user_ticks + stat->system_ticks), thread->runtime_ns / 1000);
+    scanned->sched.user_us = ticks_to_usec(stat->user_ticks);
     if (part->stage == PROBE_WHOLE)
-        reading->seen.progress = stat->faults + part->io;
+        scanned->sched.progress = stat->faults + part->io;
 }
 
 /* The task was still there afterwards, so a file that is not is one that this kernel lacks. */
@@ -180,28 +180,29 @@ static pid_t only_child(const ProcTable *table, pid_t pid) {
     return child;
 }
 
-static void take_wait(ProcEngine *engine, Thread *thread, const ProbePart *part, const char *stack) {
-    Reading *reading = &thread->tracked->reading;
-    stack_unref(reading->stack);
-    reading->stack = part->stack_error < 0 ? NULL : shared_stack(engine, stack);
-    reading->no_stack = part->stack_error < 0 ? why_unreadable(part->stack_error)
-                        : reading->stack      ? NULL
+static void take_wait(ProcEngine *engine, ProcThread *thread, const ProbePart *part, const char *stack) {
+    ScannedThread *scanned = &thread->tracked->scanned;
+    stack_unref(scanned->stack);
+    scanned->stack = part->stack_error < 0 ? NULL : shared_stack(engine, stack);
+    scanned->no_stack = part->stack_error < 0 ? why_unreadable(part->stack_error)
+                        : scanned->stack      ? NULL
                                               : why_no_stack(thread->state);
-    reading->seen.stack_unread = false;
-    reading->seen.entry = part->entry;
-    reading->no_syscall = thread->state == 'R'      ? NO_SYSCALL_RUNNING
+    scanned->sched.stack_unread = false;
+    scanned->sched.entry = part->entry;
+    scanned->no_syscall = thread->state == 'R'      ? NO_SYSCALL_RUNNING
                           : part->syscall_error < 0 ? why_unreadable(part->syscall_error)
                                                     : NULL;
-    reading->certainty = CERTAINTY_LIKELY;
-    reading->blocked_by = part->child_error < 0 ? only_child(&engine->table, reading->pid) : part->child;
-    reading->no_holder = part->child_error < 0 && !reading->blocked_by ? why_unreadable(part->child_error) : NULL;
+    scanned->certainty = CERTAINTY_LIKELY;
+    scanned->blocked_by = part->child_error < 0 ? only_child(&engine->table, scanned->pid) : part->child;
+    scanned->no_holder = part->child_error < 0 && !scanned->blocked_by ? why_unreadable(part->child_error) : NULL;
 
-    thread->tracked->last_ran_us = reading->no_times ? 0 : part->last_ran_us;
+    thread->tracked->last_ran_us = scanned->no_times ? 0 : part->last_ran_us;
     if (thread->tracked->last_ran_us && (!engine->run || is_waiting(engine, thread)))
         task_clocks_prepare(engine->clocks, thread->tracked->cpu);
 }
 
-static void take_whole(ProcEngine *engine, Process *process, Thread *thread, const ProbePart *part, const char *stack) {
+static void take_whole(ProcEngine *engine, ProcProcess *process, ProcThread *thread, const ProbePart *part,
+                       const char *stack) {
     /* A task that was seen in D or R counts as that, even if it has moved on: to drop it would hide short waits. */
     bool any_state_will_do = thread->is_holder || (engine->run && engine->run->options.all_states);
     bool usable = part->steady && part->status.switches >= thread->switches &&
@@ -218,13 +219,13 @@ static void take_whole(ProcEngine *engine, Process *process, Thread *thread, con
         take_wait(engine, thread, part, stack);
         return;
     }
-    Reading *reading = &thread->tracked->reading;
-    reading->no_stack = reading->no_syscall = "the task moved on before it could be read";
-    reading->seen.stack_unread = false;
+    ScannedThread *scanned = &thread->tracked->scanned;
+    scanned->no_stack = scanned->no_syscall = "the task moved on before it could be read";
+    scanned->sched.stack_unread = false;
     thread->hot = true;
 }
 
-static Thread *find_target(const ProcJob *job, const ProbeTarget *target, Process **ret_process) {
+static ProcThread *find_target(const ProcJob *job, const ProbeTarget *target, ProcProcess **ret_process) {
     *ret_process = proc_table_find(&job->engine->table, job->pid);
     return *ret_process ? process_find_thread(*ret_process, target->tid) : NULL;
 }
@@ -238,8 +239,8 @@ static void on_thread_part(Cursor *cursor, int *fds, size_t fd_count, void *user
     if (cursor->failed || part.target >= job->count)
         return;
     ProbeTarget *target = &job->targets[part.target];
-    Process *process;
-    Thread *thread = find_target(job, target, &process);
+    ProcProcess *process;
+    ProcThread *thread = find_target(job, target, &process);
     target->if_stalled = false;
     if (!thread || thread->birth != target->birth)
         return;
@@ -250,11 +251,11 @@ static void on_thread_part(Cursor *cursor, int *fds, size_t fd_count, void *user
         take_times(job->engine, thread, &part);
     target->birth = thread->birth;
 
-    Reading *reading = thread->tracked ? &thread->tracked->reading : NULL;
-    if (reading && part.stage == PROBE_CHILD && reading->blocked_by == part.child)
-        reading->certainty = CERTAINTY_OWNER;
-    if (reading && part.stage == PROBE_WHOLE && reading->blocked_by)
-        include_holder(job->engine, reading->blocked_by);
+    ScannedThread *scanned = thread->tracked ? &thread->tracked->scanned : NULL;
+    if (scanned && part.stage == PROBE_CHILD && scanned->blocked_by == part.child)
+        scanned->certainty = CERTAINTY_OWNER;
+    if (scanned && part.stage == PROBE_WHOLE && scanned->blocked_by)
+        include_holder(job->engine, scanned->blocked_by);
 }
 
 static void end_job(ProcJob *job, int result) {
@@ -265,18 +266,18 @@ static void end_job(ProcJob *job, int result) {
         finish_if_answered(engine);
 }
 
-static void mark_unread(Reading *reading, int error) {
-    reading->no_stack = reading->no_syscall = pool_strerror(error);
-    reading->seen.stack_unread = error == -ECANCELED;
-    if (reading->no_times)
-        reading->no_times = pool_strerror(error);
+static void mark_unread(ScannedThread *scanned, int error) {
+    scanned->no_stack = scanned->no_syscall = pool_strerror(error);
+    scanned->sched.stack_unread = error == -ECANCELED;
+    if (scanned->no_times)
+        scanned->no_times = pool_strerror(error);
 }
 
 static void on_threads_done(int result, void *userdata) {
     ProcJob *job = userdata;
     FOREACH(target, job->targets, job->count) {
-        Process *process;
-        Thread *thread = find_target(job, target, &process);
+        ProcProcess *process;
+        ProcThread *thread = find_target(job, target, &process);
         if (!thread)
             continue;
         thread->probing = false;
@@ -284,10 +285,10 @@ static void on_threads_done(int result, void *userdata) {
             continue;
         thread->ordinary |= result >= 0 && target->if_stalled;
         if (result != -EHOSTDOWN)
-            process->wedged = result == -ETIMEDOUT;
+            process->lock_stuck = result == -ETIMEDOUT;
         /* While a target is backed off, the timeout stays the reason. */
         if (result < 0 && thread->tracked && !thread->probed)
-            mark_unread(&thread->tracked->reading, result == -EHOSTDOWN ? -ETIMEDOUT : result);
+            mark_unread(&thread->tracked->scanned, result == -EHOSTDOWN ? -ETIMEDOUT : result);
         /* It turned out to be a holder while only its stack was being looked at. */
         if (job->engine->run && thread->is_holder && target->if_stalled)
             plan_process(job->engine, process, false);
@@ -299,7 +300,7 @@ static void on_kernel_part(Cursor *cursor, int *fds, size_t fd_count, void *user
     (void)fds, (void)fd_count;
     ProcEngine *engine = ((ProcJob *)userdata)->engine;
     KernelStatus part;
-    Process *process =
+    ProcProcess *process =
         cursor_copy(cursor, &part, sizeof(part)) ? proc_table_find(&engine->table, part.status.pid) : NULL;
     if (!process)
         return;
@@ -312,7 +313,7 @@ static void on_kernel_part(Cursor *cursor, int *fds, size_t fd_count, void *user
 static void on_kernel_done(int result, void *userdata) {
     ProcJob *job = userdata;
     FOREACH(target, job->targets, job->count) {
-        Process *process = proc_table_find(&job->engine->table, target->tid);
+        ProcProcess *process = proc_table_find(&job->engine->table, target->tid);
         if (process)
             process->asking = false;
     }
@@ -331,7 +332,8 @@ static void submit(ProcEngine *engine, JobOrder *order, pid_t pid, const ProbeTa
     pool_submit(engine->probes, order);
 }
 
-static void probe_threads(ProcEngine *engine, Process *process, const ProbeTarget *targets, size_t count, bool last) {
+static void probe_threads(ProcEngine *engine, ProcProcess *process, const ProbeTarget *targets, size_t count,
+                          bool last) {
     const ScanOptions *options = &engine->run->options;
     ProbeRequest header = {.pid = process->pid, .sleep_is_stall = options->sleep_is_stall};
     AUTO(buffer_done) Buffer request = {0};
@@ -340,14 +342,14 @@ static void probe_threads(ProcEngine *engine, Process *process, const ProbeTarge
     JobOrder order = {.kind = &thread_probe_job,
                       /* A task that has run since is a new target. */
                       .target = hash_u64(hash_u64(HASH_SEED, targets->birth), targets->switches),
-                      .last = last || process->wedged,
+                      .last = last || process->lock_stuck,
                       .request = &request,
                       .on_part = on_thread_part,
                       .on_done = on_threads_done};
-    submit(engine, &order, process->pid, targets, count, !process->wedged);
+    submit(engine, &order, process->pid, targets, count, !process->lock_stuck);
 }
 
-static bool needs_probe(ProcEngine *engine, Process *process, Thread *thread, bool *ret_if_stalled) {
+static bool needs_probe(ProcEngine *engine, ProcProcess *process, ProcThread *thread, bool *ret_if_stalled) {
     if (thread->probed || thread->probing)
         return false;
     *ret_if_stalled = !thread->is_holder && !is_wanted(engine, process, thread);
@@ -360,7 +362,7 @@ static bool needs_probe(ProcEngine *engine, Process *process, Thread *thread, bo
 }
 
 /* Starts the probes that the process's threads need, and includes the holders of those that need none. */
-static void plan_process(ProcEngine *engine, Process *process, bool last) {
+static void plan_process(ProcEngine *engine, ProcProcess *process, bool last) {
     ProbeTarget targets[JOB_TARGETS];
     size_t count = 0;
     FOREACH(thread, process->threads, process->thread_count) {
@@ -368,9 +370,9 @@ static void plan_process(ProcEngine *engine, Process *process, bool last) {
         if (needs_probe(engine, process, thread, &if_stalled)) {
             thread->probing = true;
             targets[count++] = (ProbeTarget){thread->tid, thread->state, if_stalled, thread->birth, thread->switches};
-        } else if (thread->tracked && thread->tracked->reading.blocked_by &&
+        } else if (thread->tracked && thread->tracked->scanned.blocked_by &&
                    (thread->is_holder || is_wanted(engine, process, thread))) {
-            include_holder(engine, thread->tracked->reading.blocked_by);
+            include_holder(engine, thread->tracked->scanned.blocked_by);
         }
         if (count == JOB_TARGETS)
             probe_threads(engine, process, targets, TAKE_VALUE(count, 0), last);
@@ -403,18 +405,18 @@ static void ask_kernel_statuses(ProcEngine *engine, ProcessKind kind) {
 
 typedef enum Turn {
     TURN_FIRST,  /* the first of its name to be blocked or running */
-    TURN_REPEAT, /* one of a crowd: if hundreds are wedged in exec, this is where they are */
+    TURN_REPEAT, /* one of a crowd: if hundreds hang in exec, this is where they are */
     TURN_SLEEPER,
-    TURN_WEDGED,
+    TURN_LOCK_STUCK,
     TURN_COUNT,
 } Turn;
 
-static Turn turn_of(const Process *process, uint8_t names_met[NAME_BITS / 8]) {
-    if (process->wedged)
-        return TURN_WEDGED;
+static Turn turn_of(const ProcProcess *process, uint8_t names_met[NAME_BITS / 8]) {
+    if (process->lock_stuck)
+        return TURN_LOCK_STUCK;
     FOREACH(thread, process->threads, process->thread_count)
         if (thread->tracked && !thread->probed) {
-            uint64_t bit = hash_string(HASH_SEED, thread->tracked->reading.comm) % NAME_BITS;
+            uint64_t bit = hash_string(HASH_SEED, thread->tracked->scanned.comm) % NAME_BITS;
             bool met = names_met[bit / 8] >> bit % 8 & 1;
             names_met[bit / 8] |= 1 << bit % 8;
             return met ? TURN_REPEAT : TURN_FIRST;
@@ -438,13 +440,13 @@ static void plan_scan(ProcEngine *engine) {
 
 /* A profile has to tell a thread that waits for a CPU from one that sleeps, and with few threads it can afford to. */
 static bool is_small_profile(const ProcEngine *engine, const ScanOptions *options) {
-    const Process *process = options->all_states ? proc_table_find(&engine->table, options->pid) : NULL;
+    const ProcProcess *process = options->all_states ? proc_table_find(&engine->table, options->pid) : NULL;
     return process && process->thread_count <= SMALL_PROFILE_THREADS;
 }
 
 static int proc_engine_scan(Backend *backend, ScanRun *run) {
     ProcEngine *engine = (ProcEngine *)backend;
-    bool thorough = TAKE_VALUE(engine->frozen_print, run->gate.frozen_print) != run->gate.frozen_print;
+    bool thorough = TAKE_VALUE(engine->frozen_set_hash, run->hints.frozen_set_hash) != run->hints.frozen_set_hash;
     int r = proc_table_refresh(&engine->table, run->options.pid, thorough || is_small_profile(engine, &run->options));
     if (r < 0)
         return r;

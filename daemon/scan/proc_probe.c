@@ -10,16 +10,16 @@
 
 #define STEADY_TRIES 3
 
-typedef struct Probe {
+typedef struct ThreadProbe {
     Job *job;
     int proc_fd;
     ProbeRequest request;
     pid_t tid;
     Buffer text, stack, message;
     ProbePart part;
-} Probe;
+} ThreadProbe;
 
-static void probe_done(Probe *probe) {
+static void probe_done(ThreadProbe *probe) {
     close_cleanup(&probe->proc_fd);
     buffer_done(&probe->text);
     buffer_done(&probe->stack);
@@ -27,7 +27,7 @@ static void probe_done(Probe *probe) {
 }
 #define probe_done_cleanup probe_done
 
-static int read_file(Probe *probe, const char *file, Buffer *out) {
+static int read_file(ThreadProbe *probe, const char *file, Buffer *out) {
     return proc_read_task_file(probe->proc_fd, probe->request.pid, probe->tid, file, out);
 }
 
@@ -38,7 +38,7 @@ static int read_file(Probe *probe, const char *file, Buffer *out) {
         r_ < 0 ? r_ : parser(buffer_string(&(probe)->text), ret); \
     })
 
-static int send_part(Probe *probe, ProbeStage stage) {
+static int send_part(ThreadProbe *probe, ProbeStage stage) {
     probe->part.stage = stage;
     buffer_truncate(&probe->message, 0);
     buffer_append(&probe->message, &probe->part, sizeof(probe->part));
@@ -48,13 +48,13 @@ static int send_part(Probe *probe, ProbeStage stage) {
 
 /* The stack and the system call come from separate reads. They belong together, and to the state, only if the task is
  * found the same before and after. */
-static void read_steadily(Probe *probe, const ProbeTarget *target) {
+static void read_steadily(ThreadProbe *probe, const ProbeTarget *target) {
     ProbePart *part = &probe->part;
     part->status = (ProcStatus){.state = target->state, .switches = target->switches};
     for (int try = 0; try < STEADY_TRIES && !part->steady; try++) {
         ProcStatus before = part->status;
         part->stack_error = read_file(probe, "stack", &probe->stack);
-        part->entry = (UserEntry){.number = -1};
+        part->entry = (SyscallRegisters){.number = -1};
         part->last_ran_us = 0;
         if (before.state != 'R') {
             part->syscall_error = READ(probe, "syscall", proc_parse_syscall, &part->entry);
@@ -67,7 +67,7 @@ static void read_steadily(Probe *probe, const ProbeTarget *target) {
 }
 
 /* The one sleep in these functions themselves is the wait for a vfork child. Without a stack, the call has to tell. */
-static bool waits_for_child(const Probe *probe) {
+static bool waits_for_child(const ThreadProbe *probe) {
     static const char *const frames[] = {"kernel_clone", "_do_fork", "do_fork", "wait_for_vfork_done"};
     const ProbePart *part = &probe->part;
     if (!part->steady || part->status.state != 'D')
@@ -84,7 +84,7 @@ static bool waits_for_child(const Probe *probe) {
 }
 
 /* A thread that waits in vfork has made no child since. */
-static size_t read_children(Probe *probe) {
+static size_t read_children(ThreadProbe *probe) {
     AUTO(free) char *path = xasprintf("%d/task/%d/children", probe->request.pid, probe->tid);
     size_t count = 0;
     int r = read_file_at(probe->proc_fd, path, (size_t)1 << 20, &probe->text);
@@ -96,7 +96,7 @@ static size_t read_children(Probe *probe) {
 
 /* But it may have adopted one, or have given its own to its parent. Shared memory settles that. Without kcmp, so does
  * an only child of vfork itself, which takes no flags. */
-static bool child_is_proven(const Probe *probe, size_t children) {
+static bool child_is_proven(const ThreadProbe *probe, size_t children) {
     long order = syscall(SYS_kcmp, probe->tid, probe->part.child, KCMP_VM, 0, 0);
     if (order >= 0)
         return order == 0;
@@ -104,14 +104,14 @@ static bool child_is_proven(const Probe *probe, size_t children) {
     return errno != ESRCH && children == 1 && streq(call, "vfork");
 }
 
-static bool is_stalled(Probe *probe) {
+static bool is_stalled(ThreadProbe *probe) {
     if (read_file(probe, "stack", &probe->stack) < 0)
         return false;
     AUTO(stack_unref) Stack *stack = proc_parse_stack(buffer_string(&probe->stack));
     return probe->request.sleep_is_stall(stack);
 }
 
-static int probe_thread(Probe *probe, const ProbeTarget *target, size_t index) {
+static int probe_thread(ThreadProbe *probe, const ProbeTarget *target, size_t index) {
     ProbePart *part = &probe->part;
     *part = (ProbePart){.target = index};
     probe->tid = target->tid;
@@ -129,13 +129,13 @@ static int probe_thread(Probe *probe, const ProbeTarget *target, size_t index) {
     return r >= 0 && children > 0 && child_is_proven(probe, children) ? send_part(probe, PROBE_CHILD) : r;
 }
 
-static int probe_init(Probe *probe, Job *job) {
-    *probe = (Probe){.job = job, .proc_fd = open("/proc", O_PATH | O_CLOEXEC)};
+static int probe_init(ThreadProbe *probe, Job *job) {
+    *probe = (ThreadProbe){.job = job, .proc_fd = open("/proc", O_PATH | O_CLOEXEC)};
     return probe->proc_fd < 0 ? -errno : 0;
 }
 
 static int run_thread_probe(Job *job) {
-    AUTO(probe_done) Probe probe;
+    AUTO(probe_done) ThreadProbe probe;
     int r = probe_init(&probe, job);
     cursor_copy(&job->request, &probe.request, sizeof(probe.request));
     ProbeTarget target;
@@ -145,7 +145,7 @@ static int run_thread_probe(Job *job) {
 }
 
 static int run_kernel_status(Job *job) {
-    AUTO(probe_done) Probe probe;
+    AUTO(probe_done) ThreadProbe probe;
     int r = probe_init(&probe, job);
     while (r >= 0 && cursor_copy(&job->request, &probe.tid, sizeof(probe.tid))) {
         probe.request.pid = probe.tid;
@@ -160,5 +160,5 @@ static int run_kernel_status(Job *job) {
     return r;
 }
 
-const JobKind thread_probe_job = {.run = run_thread_probe, .timeout_us = 500 * MSEC, .patience_us = 10 * MSEC};
+const JobKind thread_probe_job = {.run = run_thread_probe, .timeout_us = 500 * MSEC, .max_sleep_us = 10 * MSEC};
 const JobKind kernel_status_job = {.run = run_kernel_status, .timeout_us = 500 * MSEC};

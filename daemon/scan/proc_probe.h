@@ -35,7 +35,7 @@ typedef struct ProbePart {
     bool steady; /* the task did not move while it was read, and `status` is of that moment */
     ProcStatus status;
     ProcStat stat;
-    UserEntry entry;
+    SyscallRegisters entry;
     uint64_t io;
     usec_t last_ran_us;
     pid_t child; /* of vfork */

@@ -58,51 +58,51 @@ static uint64_t read_process_clock(pid_t pid) {
     return clock_gettime(clock, &time) < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-void thread_untrack(Thread *thread) {
+void thread_untrack(ProcThread *thread) {
     if (thread->tracked)
-        stack_unref(thread->tracked->reading.stack);
+        stack_unref(thread->tracked->scanned.stack);
     free(TAKE_PTR(thread->tracked));
     thread->probed = false;
 }
 
 /* The thread has run: what probes said of it no longer holds. */
-static void thread_outdate(Process *process, Thread *thread) {
-    thread->probed = thread->ordinary = process->wedged = false;
-    Tracked *tracked = thread->tracked;
+static void thread_outdate(ProcProcess *process, ProcThread *thread) {
+    thread->probed = thread->ordinary = process->lock_stuck = false;
+    TrackedThread *tracked = thread->tracked;
     if (!tracked)
         return;
-    Reading *reading = &tracked->reading;
-    stack_unref(TAKE_PTR(reading->stack));
-    reading->no_times = reading->no_syscall = reading->no_stack = pool_strerror(-ECANCELED);
-    reading->seen.stack_unread = true;
-    reading->no_holder = NULL;
-    reading->blocked_by = 0;
-    reading->seen.entry = (UserEntry){.number = -1};
+    ScannedThread *scanned = &tracked->scanned;
+    stack_unref(TAKE_PTR(scanned->stack));
+    scanned->no_times = scanned->no_syscall = scanned->no_stack = pool_strerror(-ECANCELED);
+    scanned->sched.stack_unread = true;
+    scanned->no_holder = NULL;
+    scanned->blocked_by = 0;
+    scanned->sched.entry = (SyscallRegisters){.number = -1};
     tracked->last_ran_us = tracked->slept_mono = 0;
 }
 
-static void thread_reborn(ProcTable *table, Thread *thread) {
+static void thread_reborn(ProcTable *table, ProcThread *thread) {
     thread_untrack(thread);
-    *thread = (Thread){.tid = thread->tid, .birth = ++table->births};
+    *thread = (ProcThread){.tid = thread->tid, .birth = ++table->births};
 }
 
-static void describe(Process *process, Thread *thread, const ProcStatus *status) {
+static void describe(ProcProcess *process, ProcThread *thread, const ProcStatus *status) {
     if (!thread->tracked) {
-        bool wedged = process->wedged;
-        thread->tracked = NEW(Tracked);
+        bool lock_stuck = process->lock_stuck;
+        thread->tracked = NEW(TrackedThread);
         thread_outdate(process, thread);
-        process->wedged = wedged;
+        process->lock_stuck = lock_stuck;
     }
-    Reading *reading = &thread->tracked->reading;
-    reading->pid = process->pid;
-    reading->tid = thread->tid;
-    reading->ppid = status->ppid;
-    reading->uid = status->uid;
-    reading->kernel_thread = process->kind == PROCESS_KERNEL || process->kind == PROCESS_WORKER;
-    memcpy(reading->comm, status->comm, sizeof(reading->comm));
+    ScannedThread *scanned = &thread->tracked->scanned;
+    scanned->pid = process->pid;
+    scanned->tid = thread->tid;
+    scanned->ppid = status->ppid;
+    scanned->uid = status->uid;
+    scanned->kernel_thread = process->kind == PROCESS_KERNEL || process->kind == PROCESS_WORKER;
+    memcpy(scanned->comm, status->comm, sizeof(scanned->comm));
 }
 
-void proc_table_take_status(ProcTable *table, Process *process, Thread *thread, const ProcStatus *status) {
+void proc_table_take_status(ProcTable *table, ProcProcess *process, ProcThread *thread, const ProcStatus *status) {
     if (status->switches < thread->switches)
         thread_reborn(table, thread);
     if (status->state != thread->state || status->switches != thread->switches || status->state == 'R') {
@@ -117,7 +117,7 @@ void proc_table_take_status(ProcTable *table, Process *process, Thread *thread, 
         describe(process, thread, status);
 }
 
-Tracked *proc_table_track(ProcTable *table, Process *process, Thread *thread, const ProcStatus *status) {
+TrackedThread *proc_table_track(ProcTable *table, ProcProcess *process, ProcThread *thread, const ProcStatus *status) {
     ProcStatus fresh;
     if (!status && !thread->tracked && process->kind == PROCESS_USER &&
         read_status(table, process->pid, thread->tid, &fresh) >= 0)
@@ -128,7 +128,7 @@ Tracked *proc_table_track(ProcTable *table, Process *process, Thread *thread, co
 }
 
 /* Returns the number of threads in its process, or a negative errno. */
-static int refresh_status(ProcTable *table, Process *process, Thread *thread) {
+static int refresh_status(ProcTable *table, ProcProcess *process, ProcThread *thread) {
     ProcStatus status;
     int r = read_status(table, process->pid, thread->tid, &status);
     /* /proc also answers for a thread's id as if it were a process's. */
@@ -145,7 +145,7 @@ static int refresh_status(ProcTable *table, Process *process, Thread *thread) {
 
 /* The time is read before the state, so whatever the thread does after that shows as new time. Returns as
  * refresh_status() does, or 0 if the thread has not run. */
-static int refresh_thread(ProcTable *table, Process *process, Thread *thread) {
+static int refresh_thread(ProcTable *table, ProcProcess *process, ProcThread *thread) {
     uint64_t runtime_ns = read_runtime(table, process->pid, thread->tid);
     bool has_run = runtime_ns != thread->runtime_ns, is_new = thread->state == 0;
     if (runtime_ns && runtime_ns < thread->runtime_ns)
@@ -157,7 +157,7 @@ static int refresh_thread(ProcTable *table, Process *process, Thread *thread) {
     return has_run || is_new || !runtime_ns ? refresh_status(table, process, thread) : 0;
 }
 
-static uint64_t sum_runtimes(const Process *process) {
+static uint64_t sum_runtimes(const ProcProcess *process) {
     uint64_t sum = 0;
     FOREACH(thread, process->threads, process->thread_count)
         sum += thread->runtime_ns;
@@ -165,16 +165,17 @@ static uint64_t sum_runtimes(const Process *process) {
 }
 
 static int compare_threads(const void *a, const void *b) {
-    return ((const Thread *)a)->tid - ((const Thread *)b)->tid;
+    return ((const ProcThread *)a)->tid - ((const ProcThread *)b)->tid;
 }
 
-Thread *process_find_thread(const Process *process, pid_t tid) {
+ProcThread *process_find_thread(const ProcProcess *process, pid_t tid) {
     if (process->thread_count == 0)
         return NULL;
-    return bsearch(&(Thread){.tid = tid}, process->threads, process->thread_count, sizeof(Thread), compare_threads);
+    return bsearch(&(ProcThread){.tid = tid}, process->threads, process->thread_count, sizeof(ProcThread),
+                   compare_threads);
 }
 
-static void replace_threads(Process *process, Thread *threads, size_t count) {
+static void replace_threads(ProcProcess *process, ProcThread *threads, size_t count) {
     FOREACH(thread, process->threads, process->thread_count)
         thread_untrack(thread);
     free(process->threads);
@@ -190,21 +191,21 @@ static DIR *open_listing(const ProcTable *table, const char *path) {
     return dir;
 }
 
-static int list_threads(ProcTable *table, Process *process) {
+static int list_threads(ProcTable *table, ProcProcess *process) {
     char path[32];
     snprintf(path, sizeof(path), "%d/task", process->pid);
     AUTO(closedir) DIR *dir = open_listing(table, path);
     if (!dir && !is_gone(-errno))
         return -errno;
 
-    Thread *threads = NULL;
+    ProcThread *threads = NULL;
     size_t count = 0;
     pid_t tid;
     for (const struct dirent *entry; dir && (entry = readdir(dir));) {
         if (parse_pid(entry->d_name, &tid) < 0)
             continue;
-        Thread *known = process_find_thread(process, tid);
-        *ARRAY_PUSH(threads, count) = known ? *known : (Thread){.tid = tid, .birth = ++table->births};
+        ProcThread *known = process_find_thread(process, tid);
+        *ARRAY_PUSH(threads, count) = known ? *known : (ProcThread){.tid = tid, .birth = ++table->births};
         if (known)
             known->tracked = NULL;
     }
@@ -217,7 +218,7 @@ static int list_threads(ProcTable *table, Process *process) {
 }
 
 /* Whether the threads that ran last time account for all of the process's new CPU time, and no thread came or went. */
-static bool hot_threads_explain(ProcTable *table, Process *process, bool first_try) {
+static bool hot_threads_explain(ProcTable *table, ProcProcess *process, bool first_try) {
     bool same_threads = true, any = false;
     FOREACH(thread, process->threads, process->thread_count) {
         if (!thread->hot && process->thread_count > 1)
@@ -232,7 +233,7 @@ static bool hot_threads_explain(ProcTable *table, Process *process, bool first_t
            (process->thread_count == 1 || process->cpu_ns - sum_runtimes(process) == process->exited_ns);
 }
 
-static void refresh_threads(ProcTable *table, Process *process) {
+static void refresh_threads(ProcTable *table, ProcProcess *process) {
     for (int try = 0; try < ACCOUNTING_TRIES; try++) {
         if (hot_threads_explain(table, process, try == 0))
             return;
@@ -253,13 +254,13 @@ static void refresh_threads(ProcTable *table, Process *process) {
 }
 
 /* Whether a thread that has not run is to be read all the same. */
-static bool is_due(const ProcTable *table, const Thread *thread) {
+static bool is_due(const ProcTable *table, const ProcThread *thread) {
     unsigned turn = thread->tid + table->generation;
     return table->thorough || thread->state == 0 || thread->state == 'R' || turn % ROLLING_SCANS == 0 ||
            (thread->state == 'D' && turn % (1 + table->waiting / WAITERS_PER_SCAN) == 0);
 }
 
-static void refresh_user_process(ProcTable *table, Process *process, bool has_run) {
+static void refresh_user_process(ProcTable *table, ProcProcess *process, bool has_run) {
     if (has_run)
         refresh_threads(table, process);
     FOREACH(thread, process->threads, process->thread_count)
@@ -271,22 +272,22 @@ static void refresh_user_process(ProcTable *table, Process *process, bool has_ru
         replace_threads(process, NULL, 0);
 }
 
-static void refresh_kernel_thread(ProcTable *table, Process *process, bool has_run) {
-    Thread *thread = process->threads;
+static void refresh_kernel_thread(ProcTable *table, ProcProcess *process, bool has_run) {
+    ProcThread *thread = process->threads;
     if (has_run || thread->state == 'R')
         thread->state = 0;
     thread->runtime_ns = process->cpu_ns;
     process->wants_status = is_due(table, thread);
 }
 
-static void refresh_process(ProcTable *table, Process *process) {
+static void refresh_process(ProcTable *table, ProcProcess *process) {
     process->generation = table->generation;
     if (process->kind == PROCESS_OWN)
         return;
     /* Most processes have one thread, and need no listing. */
     if (process->thread_count == 0) {
-        Thread *leader = NEW(Thread);
-        *leader = (Thread){.tid = process->pid, .birth = ++table->births};
+        ProcThread *leader = NEW(ProcThread);
+        *leader = (ProcThread){.tid = process->pid, .birth = ++table->births};
         replace_threads(process, leader, 1);
     }
     uint64_t cpu_ns = read_process_clock(process->pid);
@@ -298,7 +299,7 @@ static void refresh_process(ProcTable *table, Process *process) {
         refresh_kernel_thread(table, process, has_run);
 }
 
-void proc_table_take_kernel_status(ProcTable *table, Process *process, const ProcStatus *status, unsigned flags) {
+void proc_table_take_kernel_status(ProcTable *table, ProcProcess *process, const ProcStatus *status, unsigned flags) {
     if (process->kind == PROCESS_USER || process->kind == PROCESS_OWN)
         return;
     process->wants_status = false;
@@ -320,17 +321,17 @@ static ProcessKind find_kind(ProcTable *table, pid_t pid) {
     return *buffer_string(&table->text) > '0' ? PROCESS_USER : PROCESS_UNSURE;
 }
 
-Process *proc_table_find(const ProcTable *table, pid_t pid) {
-    Process *process;
+ProcProcess *proc_table_find(const ProcTable *table, pid_t pid) {
+    ProcProcess *process;
     HASH_FIND_INT(table->processes, &pid, process);
     return process;
 }
 
 /* A reused id has a new inode. So has a directory that the kernel dropped from its cache, so that proves nothing. */
-static Process *meet(ProcTable *table, pid_t pid, ino_t inode) {
-    Process *process = proc_table_find(table, pid);
+static ProcProcess *lookup_or_add(ProcTable *table, pid_t pid, ino_t inode) {
+    ProcProcess *process = proc_table_find(table, pid);
     if (!process) {
-        process = NEW(Process);
+        process = NEW(ProcProcess);
         process->pid = pid;
         HASH_ADD_INT(table->processes, pid, process);
     }
@@ -348,29 +349,29 @@ static Process *meet(ProcTable *table, pid_t pid, ino_t inode) {
     return process;
 }
 
-Process *proc_table_include(ProcTable *table, pid_t pid) {
-    Process *process = proc_table_find(table, pid);
+ProcProcess *proc_table_include(ProcTable *table, pid_t pid) {
+    ProcProcess *process = proc_table_find(table, pid);
     if (process && process->generation == table->generation)
         return process;
     char name[16];
     snprintf(name, sizeof(name), "%d", pid);
     struct stat info;
-    return fstatat(table->proc_fd, name, &info, 0) < 0 ? NULL : meet(table, pid, info.st_ino);
+    return fstatat(table->proc_fd, name, &info, 0) < 0 ? NULL : lookup_or_add(table, pid, info.st_ino);
 }
 
-static int meet_all(ProcTable *table) {
+static int add_all_processes(ProcTable *table) {
     AUTO(closedir) DIR *dir = open_listing(table, ".");
     if (!dir)
         return -errno;
     pid_t pid;
     for (const struct dirent *entry; (entry = readdir(dir));)
         if (parse_pid(entry->d_name, &pid) >= 0)
-            meet(table, pid, entry->d_ino);
+            lookup_or_add(table, pid, entry->d_ino);
     return 0;
 }
 
 static void drop_older_than(ProcTable *table, unsigned scans) {
-    Process *process, *next;
+    ProcProcess *process, *next;
     HASH_ITER(hh, table->processes, process, next) {
         if (table->generation - process->generation < scans)
             continue;
@@ -387,7 +388,7 @@ int proc_table_refresh(ProcTable *table, pid_t pid, bool thorough) {
     if (pid)
         proc_table_include(table, pid);
     else
-        r = meet_all(table);
+        r = add_all_processes(table);
     /* The holders of one process are included later in the scan, so they get one scan's grace. */
     if (r >= 0)
         drop_older_than(table, pid ? 2 : 1);

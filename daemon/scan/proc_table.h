@@ -7,15 +7,15 @@
 #include "scan/collector.h"
 
 /* What the engine keeps of a thread that is, or may come to be, in a sample. */
-typedef struct Tracked {
-    Reading reading;
+typedef struct TrackedThread {
+    ScannedThread scanned;
     usec_t last_ran_us; /* on the task clock of `cpu`, or 0 */
     usec_t slept_mono;  /* the same moment on the monotonic clock, or 0 */
     unsigned cpu;
     bool start_known;
-} Tracked;
+} TrackedThread;
 
-typedef struct Thread {
+typedef struct ProcThread {
     pid_t tid;
     char state;         /* 0 while unknown */
     bool hot : 1;       /* it had run when it was last looked at */
@@ -25,8 +25,8 @@ typedef struct Thread {
     bool is_holder : 1; /* in this scan */
     uint16_t read_in;   /* the generation in which its status was last read, cut short */
     uint64_t birth, runtime_ns, switches;
-    Tracked *tracked;
-} Thread;
+    TrackedThread *tracked;
+} ProcThread;
 
 typedef enum ProcessKind {
     PROCESS_USER,
@@ -37,25 +37,25 @@ typedef enum ProcessKind {
     PROCESS_WORKER,
 } ProcessKind;
 
-typedef struct Process {
+typedef struct ProcProcess {
     pid_t pid, ppid;
     ProcessKind kind;
     bool wants_status; /* from a helper */
     bool asking;       /* that job is under way */
-    bool wedged;       /* a probe timed out, and the process has not run since */
+    bool lock_stuck;   /* a probe timed out, and the process has not run since */
     unsigned generation;
     unsigned turn; /* in the order of the engine's probes */
     ino_t inode;
     uint64_t cpu_ns, exited_ns; /* of all its threads, and of those that are gone */
-    Thread *threads;            /* by id */
+    ProcThread *threads;        /* by id */
     size_t thread_count;
     UT_hash_handle hh;
-} Process;
+} ProcProcess;
 
 typedef struct ProcTable {
     int proc_fd;
     pid_t own_pid, spawner_pid;
-    Process *processes;
+    ProcProcess *processes;
     unsigned generation;
     unsigned waiting; /* threads in D, as of the last scan */
     bool thorough;    /* in this scan, read every thread's status */
@@ -64,7 +64,7 @@ typedef struct ProcTable {
 } ProcTable;
 
 #define FOREACH_PROCESS(process, table) \
-    for (Process * (process) = (table)->processes; (process); (process) = (process)->hh.next)
+    for (ProcProcess * (process) = (table)->processes; (process); (process) = (process)->hh.next)
 
 /* Fails with -ESRCH if /proc belongs to another PID namespace. */
 int proc_table_init(ProcTable *table, pid_t spawner_pid);
@@ -73,17 +73,17 @@ void proc_table_done(ProcTable *table);
 /* Starts a generation, and brings every process up to date, or only `pid`. Frees those that are gone. */
 int proc_table_refresh(ProcTable *table, pid_t pid, bool thorough);
 /* Brings one more process into this generation. Returns NULL if there is none. */
-Process *proc_table_include(ProcTable *table, pid_t pid);
-Process *proc_table_find(const ProcTable *table, pid_t pid);
-Thread *process_find_thread(const Process *process, pid_t tid);
+ProcProcess *proc_table_include(ProcTable *table, pid_t pid);
+ProcProcess *proc_table_find(const ProcTable *table, pid_t pid);
+ProcThread *process_find_thread(const ProcProcess *process, pid_t tid);
 
 /* Takes in what a helper read of a task without memory. */
-void proc_table_take_kernel_status(ProcTable *table, Process *process, const ProcStatus *status, unsigned flags);
+void proc_table_take_kernel_status(ProcTable *table, ProcProcess *process, const ProcStatus *status, unsigned flags);
 /* Takes in a status that is newer than the thread's last. */
-void proc_table_take_status(ProcTable *table, Process *process, Thread *thread, const ProcStatus *status);
+void proc_table_take_status(ProcTable *table, ProcProcess *process, ProcThread *thread, const ProcStatus *status);
 /* Gives the thread a `tracked`, from `status` or else from a fresh read. Returns NULL if that is not to be had. */
-Tracked *proc_table_track(ProcTable *table, Process *process, Thread *thread, const ProcStatus *status);
-void thread_untrack(Thread *thread);
+TrackedThread *proc_table_track(ProcTable *table, ProcProcess *process, ProcThread *thread, const ProcStatus *status);
+void thread_untrack(ProcThread *thread);
 
 /* Reads /proc/PID/task/TID/FILE in one go, which gives all of any file but `children`. BLOCKS as that file does. */
 int proc_read_task_file(int proc_fd, pid_t pid, pid_t tid, const char *file, Buffer *out);

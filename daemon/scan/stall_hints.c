@@ -16,7 +16,7 @@
 DEFINE_CLEANUP(DIR *, closedir)
 
 typedef struct Answer {
-    GateState state;
+    HintsState state;
     usec_t cost_us;
 } Answer;
 
@@ -114,63 +114,63 @@ static uint64_t frozen_cgroups(int parent_fd, const char *path, const char *file
     return sum;
 }
 
-GateState sleep_gate_read(int root_fd, bool with_cgroups) {
-    GateState state = {.open = fuse_has_waiters(root_fd) || lustre_is_mounted(root_fd)};
+HintsState stall_hints_read(int root_fd, bool with_cgroups) {
+    HintsState state = {.open = fuse_has_waiters(root_fd) || lustre_is_mounted(root_fd)};
     if (!with_cgroups)
         return state;
     AUTO(mounts_done) Mounts mounts = read_mounts(root_fd);
     if (mounts.cgroup2 && !state.open)
         state.open = frozen_cgroups(root_fd, mounts.cgroup2, "cgroup.freeze", 0) != 0;
     if (mounts.freezer)
-        state.frozen_print = frozen_cgroups(root_fd, mounts.freezer, "freezer.self_freezing", 0);
+        state.frozen_set_hash = frozen_cgroups(root_fd, mounts.freezer, "freezer.self_freezing", 0);
     return state;
 }
 
-static int run_gate(Job *job) {
+static int run_hints(Job *job) {
     AUTO(close) int root_fd = open("/", O_PATH | O_CLOEXEC);
     if (root_fd < 0)
         return -errno;
     usec_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    Answer answer = {.state = sleep_gate_read(root_fd, cursor_u64(&job->request))};
+    Answer answer = {.state = stall_hints_read(root_fd, cursor_u64(&job->request))};
     answer.cost_us = clock_now(CLOCK_THREAD_CPUTIME_ID) - before;
     return job_reply(job, &(Buffer){.data = (char *)&answer, .length = sizeof(answer)}, NULL, 0);
 }
 
-static const JobKind gate_job = {.run = run_gate, .timeout_us = 2 * SEC};
+static const JobKind hints_job = {.run = run_hints, .timeout_us = 2 * SEC};
 
 static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
     (void)fds, (void)fd_count;
-    SleepGate *gate = userdata;
+    StallHints *hints = userdata;
     Answer answer;
     if (!cursor_copy(part, &answer, sizeof(answer)))
         return;
-    gate->state = answer.state;
-    gate->next_mono =
+    hints->state = answer.state;
+    hints->next_mono =
         clock_now(CLOCK_MONOTONIC) + MIN(MAX(answer.cost_us * COST_FACTOR, MIN_INTERVAL_US), MAX_INTERVAL_US);
 }
 
 static void on_done(int result, void *userdata) {
-    SleepGate *gate = userdata;
-    gate->asking = false;
+    StallHints *hints = userdata;
+    hints->asking = false;
     if (result == -ECANCELED)
         return;
     /* Whatever blocks these reads may be a stall as well. */
     if (result < 0)
-        gate->state.open = true;
-    gate->answered = true;
-    gate->on_answer(gate->userdata);
+        hints->state.open = true;
+    hints->answered = true;
+    hints->on_answer(hints->userdata);
 }
 
-void sleep_gate_refresh(SleepGate *gate) {
-    if (gate->asking || clock_now(CLOCK_MONOTONIC) < gate->next_mono)
+void stall_hints_refresh(StallHints *hints) {
+    if (hints->asking || clock_now(CLOCK_MONOTONIC) < hints->next_mono)
         return;
     AUTO(buffer_done) Buffer request = {0};
-    buffer_pack_u64(&request, gate->with_cgroups);
-    gate->asking = true;
-    pool_submit(gate->probes, &(JobOrder){.kind = &gate_job,
-                                          .target = 1,
-                                          .request = &request,
-                                          .on_part = on_part,
-                                          .on_done = on_done,
-                                          .userdata = gate});
+    buffer_pack_u64(&request, hints->with_cgroups);
+    hints->asking = true;
+    pool_submit(hints->probes, &(JobOrder){.kind = &hints_job,
+                                           .target = 1,
+                                           .request = &request,
+                                           .on_part = on_part,
+                                           .on_done = on_done,
+                                           .userdata = hints});
 }

@@ -3,24 +3,24 @@
 
 #include "helper/pool.h"
 
-typedef struct GateState {
-    bool open;             /* a FUSE connection has requests waiting, Lustre is mounted, or a v2 cgroup is frozen */
-    uint64_t frozen_print; /* changes with the set of frozen v1 cgroups, whose tasks enter D without running */
-} GateState;
+typedef struct HintsState {
+    bool open;                /* a FUSE connection has requests waiting, Lustre is mounted, or a v2 cgroup is frozen */
+    uint64_t frozen_set_hash; /* changes with the set of frozen v1 cgroups, whose tasks enter D without running */
+} HintsState;
 
-typedef struct SleepGate {
+typedef struct StallHints {
     Pool *probes;
     bool with_cgroups;
     void (*on_answer)(void *userdata);
     void *userdata;
 
-    GateState state;
+    HintsState state;
     bool answered, asking;
     usec_t next_mono;
-} SleepGate;
+} StallHints;
 
 /* Has a helper read the state anew, unless that was done just now. on_answer() may be called before this returns. */
-void sleep_gate_refresh(SleepGate *gate);
+void stall_hints_refresh(StallHints *hints);
 
 /* The state under `root_fd`, a directory that stands for "/". BLOCKS on global locks: probe helpers only. */
-GateState sleep_gate_read(int root_fd, bool with_cgroups);
+HintsState stall_hints_read(int root_fd, bool with_cgroups);

@@ -23,15 +23,15 @@ usec_t sleep_clocks_asleep_us(const struct sleep_clocks *clocks) {
     return MIN(MAX(estimate, (uint64_t)least), least + clocks->lost_ns) / 1000;
 }
 
-static UserEntry user_entry(const struct user_registers *registers) {
+static SyscallRegisters user_entry(const struct user_registers *registers) {
     if (registers->pc == 0)
-        return (UserEntry){.number = -1};
-    UserEntry entry = {.known = true,
-                       .fp_known = true,
-                       .number = MAX(registers->number, -1),
-                       .sp = registers->sp,
-                       .pc = registers->pc,
-                       .fp = registers->fp};
+        return (SyscallRegisters){.number = -1};
+    SyscallRegisters entry = {.known = true,
+                              .fp_known = true,
+                              .number = MAX(registers->number, -1),
+                              .sp = registers->sp,
+                              .pc = registers->pc,
+                              .fp = registers->fp};
     if (entry.number >= 0)
         memcpy(entry.args, registers->args, sizeof(entry.args));
     return entry;
@@ -43,9 +43,9 @@ static Killable killable(unsigned bits) {
     return bits & (TASK_UNINTERRUPTIBLE | TASK_FROZEN) ? KILLABLE_NO : KILLABLE_UNKNOWN;
 }
 
-Reading task_record_reading(const struct task_record *record) {
+ScannedThread task_record_convert(const struct task_record *record) {
     char state = task_state_letter(record->state);
-    Reading reading = {
+    ScannedThread scanned = {
         .pid = record->pid,
         .tid = record->tid,
         .ppid = record->ppid,
@@ -56,19 +56,19 @@ Reading task_record_reading(const struct task_record *record) {
         .tty = makedev(record->tty_major, record->tty_minor),
         .start_ticks = record->start_ns / 1000 / ticks_to_usec(1),
         .cpu_us = record->runtime_ns / 1000,
-        .seen = {.birth = record->start_ns,
-                 .switches = record->switches,
-                 .progress = record->progress,
-                 .asleep_us = sleep_clocks_asleep_us(&record->clocks),
-                 .user_us = record->user_ns / 1000,
-                 .entry = user_entry(&record->registers),
-                 .waiting = state == 'D',
-                 .memory_locked_up = record->memory_locked_up},
+        .sched = {.birth = record->start_ns,
+                  .switches = record->switches,
+                  .progress = record->progress,
+                  .asleep_us = sleep_clocks_asleep_us(&record->clocks),
+                  .user_us = record->user_ns / 1000,
+                  .entry = user_entry(&record->registers),
+                  .waiting = state == 'D',
+                  .memory_locked_up = record->memory_locked_up},
         .no_syscall = state == 'R' || record->on_cpu ? NO_SYSCALL_RUNNING : NULL,
     };
-    string_copy(reading.comm, sizeof(reading.comm), record->comm);
-    size_t length = strlen(reading.comm);
+    string_copy(scanned.comm, sizeof(scanned.comm), record->comm);
+    size_t length = strlen(scanned.comm);
     if (*record->work)
-        snprintf(reading.comm + length, sizeof(reading.comm) - length, "%c%s", record->work_sign, record->work);
-    return reading;
+        snprintf(scanned.comm + length, sizeof(scanned.comm) - length, "%c%s", record->work_sign, record->work);
+    return scanned;
 }

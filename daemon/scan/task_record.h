@@ -7,6 +7,6 @@
 /* Takes one record off `cursor`. Returns false at its end, or if the record is cut. */
 bool task_record_take(Cursor *cursor, struct task_record *ret);
 /* All but the stack and the holder. */
-Reading task_record_reading(const struct task_record *record);
+ScannedThread task_record_convert(const struct task_record *record);
 /* How long a task has been asleep, or 0 if its clocks contradict each other. */
 usec_t sleep_clocks_asleep_us(const struct sleep_clocks *clocks);

@@ -36,7 +36,7 @@ static __always_inline int local_pid(struct task_struct *task) {
     return local_tid((__u64)BPF_CORE_READ(task, group_leader));
 }
 
-__noinline int meet_reader(void) {
+__noinline int note_reader(void) {
     host_own_pid = bpf_get_current_pid_tgid() >> 32;
     host_spawner_pid = -1;
     view = pid_view_of((struct task_struct *)bpf_get_current_task());
@@ -45,7 +45,7 @@ __noinline int meet_reader(void) {
 
 static __always_inline bool is_own(struct task_struct *task) {
     if (!host_own_pid)
-        meet_reader();
+        note_reader();
     if (host_spawner_pid < 0 && task->real_parent->tgid == host_own_pid && local_pid(task) == spawner_pid)
         host_spawner_pid = task->tgid;
     return task->tgid == host_own_pid || task->tgid == host_spawner_pid || task->real_parent->tgid == host_spawner_pid;

@@ -71,7 +71,7 @@ static bool wants_perf_sample(const Wait *wait, usec_t now_mono) {
            (wait->suspect_of_spin && now_mono >= wait->log.spin_check_mono);
 }
 
-static void probe(Followup *followup, Wait *wait, const Wedged *wedged, usec_t now_mono) {
+static void probe(Followup *followup, Wait *wait, const StuckLocks *lock_stuck, usec_t now_mono) {
     Task *task = wait->task;
     unsigned fields = wanted_fields(wait);
     bool perf = wants_perf_sample(wait, now_mono) && followup->on_cpu < MAX_ON_CPU;
@@ -90,7 +90,7 @@ static void probe(Followup *followup, Wait *wait, const Wedged *wedged, usec_t n
     /* A probe may end before its call returns: this one keeps the count above 0 until all have started. */
     Errand *guard = errand_new(followup, wait);
     if (fields)
-        details_fetch(followup->details, task, fields, wedged_has(wedged, task->pid), on_probed,
+        details_fetch(followup->details, task, fields, stuck_locks_has(lock_stuck, task->pid), on_probed,
                       errand_new(followup, wait));
     if (perf) {
         followup->on_cpu++;
@@ -98,7 +98,8 @@ static void probe(Followup *followup, Wait *wait, const Wedged *wedged, usec_t n
         on_cpu_fetch(followup->probes, followup->symbols, task, on_sampled, errand_new(followup, wait));
     }
     if (user_stack)
-        unwinder_fetch(followup->unwinder, task, wedged_has(wedged, task->pid), on_probed, errand_new(followup, wait));
+        unwinder_fetch(followup->unwinder, task, stuck_locks_has(lock_stuck, task->pid), on_probed,
+                       errand_new(followup, wait));
     on_probed(task, guard);
 }
 
@@ -124,9 +125,9 @@ void followup_mask_again(Followup *followup, const Cases *cases) {
 }
 
 void followup_start(Followup *followup, const Sample *sample) {
-    AUTO(wedged_done) Wedged wedged = wedged_find(&sample->tasks);
+    AUTO(stuck_locks_done) StuckLocks lock_stuck = stuck_locks_find(&sample->tasks);
     for (Wait *wait = waits_first(followup->waits); wait; wait = wait->next)
         /* In a crowd, the stacks that are still to be read matter more than anything else. */
         if (!wait->ended && wait->log.probes == 0 && !(wait->stack_is_coming && sample->tasks.count > CROWD))
-            probe(followup, wait, &wedged, sample->time_mono);
+            probe(followup, wait, &lock_stuck, sample->time_mono);
 }

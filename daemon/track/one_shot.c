@@ -19,15 +19,15 @@ static void on_sampled(Task *task, CpuMode mode, void *userdata) {
     on_probed(task, userdata);
 }
 
-static void fetch_details(Session *session, Details *details, const TaskList *tasks, const Wedged *wedged,
+static void fetch_details(Session *session, Details *details, const TaskList *tasks, const StuckLocks *wedged,
                           unsigned *pending) {
     unsigned on_cpu = 0;
     FOREACH(item, tasks->items, tasks->count) {
         Task *task = *item;
         unsigned fields = 1U << FIELD_USER | 1U << FIELD_CMDLINE | 1U << FIELD_CGROUP;
         (*pending)++;
-        details_fetch(details, task, fields | (task->seen.waiting ? 1U << FIELD_RESOURCE : 0),
-                      wedged_has(wedged, task->pid), on_probed, pending);
+        details_fetch(details, task, fields | (task->sched.waiting ? 1U << FIELD_RESOURCE : 0),
+                      stuck_locks_has(wedged, task->pid), on_probed, pending);
         if (task->state == 'R' && !task->kernel_stack && on_cpu++ < MAX_ON_CPU) {
             (*pending)++;
             on_cpu_fetch(session->probes, session->symbols, task, on_sampled, pending);
@@ -48,7 +48,7 @@ int snapshot_take(Session *session, const CaptureSettings *settings, pid_t pid, 
     if (r < 0)
         return r;
 
-    AUTO(wedged_done) Wedged wedged = wedged_find(&ret->tasks);
+    AUTO(stuck_locks_done) StuckLocks wedged = stuck_locks_find(&ret->tasks);
     unsigned pending = 0;
     AUTO(details_free) Details *details = details_new(session->probes, settings);
     AUTO(unwinder_free) Unwinder *unwinder = unwinder_new(session->probes, &(UnwindOptions){0});
@@ -56,7 +56,7 @@ int snapshot_take(Session *session, const CaptureSettings *settings, pid_t pid, 
     FOREACH(task, ret->tasks.items, ret->tasks.count)
         if (settings->user_stacks && !(*task)->kernel_thread) {
             pending++;
-            unwinder_fetch(unwinder, *task, wedged_has(&wedged, (*task)->pid), on_probed, &pending);
+            unwinder_fetch(unwinder, *task, stuck_locks_has(&wedged, (*task)->pid), on_probed, &pending);
         }
 
     /* Whatever has not been read by then carries its mark. */

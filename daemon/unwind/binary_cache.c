@@ -11,14 +11,14 @@
 /* A file that is held keeps its filesystem busy, and its blocks if it is deleted. */
 #define UNUSED_US (20 * SEC)
 
-typedef struct Entry {
+typedef struct CachedFile {
     Module module;
     usec_t used_mono;
     UT_hash_handle hh;
-} Entry;
+} CachedFile;
 
-struct Library {
-    Entry *entries; /* the least recently used first */
+struct BinaryCache {
+    CachedFile *entries; /* the least recently used first */
     Module vdso;
     Buffer vdso_image;
     volatile FileKey *reading;
@@ -27,11 +27,11 @@ struct Library {
     Message delivery;
 };
 
-Library *library_new(FileKey *reading, bool lasting) {
-    Library *library = NEW(Library);
-    library->reading = reading;
-    library->lasting = lasting;
-    return library;
+BinaryCache *binary_cache_new(FileKey *reading, bool lasting) {
+    BinaryCache *binaries = NEW(BinaryCache);
+    binaries->reading = reading;
+    binaries->lasting = lasting;
+    return binaries;
 }
 
 static void module_done(Module *module) {
@@ -53,61 +53,61 @@ Tables *module_tables(Module *module) {
     return module->tables;
 }
 
-void library_reading(Library *library, const Module *module, FileRole role) {
-    *library->reading = file_key_as(module->key, module->key.role ? role : FILE_NONE);
+void binary_cache_reading(BinaryCache *binaries, const Module *module, FileRole role) {
+    *binaries->reading = file_key_as(module->key, module->key.role ? role : FILE_NONE);
 }
 
-static void drop(Library *library, Entry *entry) {
-    library_reading(library, &entry->module, entry->module.key.role);
-    HASH_DEL(library->entries, entry);
+static void drop(BinaryCache *binaries, CachedFile *entry) {
+    binary_cache_reading(binaries, &entry->module, entry->module.key.role);
+    HASH_DEL(binaries->entries, entry);
     module_done(&entry->module);
     free(entry);
 }
 
-void library_free(Library *library) {
-    Entry *entry, *next;
-    HASH_ITER(hh, library->entries, entry, next)
-        drop(library, entry);
-    module_done(&library->vdso);
-    buffer_done(&library->vdso_image);
-    message_done(&library->delivery);
-    free(library);
+void binary_cache_free(BinaryCache *binaries) {
+    CachedFile *entry, *next;
+    HASH_ITER(hh, binaries->entries, entry, next)
+        drop(binaries, entry);
+    module_done(&binaries->vdso);
+    buffer_done(&binaries->vdso_image);
+    message_done(&binaries->delivery);
+    free(binaries);
 }
 
-static Entry *find_entry(const Library *library, const FileKey *key) {
-    Entry *entry;
-    HASH_FIND_BYHASHVALUE(hh, library->entries, key, sizeof(*key), (unsigned)file_key_hash(key), entry);
+static CachedFile *find_entry(const BinaryCache *binaries, const FileKey *key) {
+    CachedFile *entry;
+    HASH_FIND_BYHASHVALUE(hh, binaries->entries, key, sizeof(*key), (unsigned)file_key_hash(key), entry);
     return entry;
 }
 
-static void put_last(Library *library, Entry *entry) {
-    entry->used_mono = library->now_mono;
+static void put_last(BinaryCache *binaries, CachedFile *entry) {
+    entry->used_mono = binaries->now_mono;
     unsigned hash = file_key_hash(&entry->module.key);
-    HASH_ADD_BYHASHVALUE(hh, library->entries, module.key, sizeof(FileKey), hash, entry);
+    HASH_ADD_BYHASHVALUE(hh, binaries->entries, module.key, sizeof(FileKey), hash, entry);
 }
 
-Module *library_find(Library *library, const FileKey *key) {
-    Entry *entry = find_entry(library, key);
+Module *binary_cache_find(BinaryCache *binaries, const FileKey *key) {
+    CachedFile *entry = find_entry(binaries, key);
     if (!entry)
         return NULL;
-    library_reading(library, &entry->module, key->role);
-    if (entry->used_mono == library->now_mono)
+    binary_cache_reading(binaries, &entry->module, key->role);
+    if (entry->used_mono == binaries->now_mono)
         return &entry->module;
 
     if (entry->module.binary && binary_has_changed(entry->module.binary)) {
-        drop(library, entry);
+        drop(binaries, entry);
         return NULL;
     }
     if (entry->module.debug) {
-        library_reading(library, &entry->module, FILE_DEBUG);
+        binary_cache_reading(binaries, &entry->module, FILE_DEBUG);
         if (binary_has_changed(entry->module.debug)) {
             binary_free(TAKE_PTR(entry->module.debug));
             entry->module.debug_searched = false;
         }
-        library_reading(library, &entry->module, key->role);
+        binary_cache_reading(binaries, &entry->module, key->role);
     }
-    HASH_DEL(library->entries, entry);
-    put_last(library, entry);
+    HASH_DEL(binaries->entries, entry);
+    put_last(binaries, entry);
     return &entry->module;
 }
 
@@ -130,10 +130,10 @@ static void read_jit_map(Module *module, int fd) {
         module->jit_symbols = symbols_from_perf_map(start > 0 ? strchrnul(text, '\n') : text);
 }
 
-void library_add(Library *library, const FileKey *key, int *fds, size_t fd_count) {
-    *library->reading = *key;
+void binary_cache_add(BinaryCache *binaries, const FileKey *key, int *fds, size_t fd_count) {
+    *binaries->reading = *key;
     FileKey owner = key->role == FILE_DEBUG ? file_key_as(*key, FILE_BINARY) : *key;
-    Entry *known = find_entry(library, &owner);
+    CachedFile *known = find_entry(binaries, &owner);
     if (key->role == FILE_DEBUG) {
         if (known && known->module.binary)
             add_debug_file(&known->module, fds, fd_count);
@@ -142,54 +142,54 @@ void library_add(Library *library, const FileKey *key, int *fds, size_t fd_count
     if (known && key->role == FILE_BINARY)
         return;
     if (known)
-        drop(library, known);
+        drop(binaries, known);
 
-    Entry *entry = NEW(Entry);
-    entry->module = (Module){.key = *key, .loaded_mono = library->now_mono};
+    CachedFile *entry = NEW(CachedFile);
+    entry->module = (Module){.key = *key, .loaded_mono = binaries->now_mono};
     if (fd_count > 0 && key->role == FILE_BINARY)
         entry->module.binary = binary_from_fd(fds[0]);
     else if (fd_count > 0)
         read_jit_map(&entry->module, fds[0]);
-    put_last(library, entry);
+    put_last(binaries, entry);
 }
 
-static void trim(Library *library) {
+static void trim(BinaryCache *binaries) {
     size_t weight = 0;
-    Entry *entry, *next;
-    HASH_ITER(hh, library->entries, entry, next)
+    CachedFile *entry, *next;
+    HASH_ITER(hh, binaries->entries, entry, next)
         weight += module_weight(&entry->module);
-    HASH_ITER(hh, library->entries, entry, next) {
-        bool stale = !library->lasting && library->now_mono - entry->used_mono > UNUSED_US;
-        if (!stale && weight <= MAX_WEIGHT && HASH_COUNT(library->entries) <= MAX_MODULES)
+    HASH_ITER(hh, binaries->entries, entry, next) {
+        bool stale = !binaries->lasting && binaries->now_mono - entry->used_mono > UNUSED_US;
+        if (!stale && weight <= MAX_WEIGHT && HASH_COUNT(binaries->entries) <= MAX_MODULES)
             break;
         weight -= module_weight(&entry->module);
-        drop(library, entry);
+        drop(binaries, entry);
     }
 }
 
-void library_refresh(Library *library, int mailbox_fd, usec_t now_mono) {
-    library->now_mono = now_mono;
-    trim(library);
-    Message *delivery = &library->delivery;
+void binary_cache_refresh(BinaryCache *binaries, int mailbox_fd, usec_t now_mono) {
+    binaries->now_mono = now_mono;
+    trim(binaries);
+    Message *delivery = &binaries->delivery;
     while (message_receive(mailbox_fd, delivery, MSG_DONTWAIT) > 0) {
         FileKey key;
         if (cursor_copy(&CURSOR(delivery->bytes.data, delivery->bytes.length), &key, sizeof(key)))
-            library_add(library, &key, delivery->fds, delivery->fd_count);
+            binary_cache_add(binaries, &key, delivery->fds, delivery->fd_count);
         message_clear(delivery);
     }
 }
 
-usec_t library_now(const Library *library) {
-    return library->now_mono;
+usec_t binary_cache_now(const BinaryCache *binaries) {
+    return binaries->now_mono;
 }
 
-Module *library_vdso(Library *library) {
+Module *binary_cache_vdso(BinaryCache *binaries) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    if (header && library->vdso_image.length == 0) {
-        buffer_append(&library->vdso_image, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
-        library->vdso.binary = binary_from_memory(library->vdso_image.data, library->vdso_image.length);
-        library->vdso.debug_searched = true;
+    if (header && binaries->vdso_image.length == 0) {
+        buffer_append(&binaries->vdso_image, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+        binaries->vdso.binary = binary_from_memory(binaries->vdso_image.data, binaries->vdso_image.length);
+        binaries->vdso.debug_searched = true;
     }
-    library_reading(library, &library->vdso, FILE_NONE);
-    return &library->vdso;
+    binary_cache_reading(binaries, &binaries->vdso, FILE_NONE);
+    return &binaries->vdso;
 }

@@ -5,7 +5,7 @@
 #include "unwind/code_files.h"
 #include "unwind/tables.h"
 
-typedef struct Library Library;
+typedef struct BinaryCache BinaryCache;
 
 typedef struct Module {
     FileKey key;
@@ -20,21 +20,21 @@ typedef struct Module {
 } Module;
 
 /* `reading` is written before each use of a file. With `lasting`, only the bound makes it let go of one. */
-NEVER_NULL Library *library_new(FileKey *reading, bool lasting);
-void library_free(Library *library);
+NEVER_NULL BinaryCache *binary_cache_new(FileKey *reading, bool lasting);
+void binary_cache_free(BinaryCache *binaries);
 
-/* Starts a job, for which all that library_find() returns stays valid: lets go of old files and takes those that wait
- * in the mailbox. */
-void library_refresh(Library *library, int mailbox_fd, usec_t now_mono);
-usec_t library_now(const Library *library);
+/* Starts a job, for which all that binary_cache_find() returns stays valid: lets go of old files and takes those that
+ * wait in the mailbox. */
+void binary_cache_refresh(BinaryCache *binaries, int mailbox_fd, usec_t now_mono);
+usec_t binary_cache_now(const BinaryCache *binaries);
 /* Takes the files of one message. */
-void library_add(Library *library, const FileKey *key, int *fds, size_t fd_count);
+void binary_cache_add(BinaryCache *binaries, const FileKey *key, int *fds, size_t fd_count);
 
 /* By the key of a binary or of a JIT's map. */
-Module *library_find(Library *library, const FileKey *key);
+Module *binary_cache_find(BinaryCache *binaries, const FileKey *key);
 /* This process's own vDSO, which is that of every 64-bit process. */
-NEVER_NULL Module *library_vdso(Library *library);
+NEVER_NULL Module *binary_cache_vdso(BinaryCache *binaries);
 /* Notes that the module's binary, debug file or map is read next. */
-void library_reading(Library *library, const Module *module, FileRole role);
+void binary_cache_reading(BinaryCache *binaries, const Module *module, FileRole role);
 
 NEVER_NULL Tables *module_tables(Module *module);

@@ -16,28 +16,28 @@
 #define MAX_MOUNTINFO_BYTES ((size_t)16 << 20)
 #define AVOIDED (-EHOSTUNREACH)
 
-typedef struct Search {
+typedef struct FileSearch {
     FileWant want;
     pid_t tid;
     int process_fd; /* -1 once the process is gone */
     const Mapping *mapping;
     Cursor avoided;
     Message found;
-} Search;
+} FileSearch;
 
 /* What is known of a file that has been looked up but not opened. */
-typedef struct Candidate {
+typedef struct FileCandidate {
     int fd;
     struct statx status;
-} Candidate;
+} FileCandidate;
 
-static void candidate_cleanup(Candidate *candidate) {
+static void candidate_cleanup(FileCandidate *candidate) {
     close_cleanup(&candidate->fd);
 }
 
 /* Only a regular file will do: to open a device or a FIFO can have effects. */
-static Candidate inspect(int fd) {
-    Candidate candidate = {.fd = fd < 0 ? -errno : fd};
+static FileCandidate inspect(int fd) {
+    FileCandidate candidate = {.fd = fd < 0 ? -errno : fd};
     if (fd >= 0 && (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MODE | STATX_UID | STATX_INO,
                           &candidate.status) < 0 ||
                     !S_ISREG(candidate.status.stx_mode))) {
@@ -47,7 +47,7 @@ static Candidate inspect(int fd) {
     return candidate;
 }
 
-static bool mount_is_avoided(const Search *search, const Mount *mount) {
+static bool mount_is_avoided(const FileSearch *search, const Mount *mount) {
     for (Cursor avoided = search->avoided; avoided.left > 0 && !avoided.failed;) {
         const char *fstype = cursor_string(&avoided), *source = cursor_string(&avoided);
         const char *point = cursor_string(&avoided);
@@ -60,7 +60,7 @@ static bool mount_is_avoided(const Search *search, const Mount *mount) {
 }
 
 /* Whether tasks are stuck on the filesystem of a path, or without one on that of the binary. */
-static bool is_avoided(const Search *search, bool own_root, const char *path) {
+static bool is_avoided(const FileSearch *search, bool own_root, const char *path) {
     AUTO(buffer_done) Buffer text = {0};
     if (search->avoided.left == 0 || read_file_at(search->process_fd, own_root ? "/proc/self/mountinfo" : "mountinfo",
                                                   MAX_MOUNTINFO_BYTES, &text) < 0)
@@ -75,9 +75,9 @@ static bool is_avoided(const Search *search, bool own_root, const char *path) {
 }
 
 /* The path, and every link in it, stays inside the process's root, or with `own_root` inside that of kstacks. */
-static Candidate look_up(const Search *search, bool own_root, const char *path, bool follow_links) {
+static FileCandidate look_up(const FileSearch *search, bool own_root, const char *path, bool follow_links) {
     if (is_avoided(search, own_root, path))
-        return (Candidate){.fd = AVOIDED};
+        return (FileCandidate){.fd = AVOIDED};
     AUTO(close) int root_fd = openat(search->process_fd, own_root ? "/" : "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root_fd < 0)
         return inspect(root_fd);
@@ -89,7 +89,7 @@ static Candidate look_up(const Search *search, bool own_root, const char *path, 
     return inspect(fd);
 }
 
-static int accept_candidate(Search *search, const Candidate *candidate) {
+static int accept_candidate(FileSearch *search, const FileCandidate *candidate) {
     AUTO(free) char *path = xasprintf("/proc/self/fd/%d", candidate->fd);
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
@@ -108,14 +108,14 @@ static bool link_leads_to(int directory_fd, const char *link, const char *path) 
 
 /* The links in /proc reach a binary that was deleted or replaced, in any mount namespace. Its path serves a user who
  * may not follow them, and a process that is gone. */
-static int open_binary(Search *search) {
+static int open_binary(FileSearch *search) {
     const Mapping *mapping = search->mapping;
     AUTO(free) char *range = xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
     const char *links[] = {range, "exe"};
     FOREACH(link, links, ELEMENTS(links)) {
         if (!link_leads_to(search->process_fd, *link, mapping->path))
             continue;
-        AUTO(candidate) Candidate file = inspect(openat(search->process_fd, *link, O_PATH | O_CLOEXEC));
+        AUTO(candidate) FileCandidate file = inspect(openat(search->process_fd, *link, O_PATH | O_CLOEXEC));
         if (file.fd >= 0)
             return accept_candidate(search, &file);
         if (file.fd == -ENOEXEC)
@@ -123,7 +123,7 @@ static int open_binary(Search *search) {
     }
 
     for (int own_root = false; own_root <= true; own_root++) {
-        AUTO(candidate) Candidate file = look_up(search, own_root, mapping->path, false);
+        AUTO(candidate) FileCandidate file = look_up(search, own_root, mapping->path, false);
         if (file.fd >= 0 && file.status.stx_ino == mapping->inode &&
             (!own_root || makedev(file.status.stx_dev_major, file.status.stx_dev_minor) == mapping->device))
             return accept_candidate(search, &file);
@@ -132,7 +132,7 @@ static int open_binary(Search *search) {
 }
 
 /* The process's effective user, and its id in its own PID namespace. */
-static int read_identity(const Search *search, uid_t *ret_uid, pid_t *ret_pid) {
+static int read_identity(const FileSearch *search, uid_t *ret_uid, pid_t *ret_pid) {
     AUTO(buffer_done) Buffer status = {0};
     int r = read_file_at(search->process_fd, "status", 65536, &status);
     if (r < 0)
@@ -148,13 +148,13 @@ static int read_identity(const Search *search, uid_t *ret_uid, pid_t *ret_pid) {
 
 /* A binary chooses the name of its debug file, and its owner can plant links. So a file that is not public is taken
  * only from a directory that root keeps, or if the process could read it anyway. */
-static void try_debug_file(Search *search, bool own_root, uid_t uid, const char *path) {
-    AUTO(candidate) Candidate file = look_up(search, own_root, path, true);
+static void try_debug_file(FileSearch *search, bool own_root, uid_t uid, const char *path) {
+    AUTO(candidate) FileCandidate file = look_up(search, own_root, path, true);
     if (file.fd >= 0 && (own_root || uid == 0 || file.status.stx_uid == uid || (file.status.stx_mode & S_IROTH)))
         accept_candidate(search, &file);
 }
 
-static int open_debug_files(Search *search) {
+static int open_debug_files(FileSearch *search) {
     static const struct {
         const char *before, *after;
     } places[] = {{DEBUG_DIRECTORY, "/"}, {"", "/"}, {"", "/.debug/"}};
@@ -180,23 +180,23 @@ static int open_debug_files(Search *search) {
 }
 
 /* Anyone can write to /tmp, so the map has to be the process's own, or root's. */
-static int open_jit_map(Search *search) {
+static int open_jit_map(FileSearch *search) {
     uid_t uid;
     pid_t pid;
     int r = read_identity(search, &uid, &pid);
     if (r < 0)
         return r;
     AUTO(free) char *path = xasprintf("/tmp/perf-%d.map", pid);
-    AUTO(candidate) Candidate file = look_up(search, false, path, false);
+    AUTO(candidate) FileCandidate file = look_up(search, false, path, false);
     return file.fd >= 0 && (file.status.stx_uid == uid || file.status.stx_uid == 0) ? accept_candidate(search, &file)
                                                                                     : 0;
 }
 
-static int find_files(Search *search, const Snapshot *snapshot) {
+static int find_files(FileSearch *search, const StackCopy *copy) {
     const FileKey *key = &search->want.key;
     if (key->role == FILE_JIT_MAP)
         return open_jit_map(search);
-    FOREACH(mapping, snapshot->mappings.items, snapshot->mappings.count) {
+    FOREACH(mapping, copy->mappings.items, copy->mappings.count) {
         FileKey its = file_key_as(file_key_of(mapping), key->role);
         if (!search->mapping && mapping_is_file(mapping) && file_key_equal(&its, key))
             search->mapping = mapping;
@@ -209,20 +209,20 @@ static int find_files(Search *search, const Snapshot *snapshot) {
 }
 
 static int run_search(Job *job) {
-    Search search = {.tid = (pid_t)cursor_u64(&job->request)};
+    FileSearch search = {.tid = (pid_t)cursor_u64(&job->request)};
     if (!cursor_copy(&job->request, &search.want, sizeof(search.want)) || job->fd_count != 2)
         return -EBADMSG;
     search.want.build_id[sizeof(search.want.build_id) - 1] = '\0';
     search.want.debug_link[sizeof(search.want.debug_link) - 1] = '\0';
     search.avoided = job->request;
 
-    AUTO(snapshot_done) Snapshot snapshot = {0};
-    int r = snapshot_open(job->fds[0], &snapshot);
+    AUTO(stack_copy_done) StackCopy copy = {0};
+    int r = stack_copy_open(job->fds[0], &copy);
     if (r < 0)
         return r;
     AUTO(free) char *directory = xasprintf("/proc/%d", search.tid);
     search.process_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    r = find_files(&search, &snapshot);
+    r = find_files(&search, &copy);
     if (r >= 0)
         r = message_send(job->fds[1], &search.want.key, sizeof(FileKey), search.found.fds, search.found.fd_count,
                          MSG_DONTWAIT);
@@ -255,7 +255,7 @@ void code_file_submit(Pool *probes, const FileOrder *order, void (*on_done)(int 
                                                            : &names_job,
                                     .target = binary ? key->device : file_key_hash(key),
                                     .request = &request,
-                                    .fds = (int[]){order->snapshot_fd, order->mailbox_fd},
+                                    .fds = (int[]){order->copy_fd, order->mailbox_fd},
                                     .fd_count = 2,
                                     .on_done = on_done,
                                     .userdata = userdata});

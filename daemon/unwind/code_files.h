@@ -29,7 +29,7 @@ typedef struct FileWant {
 typedef struct FileOrder {
     FileWant want;
     pid_t tid;               /* any thread of the process */
-    int snapshot_fd;         /* with the process's mappings */
+    int copy_fd;             /* with the process's mappings */
     int mailbox_fd;          /* gets one message: the FileKey, with a descriptor for each file that may be the one */
     bool suspect;            /* this filesystem has timed out before */
     const Resource *avoided; /* filesystems to leave alone */

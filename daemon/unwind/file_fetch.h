@@ -4,20 +4,20 @@
 
 #include "unwind/code_files.h"
 
-typedef struct Supply Supply;
+typedef struct FileFetcher FileFetcher;
 
 /* `refusal` says why the file will not come. If it is NULL, the file waits in the mailbox. */
-typedef void (*SupplyDone)(const FileKey *key, const char *refusal, void *userdata);
+typedef void (*FileFetchDone)(const FileKey *key, const char *refusal, void *userdata);
 
-NEVER_NULL Supply *supply_new(Pool *probes);
+NEVER_NULL FileFetcher *file_fetcher_new(Pool *probes);
 /* Cancel the probes first. */
-void supply_free(Supply *supply);
+void file_fetcher_free(FileFetcher *fetcher);
 
 /* The end that the helper reads, or a negative errno. */
-int supply_mailbox(Supply *supply);
-/* `snapshot_fd` must stay open until `done`, which is called once, possibly before this returns. */
-void supply_fetch(Supply *supply, const FileWant *want, pid_t tid, int snapshot_fd, SupplyDone done, void *userdata);
+int file_fetcher_mailbox(FileFetcher *fetcher);
+/* `copy_fd` must stay open until `done`, which is called once, possibly before this returns. */
+void file_fetch(FileFetcher *fetcher, const FileWant *want, pid_t tid, int copy_fd, FileFetchDone done, void *userdata);
 
 /* The helper died or hung while it read this file. */
-void supply_ban(Supply *supply, const FileKey *key, bool crashed);
-void supply_avoid(Supply *supply, const Resource *resource);
+void file_fetcher_ban(FileFetcher *fetcher, const FileKey *key, bool crashed);
+void file_fetcher_avoid(FileFetcher *fetcher, const Resource *resource);

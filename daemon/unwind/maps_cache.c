@@ -6,58 +6,58 @@
 
 #define MAX_BYTES ((size_t)64 << 20)
 
-typedef struct RememberedProcess {
+typedef struct CachedMaps {
     pid_t pid;
     char *maps;
     UT_hash_handle hh;
-} RememberedProcess;
+} CachedMaps;
 
-static RememberedProcess *find(const Remembered *remembered, pid_t pid) {
-    RememberedProcess *process;
-    HASH_FIND(hh, remembered->processes, &pid, sizeof(pid), process);
+static CachedMaps *find(const MapsCache *maps_cache, pid_t pid) {
+    CachedMaps *process;
+    HASH_FIND(hh, maps_cache->processes, &pid, sizeof(pid), process);
     return process;
 }
 
-static void forget(Remembered *remembered, RememberedProcess *process) {
-    HASH_DEL(remembered->processes, process);
-    remembered->bytes -= sizeof(*process) + strlen(process->maps);
+static void forget(MapsCache *maps_cache, CachedMaps *process) {
+    HASH_DEL(maps_cache->processes, process);
+    maps_cache->bytes -= sizeof(*process) + strlen(process->maps);
     free(process->maps);
     free(process);
 }
 
-static void shrink(Remembered *remembered, size_t bytes) {
-    RememberedProcess *process, *next;
-    HASH_ITER(hh, remembered->processes, process, next) {
-        if (remembered->bytes <= bytes)
+static void shrink(MapsCache *maps_cache, size_t bytes) {
+    CachedMaps *process, *next;
+    HASH_ITER(hh, maps_cache->processes, process, next) {
+        if (maps_cache->bytes <= bytes)
             break;
-        forget(remembered, process);
+        forget(maps_cache, process);
     }
 }
 
-void remembered_put(Remembered *remembered, pid_t pid, int snapshot_fd) {
-    AUTO(snapshot_done) Snapshot snapshot = {0};
-    if (snapshot_open(snapshot_fd, &snapshot) < 0)
+void maps_cache_put(MapsCache *maps_cache, pid_t pid, int copy_fd) {
+    AUTO(stack_copy_done) StackCopy copy = {0};
+    if (stack_copy_open(copy_fd, &copy) < 0)
         return;
-    RememberedProcess *process = find(remembered, pid);
+    CachedMaps *process = find(maps_cache, pid);
     if (process)
-        forget(remembered, process);
-    shrink(remembered, MAX_BYTES);
+        forget(maps_cache, process);
+    shrink(maps_cache, MAX_BYTES);
 
-    process = NEW(RememberedProcess);
-    *process = (RememberedProcess){.pid = pid, .maps = xstrdup(snapshot.maps)};
-    HASH_ADD(hh, remembered->processes, pid, sizeof(pid), process);
-    remembered->bytes += sizeof(*process) + strlen(process->maps);
+    process = NEW(CachedMaps);
+    *process = (CachedMaps){.pid = pid, .maps = xstrdup(copy.maps)};
+    HASH_ADD(hh, maps_cache->processes, pid, sizeof(pid), process);
+    maps_cache->bytes += sizeof(*process) + strlen(process->maps);
 }
 
-int remembered_get(const Remembered *remembered, pid_t pid) {
-    const RememberedProcess *process = find(remembered, pid);
+int maps_cache_get(const MapsCache *maps_cache, pid_t pid) {
+    const CachedMaps *process = find(maps_cache, pid);
     if (!process)
         return -ENOENT;
     AUTO(buffer_done) Buffer content = {0};
-    snapshot_put_mappings(&content, process->maps);
-    return snapshot_seal(&content);
+    stack_copy_put_mappings(&content, process->maps);
+    return stack_copy_seal(&content);
 }
 
-void remembered_done(Remembered *remembered) {
-    shrink(remembered, 0);
+void maps_cache_done(MapsCache *maps_cache) {
+    shrink(maps_cache, 0);
 }

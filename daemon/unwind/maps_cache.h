@@ -7,12 +7,12 @@
 #include "base/cleanup.h"
 
 /* `Remembered remembered = {0}` is empty and ready. */
-typedef struct Remembered {
-    struct RememberedProcess *processes;
+typedef struct MapsCache {
+    struct CachedMaps *processes;
     size_t bytes;
-} Remembered;
+} MapsCache;
 
-void remembered_put(Remembered *remembered, pid_t pid, int snapshot_fd);
-/* Returns a new snapshot without threads, -ENOENT, or another negative errno. */
-int remembered_get(const Remembered *remembered, pid_t pid);
-void remembered_done(Remembered *remembered);
+void maps_cache_put(MapsCache *maps_cache, pid_t pid, int copy_fd);
+/* Returns a new stack copy without threads, -ENOENT, or another negative errno. */
+int maps_cache_get(const MapsCache *maps_cache, pid_t pid);
+void maps_cache_done(MapsCache *maps_cache);

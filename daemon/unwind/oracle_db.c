@@ -3,16 +3,16 @@
 #include "host/host_files.h"
 #include "unwind/stack_memory.h"
 
-typedef struct Order {
+typedef struct OracleQuery {
     pid_t pid, tid;
     OracleAddresses addresses;
-} Order;
+} OracleQuery;
 
-typedef struct Fetch {
+typedef struct OracleRequest {
     OracleState *state;
     void (*done)(void *userdata);
     void *userdata;
-} Fetch;
+} OracleRequest;
 
 /* A positive time is that of the last wait, which is over. */
 static int32_t current_event(int32_t event, int32_t wait_time) {
@@ -46,7 +46,7 @@ static int read_field(int task_fd, const TargetMemory *target, uint64_t address,
 }
 
 static int run_read(Job *job) {
-    Order order;
+    OracleQuery order;
     cursor_copy(&job->request, &order, sizeof(order));
     AUTO(close) int task_fd = host_open_task(HOST_ROOT, order.pid, order.tid);
     AUTO(target_memory_close) TargetMemory target = TARGET_MEMORY_CLOSED;
@@ -71,21 +71,21 @@ static const JobKind read_job = {.run = run_read, .timeout_us = 2 * SEC};
 
 static void on_state(Cursor *part, int *fds, size_t fd_count, void *userdata) {
     (void)fds, (void)fd_count;
-    cursor_copy(part, ((Fetch *)userdata)->state, sizeof(OracleState));
+    cursor_copy(part, ((OracleRequest *)userdata)->state, sizeof(OracleState));
 }
 
 static void on_done(int result, void *userdata) {
-    AUTO(free) Fetch *fetch = userdata;
+    AUTO(free) OracleRequest *fetch = userdata;
     fetch->state->error = result;
     fetch->done(fetch->userdata);
 }
 
 void oracle_fetch(Pool *probes, pid_t pid, pid_t tid, const OracleAddresses *addresses, OracleState *ret,
                   void (*done)(void *userdata), void *userdata) {
-    Fetch *fetch = NEW(Fetch);
-    *fetch = (Fetch){ret, done, userdata};
+    OracleRequest *fetch = NEW(OracleRequest);
+    *fetch = (OracleRequest){ret, done, userdata};
     AUTO(buffer_done) Buffer request = {0};
-    buffer_append(&request, &(Order){pid, tid, *addresses}, sizeof(Order));
+    buffer_append(&request, &(OracleQuery){pid, tid, *addresses}, sizeof(OracleQuery));
     pool_submit(probes, &(JobOrder){.kind = &read_job,
                                     .target = pid,
                                     .request = &request,

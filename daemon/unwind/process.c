@@ -40,8 +40,8 @@ Place process_locate(Process *process, uint64_t address) {
     FileKey key = file_key_of(mapping);
     /* A 32-bit process has another vDSO than ours. */
     if (streq(mapping->path, "[vdso]") && mapping->start > UINT32_MAX)
-        module = library_vdso(process->library);
-    else if (mapping_is_file(mapping) && !(module = library_find(process->library, &key)))
+        module = binary_cache_vdso(process->binaries);
+    else if (mapping_is_file(mapping) && !(module = binary_cache_find(process->binaries, &key)))
         place.trouble = want(process, &key, NULL);
 
     if (module && !module->binary)
@@ -57,15 +57,15 @@ Binary *process_debug_file(Process *process, const Place *place) {
     if (!module->debug_searched && (module->binary->build_id || module->binary->debug_link))
         want(process, &key, module->binary);
     if (module->debug)
-        library_reading(process->library, module, FILE_DEBUG);
+        binary_cache_reading(process->binaries, module, FILE_DEBUG);
     return module->debug;
 }
 
 /* An old copy serves if no new one is to be had. */
 static const Module *jit_map(Process *process) {
     FileKey key = {.role = FILE_JIT_MAP, .inode = process->pid};
-    const Module *module = library_find(process->library, &key);
-    if (!module || library_now(process->library) - module->loaded_mono > JIT_MAP_FRESH_US)
+    const Module *module = binary_cache_find(process->binaries, &key);
+    if (!module || binary_cache_now(process->binaries) - module->loaded_mono > JIT_MAP_FRESH_US)
         want(process, &key, NULL);
     return module;
 }
@@ -90,9 +90,9 @@ static const Symbol *find_symbol(Process *process, const Place *place, Binary *s
     const Symbol *symbol = binary_symbol(source, place->address);
     if (symbol)
         return symbol;
-    library_reading(process->library, place->module, FILE_BINARY);
+    binary_cache_reading(process->binaries, place->module, FILE_BINARY);
     uint64_t start = tables_function_start(module_tables(place->module), place->address);
-    library_reading(process->library, place->module, role);
+    binary_cache_reading(process->binaries, place->module, role);
     symbol = start ? binary_symbol(source, start) : NULL;
     return symbol && symbol->size == 0 ? symbol : NULL;
 }
@@ -110,7 +110,7 @@ static void describe_in_binary(Process *process, const Place *place, UserFrame *
 
     if (!source_line)
         return;
-    library_reading(process->library, place->module, FILE_BINARY);
+    binary_cache_reading(process->binaries, place->module, FILE_BINARY);
     frame->source = binary_source_line(binary, place->address);
     if (!frame->source && (debug = process_debug_file(process, place)))
         frame->source = binary_source_line(debug, place->address);

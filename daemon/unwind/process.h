@@ -1,4 +1,4 @@
-/* What lies at an address of one process, and its name. A file that the library lacks is noted as wanted, and the
+/* What lies at an address of one process, and its name. A file that the cache lacks is noted as wanted, and the
  * work is done again once it is there. It can BLOCK or crash as binary.h says. */
 #pragma once
 
@@ -13,7 +13,7 @@ typedef struct Refusal {
 } Refusal;
 
 typedef struct Process {
-    Library *library;
+    BinaryCache *binaries;
     pid_t pid;
     const Mappings *mappings;
     Refusal *refusals;

@@ -10,25 +10,25 @@ enum {
     RECORD_PIECE,
 };
 
-void snapshot_put_mappings(Buffer *out, const char *maps) {
+void stack_copy_put_mappings(Buffer *out, const char *maps) {
     buffer_pack_string(out, maps);
 }
 
-void snapshot_put_thread(Buffer *out, uint64_t number, const Registers *registers) {
+void stack_copy_put_thread(Buffer *out, uint64_t number, const Registers *registers) {
     buffer_pack_u64(out, RECORD_THREAD);
     buffer_pack_u64(out, number);
     buffer_append(out, registers, sizeof(*registers));
 }
 
-void snapshot_put_piece(Buffer *out, const StackPiece *piece) {
+void stack_copy_put_piece(Buffer *out, const StackPiece *piece) {
     buffer_pack_u64(out, RECORD_PIECE);
     buffer_pack_u64(out, piece->address);
     buffer_pack_u64(out, piece->late);
     buffer_pack_bytes(out, piece->bytes, piece->size);
 }
 
-int snapshot_seal(const Buffer *content) {
-    AUTO(close) int fd = memfd_create("kstacks-snapshot", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+int stack_copy_seal(const Buffer *content) {
+    AUTO(close) int fd = memfd_create("kstacks-stack-copy", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return -errno;
     int r = write_all(fd, content->data, content->length);
@@ -37,11 +37,11 @@ int snapshot_seal(const Buffer *content) {
     return fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) < 0 ? -errno : TAKE_FD(fd);
 }
 
-static bool parse_records(Cursor *cursor, Snapshot *snapshot) {
+static bool parse_records(Cursor *cursor, StackCopy *copy) {
     ThreadCopy *thread = NULL;
     while (cursor->left > 0 && !cursor->failed) {
         if (cursor_u64(cursor) == RECORD_THREAD) {
-            thread = ARRAY_PUSH(snapshot->threads, snapshot->count);
+            thread = ARRAY_PUSH(copy->threads, copy->count);
             thread->number = cursor_u64(cursor);
             cursor_copy(cursor, &thread->registers, sizeof(Registers));
             continue;
@@ -56,31 +56,31 @@ static bool parse_records(Cursor *cursor, Snapshot *snapshot) {
     return !cursor->failed;
 }
 
-int snapshot_open(int fd, Snapshot *ret) {
+int stack_copy_open(int fd, StackCopy *ret) {
     off_t size = lseek(fd, 0, SEEK_END);
     void *image = size < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (image == MAP_FAILED)
         return -errno;
 
     Cursor cursor = CURSOR(image, size);
-    Snapshot snapshot = {.image = image, .size = size, .maps = cursor_string(&cursor)};
-    if (!snapshot.maps || !parse_records(&cursor, &snapshot)) {
-        snapshot_done(&snapshot);
+    StackCopy copy = {.image = image, .size = size, .maps = cursor_string(&cursor)};
+    if (!copy.maps || !parse_records(&cursor, &copy)) {
+        stack_copy_done(&copy);
         return -EBADMSG;
     }
-    snapshot.mappings = mappings_parse(snapshot.maps);
-    *ret = snapshot;
+    copy.mappings = mappings_parse(copy.maps);
+    *ret = copy;
     return 0;
 }
 
-void snapshot_done(Snapshot *snapshot) {
-    FOREACH(thread, snapshot->threads, snapshot->count)
+void stack_copy_done(StackCopy *copy) {
+    FOREACH(thread, copy->threads, copy->count)
         free(thread->pieces);
-    free(snapshot->threads);
-    mappings_done(&snapshot->mappings);
-    if (snapshot->image)
-        munmap(snapshot->image, snapshot->size);
-    *snapshot = (Snapshot){0};
+    free(copy->threads);
+    mappings_done(&copy->mappings);
+    if (copy->image)
+        munmap(copy->image, copy->size);
+    *copy = (StackCopy){0};
 }
 
 const StackPiece *thread_copy_read(const ThreadCopy *thread, uint64_t address, uint64_t *ret) {

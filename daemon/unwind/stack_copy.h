@@ -1,5 +1,5 @@
 /* What it takes to unwind some threads of one process: its executable mappings, and each thread's registers and stack.
- * A snapshot lives in a sealed memory file, so that it goes from a probe helper to the unwinder by its descriptor.
+ * A stack copy lives in a sealed memory file, so that it goes from a probe helper to the unwinder by its descriptor.
  * Nothing here blocks. */
 #pragma once
 
@@ -19,25 +19,25 @@ typedef struct ThreadCopy {
     size_t count;
 } ThreadCopy;
 
-typedef struct Snapshot {
+typedef struct StackCopy {
     const char *maps; /* the text of `mappings` */
     Mappings mappings;
     ThreadCopy *threads;
     size_t count;
     void *image;
     size_t size;
-} Snapshot;
+} StackCopy;
 
 /* Writing: the mappings, then any threads, each followed by its pieces. */
-void snapshot_put_mappings(Buffer *out, const char *maps);
-void snapshot_put_thread(Buffer *out, uint64_t number, const Registers *registers);
-void snapshot_put_piece(Buffer *out, const StackPiece *piece);
+void stack_copy_put_mappings(Buffer *out, const char *maps);
+void stack_copy_put_thread(Buffer *out, uint64_t number, const Registers *registers);
+void stack_copy_put_piece(Buffer *out, const StackPiece *piece);
 /* Returns the descriptor or a negative errno. */
-int snapshot_seal(const Buffer *content);
+int stack_copy_seal(const Buffer *content);
 
-int snapshot_open(int fd, Snapshot *ret);
-void snapshot_done(Snapshot *snapshot);
-#define snapshot_done_cleanup snapshot_done
+int stack_copy_open(int fd, StackCopy *ret);
+void stack_copy_done(StackCopy *copy);
+#define stack_copy_done_cleanup stack_copy_done
 
 /* Returns the piece that held the word, or NULL. */
 const StackPiece *thread_copy_read(const ThreadCopy *thread, uint64_t address, uint64_t *ret);

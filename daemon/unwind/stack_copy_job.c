@@ -10,7 +10,7 @@
 #define BURSTS_STEADY_US (400 * MSEC)
 #define GIVE_UP_US (900 * MSEC)
 #define RETRY_NS 500000
-#define SNAPSHOT_BYTES ((size_t)16 << 20)
+#define STACK_COPY_BYTES ((size_t)16 << 20)
 #define STACK_BYTES ((size_t)2 << 20)
 #define TEXT_BYTES 16384
 
@@ -22,21 +22,21 @@
 #define REPLACED (-EIDRM)
 #define NO_PERF (-ENOSYS)
 
-typedef struct Thread {
+typedef struct CopiedThread {
     const ThreadOrder *order;
     int task_fd;
     PerfEvent event;
     int perf_error;
     Buffer kernel_text;
     ThreadOutcome outcome;
-} Thread;
+} CopiedThread;
 
-typedef struct Capture {
-    SnapshotOrder order;
+typedef struct CopyJob {
+    StackCopyOrder order;
     StackMemory memory;
-    Thread threads[SNAPSHOT_MAX_THREADS];
+    CopiedThread threads[STACK_COPY_MAX_THREADS];
     Buffer content, text;
-} Capture;
+} CopyJob;
 
 /* A text that changes whenever the thread gets a CPU. */
 static int read_run_count(int task_fd, Buffer *out) {
@@ -53,11 +53,11 @@ static int read_run_count(int task_fd, Buffer *out) {
     return 0;
 }
 
-static bool is_same_place(const UserEntry *a, const UserEntry *b) {
+static bool is_same_place(const SyscallRegisters *a, const SyscallRegisters *b) {
     return a->sp == b->sp && a->pc == b->pc && a->number == b->number;
 }
 
-static Registers entry_registers(const UserEntry *now, const UserEntry *seen) {
+static Registers entry_registers(const SyscallRegisters *now, const SyscallRegisters *seen) {
     static const uint8_t arguments[] = {ARCH_SYSCALL_ARGUMENT_REGISTERS};
     Registers registers = {0};
     register_set(&registers, ARCH_REGISTER_SP, now->sp);
@@ -69,7 +69,7 @@ static Registers entry_registers(const UserEntry *now, const UserEntry *seen) {
     return registers;
 }
 
-static int read_new_place(Capture *capture, Thread *thread, ThreadOutcome *outcome) {
+static int read_new_place(CopyJob *capture, CopiedThread *thread, ThreadOutcome *outcome) {
     ProcStatus status;
     int r = read_file_at(thread->task_fd, "status", TEXT_BYTES, &capture->text);
     if (r < 0 || (r = proc_parse_status(buffer_string(&capture->text), &status)) < 0)
@@ -80,9 +80,9 @@ static int read_new_place(Capture *capture, Thread *thread, ThreadOutcome *outco
     return status.state == 'R' ? PENDING : 0;
 }
 
-static int copy_asleep(Capture *capture, Thread *thread) {
+static int copy_asleep(CopyJob *capture, CopiedThread *thread) {
     AUTO(buffer_done) Buffer runs = {0};
-    UserEntry entry;
+    SyscallRegisters entry;
     int r = read_run_count(thread->task_fd, &runs);
     if (r < 0 || (r = read_file_at(thread->task_fd, "syscall", TEXT_BYTES, &capture->text)) < 0 ||
         (r = proc_parse_syscall(buffer_string(&capture->text), &entry)) < 0)
@@ -100,7 +100,7 @@ static int copy_asleep(Capture *capture, Thread *thread) {
 
     size_t length = capture->content.length;
     Registers registers = entry_registers(&entry, &seen->entry);
-    snapshot_put_thread(&capture->content, thread - capture->threads, &registers);
+    stack_copy_put_thread(&capture->content, thread - capture->threads, &registers);
     stack_memory_copy(&capture->memory, entry.sp, &capture->content);
     outcome.oracle_known = capture->order.oracle.event &&
                            oracle_peek(&capture->memory.target, &capture->order.oracle, &outcome.oracle_event);
@@ -113,7 +113,7 @@ static int copy_asleep(Capture *capture, Thread *thread) {
     return 0;
 }
 
-static int copy_running(Capture *capture, Thread *thread) {
+static int copy_running(CopyJob *capture, CopiedThread *thread) {
     if (!thread->event.ring && !thread->perf_error)
         thread->perf_error =
             perf_event_sample_user(&thread->event, thread->order->tid, perf_event_period_us(thread->order->in_bursts));
@@ -123,7 +123,7 @@ static int copy_running(Capture *capture, Thread *thread) {
     if (!sample.registers.known)
         return FOREIGN;
 
-    snapshot_put_thread(&capture->content, thread - capture->threads, &sample.registers);
+    stack_copy_put_thread(&capture->content, thread - capture->threads, &sample.registers);
     stack_memory_extend(
         &capture->memory,
         &(StackPiece){sample.registers.values[ARCH_REGISTER_SP], sample.stack_size, sample.stack, false},
@@ -133,7 +133,7 @@ static int copy_running(Capture *capture, Thread *thread) {
 }
 
 /* One try for one thread. */
-static int attempt(Capture *capture, Thread *thread, usec_t elapsed_us) {
+static int attempt(CopyJob *capture, CopiedThread *thread, usec_t elapsed_us) {
     bool running = thread->order->state == 'R', follow = capture->order.follow;
     bool steady =
         thread->order->state &&
@@ -156,10 +156,10 @@ static int attempt(Capture *capture, Thread *thread, usec_t elapsed_us) {
     return r == PENDING && elapsed_us >= GIVE_UP_US ? NOT_SAMPLED : r;
 }
 
-static void capture_threads(Capture *capture) {
+static void capture_threads(CopyJob *capture) {
     usec_t start_mono = clock_now(CLOCK_MONOTONIC);
     for (usec_t elapsed_us = 0;; elapsed_us = clock_now(CLOCK_MONOTONIC) - start_mono) {
-        struct pollfd events[SNAPSHOT_MAX_THREADS];
+        struct pollfd events[STACK_COPY_MAX_THREADS];
         size_t pending = 0;
         FOREACH(thread, capture->threads, capture->order.count) {
             if (thread->outcome.error != PENDING)
@@ -177,8 +177,8 @@ static void capture_threads(Capture *capture) {
 }
 
 /* The leader may be a zombie, so the memory is reached through the first thread that has any. */
-static int open_memory(Capture *capture) {
-    size_t budget = MIN(STACK_BYTES, SNAPSHOT_BYTES / MAX(capture->order.count, 1));
+static int open_memory(CopyJob *capture) {
+    size_t budget = MIN(STACK_BYTES, STACK_COPY_BYTES / MAX(capture->order.count, 1));
     int r = -ESRCH;
     FOREACH(thread, capture->threads, capture->order.count) {
         stack_memory_close(&capture->memory);
@@ -192,7 +192,7 @@ static int open_memory(Capture *capture) {
     return task_fd < 0 ? task_fd : stack_memory_open(&capture->memory, task_fd, budget);
 }
 
-static int send_outcomes(Job *job, const Capture *capture) {
+static int send_outcomes(Job *job, const CopyJob *capture) {
     AUTO(buffer_done) Buffer part = {0};
     for (size_t i = 0; i < capture->order.count; i++) {
         const ThreadOutcome *outcome = &capture->threads[i].outcome;
@@ -213,7 +213,7 @@ static int send_outcomes(Job *job, const Capture *capture) {
     return 0;
 }
 
-bool snapshot_next_outcome(Cursor *part, ThreadOutcome *ret) {
+bool stack_copy_next_outcome(Cursor *part, ThreadOutcome *ret) {
     ret->error = -(int)cursor_u64(part);
     ret->state = (char)cursor_u64(part);
     ret->kernel_text = cursor_string(part);
@@ -228,31 +228,31 @@ bool snapshot_next_outcome(Cursor *part, ThreadOutcome *ret) {
     return !part->failed;
 }
 
-static int capture_run(Capture *capture, Job *job) {
+static int capture_run(CopyJob *capture, Job *job) {
     int r = open_memory(capture);
     if (r < 0)
         return r;
     mappings_print_code(&capture->memory.mappings, &capture->text);
-    snapshot_put_mappings(&capture->content, buffer_string(&capture->text));
+    stack_copy_put_mappings(&capture->content, buffer_string(&capture->text));
     capture_threads(capture);
     if (!stack_memory_is_current(&capture->memory))
         return REPLACED;
 
-    AUTO(close) int fd = snapshot_seal(&capture->content);
+    AUTO(close) int fd = stack_copy_seal(&capture->content);
     if (fd < 0)
         return fd;
     r = send_outcomes(job, capture);
     return r < 0 ? r : job_reply(job, NULL, &fd, 1);
 }
 
-static int run_snapshot(Job *job) {
-    AUTO(free) Capture *capture = NEW(Capture);
+static int run_copy(Job *job) {
+    AUTO(free) CopyJob *capture = NEW(CopyJob);
     memcpy(&capture->order, job->request.data, MIN(job->request.left, sizeof(capture->order)));
     capture->memory = STACK_MEMORY_CLOSED;
     for (size_t i = 0; i < capture->order.count; i++) {
         const ThreadOrder *order = &capture->order.threads[i];
         int fd = host_open_task(HOST_ROOT, capture->order.pid, order->tid);
-        capture->threads[i] = (Thread){.order = order, .task_fd = fd, .outcome.error = fd < 0 ? fd : PENDING};
+        capture->threads[i] = (CopiedThread){.order = order, .task_fd = fd, .outcome.error = fd < 0 ? fd : PENDING};
     }
 
     int r = capture_run(capture, job);
@@ -268,13 +268,13 @@ static int run_snapshot(Job *job) {
 
 /* Threads that wait for a CPU must keep no sleeping one waiting. A job that may open a perf event can sleep when all is
  * well. */
-static const JobKind asleep_job = {.run = run_snapshot, .timeout_us = 2 * SEC, .patience_us = 250 * MSEC};
-static const JobKind following_job = {.run = run_snapshot, .timeout_us = 3 * SEC};
-static const JobKind running_job = {.run = run_snapshot, .timeout_us = 3 * SEC};
+static const JobKind asleep_job = {.run = run_copy, .timeout_us = 2 * SEC, .max_sleep_us = 250 * MSEC};
+static const JobKind following_job = {.run = run_copy, .timeout_us = 3 * SEC};
+static const JobKind running_job = {.run = run_copy, .timeout_us = 3 * SEC};
 
-void snapshot_submit(Pool *probes, const SnapshotOrder *order, JobOrder job) {
+void stack_copy_submit(Pool *probes, const StackCopyOrder *order, JobOrder job) {
     AUTO(buffer_done) Buffer request = {0};
-    buffer_append(&request, order, offsetof(SnapshotOrder, threads) + order->count * sizeof(ThreadOrder));
+    buffer_append(&request, order, offsetof(StackCopyOrder, threads) + order->count * sizeof(ThreadOrder));
     job.kind = order->count > 0 && order->threads[0].state == 'R' ? &running_job
                : order->follow                                    ? &following_job
                                                                   : &asleep_job;
@@ -283,7 +283,7 @@ void snapshot_submit(Pool *probes, const SnapshotOrder *order, JobOrder job) {
     pool_submit(probes, &job);
 }
 
-const char *snapshot_strerror(int error) {
+const char *stack_copy_strerror(int error) {
     switch (error) {
     case MOVED_ON:
         return "the task moved on before its stack was copied";

@@ -1,5 +1,6 @@
-/* The probe job that takes a snapshot of threads without stopping them. A sleeping thread is copied through /proc, and
- * the copy counts only if the thread did not run meanwhile. A running one gets a perf sample. Nothing here blocks. */
+/* The probe job that takes a stack copy of threads without stopping them. A sleeping thread is copied through /proc,
+ * and the copy counts only if the thread did not run meanwhile. A running one gets a perf sample. Nothing here blocks.
+ */
 #pragma once
 
 #include "helper/pool.h"
@@ -7,22 +8,22 @@
 #include "model/task.h"
 #include "unwind/oracle_db.h"
 
-#define SNAPSHOT_MAX_THREADS 64
+#define STACK_COPY_MAX_THREADS 64
 
 typedef struct ThreadOrder {
     pid_t tid;
     char state; /* as the engine saw it, or 0 */
-    UserEntry entry;
+    SyscallRegisters entry;
     bool in_bursts; /* see unwinder_sample() */
 } ThreadOrder;
 
-typedef struct SnapshotOrder {
+typedef struct StackCopyOrder {
     pid_t pid;
     bool follow;            /* take a thread that has left the engine's wait wherever it is now */
     OracleAddresses oracle; /* to read along with each sleeping thread, or 0 */
     size_t count;           /* 0 for the mappings alone */
-    ThreadOrder threads[SNAPSHOT_MAX_THREADS];
-} SnapshotOrder;
+    ThreadOrder threads[STACK_COPY_MAX_THREADS];
+} StackCopyOrder;
 
 typedef struct ThreadOutcome {
     int error;
@@ -35,10 +36,10 @@ typedef struct ThreadOutcome {
     int32_t oracle_event;
 } ThreadOutcome;
 
-/* Completes and submits `job`, whose `last`, callbacks and userdata are the caller's. A part has either the snapshot's
- * descriptor, or no descriptor and outcomes, which come in the order of the threads. */
-void snapshot_submit(Pool *probes, const SnapshotOrder *order, JobOrder job);
+/* Completes and submits `job`, whose `last`, callbacks and userdata are the caller's. A part has either the stack
+ * copy's descriptor, or no descriptor and outcomes, which come in the order of the threads. */
+void stack_copy_submit(Pool *probes, const StackCopyOrder *order, JobOrder job);
 /* Returns false at the end of the part, for whose life the outcome lasts. */
-bool snapshot_next_outcome(Cursor *part, ThreadOutcome *ret);
+bool stack_copy_next_outcome(Cursor *part, ThreadOutcome *ret);
 /* The error of a thread or of the job, in words. */
-const char *snapshot_strerror(int error);
+const char *stack_copy_strerror(int error);

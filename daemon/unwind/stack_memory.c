@@ -61,7 +61,7 @@ static void find_interrupted_stack(Copy *copy, const StackPiece *piece) {
 }
 
 static void put_piece(Copy *copy, const StackPiece *piece) {
-    snapshot_put_piece(copy->out, piece);
+    stack_copy_put_piece(copy->out, piece);
     find_interrupted_stack(copy, piece);
 }
 

@@ -12,26 +12,26 @@ typedef struct Named {
 } Named;
 
 /* To read the mappings or, with `named`, to name a stack. */
-typedef struct Step {
+typedef struct NamingStep {
     uint64_t image;
     Named *named;
-    struct Step *prev, *next;
-} Step;
+    struct NamingStep *prev, *next;
+} NamingStep;
 
 /* The unwinder keeps one set of mappings for each pid, so the steps of a process must reach it in order. */
-typedef struct Process {
+typedef struct NamedProcess {
     pid_t pid;
     uint64_t image; /* whose mappings were read last */
     bool reading;
-    Step *steps;
+    NamingStep *steps;
     StackNames *names;
     UT_hash_handle hh;
-} Process;
+} NamedProcess;
 
 struct StackNames {
     Unwinder *unwinder;
     Named *stacks;
-    Process *processes;
+    NamedProcess *processes;
     unsigned pending;
     bool closed;
 };
@@ -59,7 +59,7 @@ static void on_named(UserStack *stack, void *userdata) {
     named->names->pending--;
 }
 
-static void name_stack(Process *process, Named *named) {
+static void name_stack(NamedProcess *process, Named *named) {
     const UserStack *bare = named->stack;
     AUTO(free) uint64_t *addresses = xcalloc(bare->count + 1, sizeof(uint64_t));
     for (size_t i = 0; i < bare->count; i++)
@@ -70,10 +70,10 @@ static void name_stack(Process *process, Named *named) {
 
 static void on_mappings_read(UserStack *nothing, void *userdata);
 
-static void take_steps(Process *process) {
-    for (Step *first; !process->reading && !process->names->closed && (first = process->steps);) {
+static void take_steps(NamedProcess *process) {
+    for (NamingStep *first; !process->reading && !process->names->closed && (first = process->steps);) {
         DL_DELETE(process->steps, first);
-        AUTO(free) Step *step = first;
+        AUTO(free) NamingStep *step = first;
         if (!step->named) {
             process->image = step->image;
             process->reading = true;
@@ -87,27 +87,27 @@ static void take_steps(Process *process) {
 
 static void on_mappings_read(UserStack *nothing, void *userdata) {
     (void)nothing;
-    Process *process = userdata;
+    NamedProcess *process = userdata;
     process->reading = false;
     process->names->pending--;
     take_steps(process);
 }
 
 static void add_step(StackNames *names, pid_t pid, uint64_t image, Named *named) {
-    Process *process;
+    NamedProcess *process;
     HASH_FIND(hh, names->processes, &pid, sizeof(pid), process);
     if (!process) {
-        process = NEW(Process);
-        *process = (Process){.pid = pid, .names = names};
+        process = NEW(NamedProcess);
+        *process = (NamedProcess){.pid = pid, .names = names};
         HASH_ADD(hh, names->processes, pid, sizeof(pid), process);
     }
     /* Every thread reports the same new code. One reading that is still to come serves them all. */
-    Step *step;
+    NamingStep *step;
     DL_FOREACH(process->steps, step)
         if (!named && !step->named && step->image == image)
             return;
-    step = NEW(Step);
-    *step = (Step){.image = image, .named = named};
+    step = NEW(NamingStep);
+    *step = (NamingStep){.image = image, .named = named};
     DL_APPEND(process->steps, step);
     take_steps(process);
 }
@@ -158,7 +158,7 @@ void stack_names_free(StackNames *names) {
         user_stack_unref(named->stack);
         free(TAKE_VALUE(named, named->hh.next));
     }
-    Process *process = names->processes;
+    NamedProcess *process = names->processes;
     HASH_CLEAR(hh, names->processes);
     while (process) {
         while (process->steps)

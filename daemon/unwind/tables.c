@@ -28,13 +28,13 @@ struct Tables {
     size_t built_count;
 };
 
-typedef struct Access {
+typedef struct FrameAccess {
     Tables *tables;
     Step *step; /* NULL for a mere look-up */
     StepResult failure;
     uint64_t failed_address;
     unsigned reads;
-} Access;
+} FrameAccess;
 
 bool step_read(Step *step, uint64_t address, uint64_t *ret) {
     const StackPiece *piece = thread_copy_read(step->stack, address, ret);
@@ -44,7 +44,7 @@ bool step_read(Step *step, uint64_t address, uint64_t *ret) {
 
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int writing, void *argument) {
     (void)space;
-    Access *access = argument;
+    FrameAccess *access = argument;
     const Tables *tables = access->tables;
     if (writing || ++access->reads > MAX_READS)
         return -UNW_EINVAL;
@@ -66,7 +66,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int writing,
                            void *argument) {
     (void)space;
-    Access *access = argument;
+    FrameAccess *access = argument;
     if (writing || !register_is_known(access->step->registers, number)) {
         access->failure = STEP_NO_REGISTER;
         return -UNW_EBADREG;
@@ -78,7 +78,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 
 static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, int need_unwind_info,
                           void *argument) {
-    Access *access = argument;
+    FrameAccess *access = argument;
     unw_dyn_info_t table = {
         .end_ip = UINT64_MAX, .format = UNW_INFO_FORMAT_REMOTE_TABLE, .u.rti = access->tables->index};
     int r = ip == UINT64_MAX ? -UNW_ENOINFO
@@ -177,7 +177,7 @@ size_t tables_weight(const Tables *tables) {
     return tables ? ADDRESS_SPACE_BYTES + tables->built_count * sizeof(IndexEntry) : 0;
 }
 
-static void read_caller(unw_cursor_t *cursor, Access *access) {
+static void read_caller(unw_cursor_t *cursor, FrameAccess *access) {
     Step *step = access->step;
     uint64_t wanted = ARCH_CALLEE_SAVED_REGISTERS | 1U << ARCH_REGISTER_SP | 1U << ARCH_REGISTER_PC;
     for (unsigned number = 0; number < ARCH_REGISTER_COUNT; number++) {
@@ -195,7 +195,7 @@ static void read_caller(unw_cursor_t *cursor, Access *access) {
 }
 
 StepResult tables_step(Tables *tables, Step *step) {
-    Access access = {.tables = tables, .step = step, .failure = STEP_BAD_TABLE};
+    FrameAccess access = {.tables = tables, .step = step, .failure = STEP_BAD_TABLE};
     unw_cursor_t cursor;
     int r = unw_init_remote(&cursor, tables->space, &access);
     if (r >= 0)
@@ -209,6 +209,6 @@ StepResult tables_step(Tables *tables, Step *step) {
 
 uint64_t tables_function_start(Tables *tables, uint64_t address) {
     unw_proc_info_t info = {0};
-    int r = find_procedure(tables->space, tables->base + address, &info, false, &(Access){.tables = tables});
+    int r = find_procedure(tables->space, tables->base + address, &info, false, &(FrameAccess){.tables = tables});
     return r < 0 ? 0 : info.start_ip - tables->base;
 }

@@ -65,10 +65,10 @@ int thread_list_add_frame_pointers(pid_t pid, const TaskList *threads) {
     Cursor cursor = CURSOR(records.data, records.length);
     struct saved_registers record;
     for (size_t i = 0; i < threads->count && cursor_copy(&cursor, &record, sizeof(record)); i++)
-        threads->items[i]->seen.entry = (UserEntry){.fp_known = true,
-                                                    .fp = record.words[ARCH_SAVED_FP],
-                                                    .sp = record.words[ARCH_SAVED_SP],
-                                                    .pc = record.words[ARCH_SAVED_PC]};
+        threads->items[i]->sched.entry = (SyscallRegisters){.fp_known = true,
+                                                            .fp = record.words[ARCH_SAVED_FP],
+                                                            .sp = record.words[ARCH_SAVED_SP],
+                                                            .pc = record.words[ARCH_SAVED_PC]};
     return 0;
 }
 

@@ -14,13 +14,13 @@ enum {
     FRAME_SAME_MODULE = 1 << 2, /* as the frame before it */
 };
 
-typedef struct Round {
+typedef struct UnwindRound {
     Job *job;
     WorkOrder order;
     Process process;
     Walk walk;
     Buffer result, part;
-} Round;
+} UnwindRound;
 
 static void pack_text(Buffer *out, char *text) {
     if (text && strlen(text) >= MAX_TEXT_BYTES)
@@ -72,20 +72,20 @@ bool worker_next_result(Cursor *part, WorkResult *ret) {
     return true;
 }
 
-static void flush(Round *round) {
+static void flush(UnwindRound *round) {
     if (round->part.length > 0)
         job_reply(round->job, &round->part, NULL, 0);
     buffer_truncate(&round->part, 0);
 }
 
-static void send_result(Round *round) {
+static void send_result(UnwindRound *round) {
     if (round->part.length + round->result.length > MAX_STACK_BYTES)
         flush(round);
     buffer_append(&round->part, round->result.data, round->result.length);
     buffer_truncate(&round->result, 0);
 }
 
-static void finish_walk(Round *round, uint64_t thread) {
+static void finish_walk(UnwindRound *round, uint64_t thread) {
     const Walk *walk = &round->walk;
     AUTO(user_stack_unref) UserStack *stack = user_stack_new();
     FOREACH(found, walk->frames, walk->count) {
@@ -107,8 +107,8 @@ static void finish_walk(Round *round, uint64_t thread) {
     send_result(round);
 }
 
-static void unwind_threads(Round *round, const Snapshot *snapshot) {
-    FOREACH(thread, snapshot->threads, snapshot->count) {
+static void unwind_threads(UnwindRound *round, const StackCopy *copy) {
+    FOREACH(thread, copy->threads, copy->count) {
         if (!(round->order.threads >> thread->number & 1))
             continue;
         round->process.lacking = false;
@@ -118,7 +118,7 @@ static void unwind_threads(Round *round, const Snapshot *snapshot) {
     }
 }
 
-static void name_addresses(Round *round, Cursor addresses) {
+static void name_addresses(UnwindRound *round, Cursor addresses) {
     Walk *walk = &round->walk;
     walk->cut[0] = '\0';
     for (walk->count = 0; addresses.left > 0 && walk->count < MAX_FRAMES; walk->count++)
@@ -132,19 +132,19 @@ static void read_refusals(Cursor *request, Process *process) {
             *ARRAY_PUSH(process->refusals, process->refusal_count) = refusal;
 }
 
-static int run_round(Round *round, Library *library, Cursor addresses) {
-    AUTO(snapshot_done) Snapshot snapshot = {0};
-    int r = snapshot_open(round->job->fds[WORK_FD_SNAPSHOT], &snapshot);
+static int run_round(UnwindRound *round, BinaryCache *binaries, Cursor addresses) {
+    AUTO(stack_copy_done) StackCopy copy = {0};
+    int r = stack_copy_open(round->job->fds[WORK_FD_COPY], &copy);
     if (r < 0)
         return r;
-    round->process = (Process){.library = library,
+    round->process = (Process){.binaries = binaries,
                                .pid = round->order.pid,
-                               .mappings = &snapshot.mappings,
+                               .mappings = &copy.mappings,
                                .last_round = round->order.last_round};
     read_refusals(&round->job->request, &round->process);
 
     if (round->order.work == WORK_UNWIND)
-        unwind_threads(round, &snapshot);
+        unwind_threads(round, &copy);
     else if (round->order.work == WORK_NAME)
         name_addresses(round, addresses);
     else
@@ -162,8 +162,8 @@ static int run_round(Round *round, Library *library, Cursor addresses) {
 
 static int run_work(Job *job) {
     static FileKey *reading;
-    static Library *library;
-    static Round *round;
+    static BinaryCache *binaries;
+    static UnwindRound *round;
     WorkOrder order;
     size_t size;
     cursor_copy(&job->request, &order, sizeof(order));
@@ -171,23 +171,23 @@ static int run_work(Job *job) {
     if (job->request.failed || job->fd_count != WORK_FD_COUNT)
         return -EBADMSG;
 
-    if (!library) {
+    if (!binaries) {
         reading = mmap(NULL, sizeof(*reading), PROT_READ | PROT_WRITE, MAP_SHARED, job->fds[WORK_FD_READING], 0);
         if (reading == MAP_FAILED)
             return -errno;
-        library = library_new(reading, order.lasting);
-        round = NEW(Round);
+        binaries = binary_cache_new(reading, order.lasting);
+        round = NEW(UnwindRound);
     }
     round->job = job;
     round->order = order;
-    library_refresh(library, job->fds[WORK_FD_MAILBOX], clock_now(CLOCK_MONOTONIC));
-    int r = run_round(round, library, CURSOR(addresses, size));
+    binary_cache_refresh(binaries, job->fds[WORK_FD_MAILBOX], clock_now(CLOCK_MONOTONIC));
+    int r = run_round(round, binaries, CURSOR(addresses, size));
     *reading = (FileKey){0};
     return r;
 }
 
 const JobKind *worker_job(const WorkOrder *order) {
-    static const JobKind plain = {.run = run_work, .timeout_us = 3 * SEC, .patience_us = SEC};
+    static const JobKind plain = {.run = run_work, .timeout_us = 3 * SEC, .max_sleep_us = SEC};
     /* A large program's line tables take seconds to unpack. */
     static const JobKind with_lines = {.run = run_work, .timeout_us = 10 * SEC};
     return order->source_lines > 0 ? &with_lines : &plain;

@@ -20,7 +20,7 @@ typedef struct WorkOrder {
 } WorkOrder;
 
 enum {
-    WORK_FD_SNAPSHOT,
+    WORK_FD_COPY,
     WORK_FD_MAILBOX,
     WORK_FD_READING, /* a memory file, in which the helper keeps the FileKey of what it reads */
     WORK_FD_COUNT,

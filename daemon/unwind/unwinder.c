@@ -1,6 +1,6 @@
-/* Requests for one process that arrive together make a batch. A batch gets one snapshot, and then goes through rounds:
- * the helper finishes the stacks that it can and asks for the files that the others need. If the helper dies or hangs,
- * the file that it was reading is banned, and the next round does without it. */
+/* Requests for one process that arrive together make a batch. A batch gets one stack copy, and then goes through
+ * rounds: the helper finishes the stacks that it can and asks for the files that the others need. If the helper dies or
+ * hangs, the file that it was reading is banned, and the next round does without it. */
 #include "unwind/unwinder.h"
 
 #include <sys/mman.h>
@@ -14,25 +14,25 @@
 #include "unwind/stack_copy_job.h"
 #include "unwind/unwind_job.h"
 
-#define MAX_ACTIVE 16 /* batches that may hold a snapshot, of wedged tasks and of others each */
+#define MAX_ACTIVE 16 /* batches that may hold a stack copy, of tasks with a stuck lock and of others each */
 #define MAX_ROUNDS 32
 #define MAX_ADDRESSES 1024
 
-typedef struct Request {
+typedef struct StackRequest {
     Task *task; /* NULL once it is done */
     char state;
     Sampling *sampling; /* or NULL */
     TaskDone done;
     void *userdata;
-} Request;
+} StackRequest;
 
 typedef struct Batch {
     Unwinder *unwinder;
     Work work;
     pid_t pid, live_tid;
-    bool wedged, active;
+    bool lock_stuck, active;
 
-    Request *requests;
+    StackRequest *requests;
     size_t count, outcomes;
     uint64_t threads; /* a bit for each request that is not done */
 
@@ -41,7 +41,7 @@ typedef struct Batch {
     UserStackDone done;
     void *userdata;
 
-    int snapshot_fd;
+    int copy_fd;
     unsigned rounds, fetching;
     FileWant *wants;
     size_t want_count;
@@ -52,17 +52,17 @@ typedef struct Batch {
 struct Unwinder {
     Pool *probes, *helpers;
     UnwindOptions options;
-    Supply *supply;
-    Remembered remembered;
+    FileFetcher *fetcher;
+    MapsCache maps_cache;
     int reading_fd;
     sd_event_source *kick;
-    Batch *waiting[2]; /* by `wedged` */
+    Batch *waiting[2]; /* by `lock_stuck` */
     unsigned active[2];
     bool closing;
 };
 
 static void request_finish(Batch *batch, size_t number, UserStack *stack, const char *reason) {
-    Request *request = &batch->requests[number];
+    StackRequest *request = &batch->requests[number];
     AUTO(task_unref) Task *task = TAKE_PTR(request->task);
     if (!task)
         return;
@@ -90,11 +90,11 @@ static void batch_finish(Batch *batch, const char *reason) {
     if (batch->done)
         batch->done(batch->named, batch->userdata);
 
-    unwinder->active[batch->wedged] -= batch->active;
-    if (unwinder->waiting[batch->wedged])
+    unwinder->active[batch->lock_stuck] -= batch->active;
+    if (unwinder->waiting[batch->lock_stuck])
         sd_event_source_set_enabled(unwinder->kick, SD_EVENT_ONESHOT);
     user_stack_unref(batch->named);
-    close_cleanup(&batch->snapshot_fd);
+    close_cleanup(&batch->copy_fd);
     buffer_done(&batch->addresses);
     buffer_done(&batch->refusals);
     free(batch->requests);
@@ -131,7 +131,7 @@ static bool ban_culprit(Unwinder *unwinder, bool crashed) {
     FileKey key;
     if (pread(unwinder->reading_fd, &key, sizeof(key), 0) != sizeof(key) || key.role == FILE_NONE)
         return false;
-    supply_ban(unwinder->supply, &key, crashed);
+    file_fetcher_ban(unwinder->fetcher, &key, crashed);
     return pwrite(unwinder->reading_fd, &(FileKey){0}, sizeof(key), 0) == sizeof(key);
 }
 
@@ -147,7 +147,7 @@ static void on_round_done(int result, void *userdata) {
     }
     batch->fetching = batch->want_count + 1;
     FOREACH(want, batch->wants, batch->want_count)
-        supply_fetch(unwinder->supply, want, batch->live_tid, batch->snapshot_fd, on_fetched, batch);
+        file_fetch(unwinder->fetcher, want, batch->live_tid, batch->copy_fd, on_fetched, batch);
     on_fetched(NULL, NULL, batch);
 }
 
@@ -171,7 +171,7 @@ static int start_helpers(Unwinder *unwinder) {
 static void start_round(Batch *batch) {
     Unwinder *unwinder = batch->unwinder;
     int r = unwinder->closing ? -ECANCELED : start_helpers(unwinder);
-    int mailbox_fd = r < 0 ? r : supply_mailbox(unwinder->supply);
+    int mailbox_fd = r < 0 ? r : file_fetcher_mailbox(unwinder->fetcher);
     if (mailbox_fd < 0) {
         batch_finish(batch, pool_strerror(mailbox_fd));
         return;
@@ -192,9 +192,8 @@ static void start_round(Batch *batch) {
     buffer_pack_bytes(&request, batch->addresses.data, batch->addresses.length);
     buffer_append(&request, batch->refusals.data, batch->refusals.length);
 
-    int fds[WORK_FD_COUNT] = {[WORK_FD_SNAPSHOT] = batch->snapshot_fd,
-                              [WORK_FD_MAILBOX] = mailbox_fd,
-                              [WORK_FD_READING] = unwinder->reading_fd};
+    int fds[WORK_FD_COUNT] = {
+        [WORK_FD_COPY] = batch->copy_fd, [WORK_FD_MAILBOX] = mailbox_fd, [WORK_FD_READING] = unwinder->reading_fd};
     pool_submit(unwinder->helpers, &(JobOrder){.kind = worker_job(&order),
                                                .request = &request,
                                                .fds = fds,
@@ -217,15 +216,15 @@ static void follow_task(Task *task, const ThreadOutcome *outcome, const UnwindOp
     string_replace(&task->missing[FIELD_KERNEL_STACK], task->kernel_stack ? NULL : pool_strerror(-EACCES));
 }
 
-static void on_snapshot_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
+static void on_copy_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
     Batch *batch = userdata;
     const UnwindOptions *options = &batch->unwinder->options;
     if (fd_count > 0)
-        batch->snapshot_fd = TAKE_FD(fds[0]);
-    for (ThreadOutcome outcome; batch->outcomes < batch->count && snapshot_next_outcome(part, &outcome);) {
+        batch->copy_fd = TAKE_FD(fds[0]);
+    for (ThreadOutcome outcome; batch->outcomes < batch->count && stack_copy_next_outcome(part, &outcome);) {
         size_t number = batch->outcomes++;
         if (outcome.error < 0) {
-            request_finish(batch, number, NULL, snapshot_strerror(outcome.error));
+            request_finish(batch, number, NULL, stack_copy_strerror(outcome.error));
             continue;
         }
         Sampling *sampling = batch->requests[number].sampling;
@@ -239,72 +238,72 @@ static void on_snapshot_part(Cursor *part, int *fds, size_t fd_count, void *user
     }
 }
 
-static void on_snapshot_done(int result, void *userdata) {
+static void on_copy_done(int result, void *userdata) {
     Batch *batch = userdata;
     if (result < 0 || (batch->work == WORK_UNWIND && batch->threads == 0)) {
-        batch_finish(batch, snapshot_strerror(result));
+        batch_finish(batch, stack_copy_strerror(result));
         return;
     }
     if (batch->work == WORK_GATHER)
-        remembered_put(&batch->unwinder->remembered, batch->pid, batch->snapshot_fd);
+        maps_cache_put(&batch->unwinder->maps_cache, batch->pid, batch->copy_fd);
     start_round(batch);
 }
 
 static void batch_start(Batch *batch) {
     Unwinder *unwinder = batch->unwinder;
     batch->active = true;
-    unwinder->active[batch->wedged]++;
-    if (batch->work == WORK_NAME && (batch->snapshot_fd = remembered_get(&unwinder->remembered, batch->pid)) >= 0) {
+    unwinder->active[batch->lock_stuck]++;
+    if (batch->work == WORK_NAME && (batch->copy_fd = maps_cache_get(&unwinder->maps_cache, batch->pid)) >= 0) {
         start_round(batch);
         return;
     }
 
-    SnapshotOrder order = {.pid = batch->pid, .follow = unwinder->options.follow};
+    StackCopyOrder order = {.pid = batch->pid, .follow = unwinder->options.follow};
     FOREACH(request, batch->requests, batch->count) {
         const Sampling *sampling = request->sampling;
-        order.threads[order.count++] = (ThreadOrder){request->task->tid, request->state, request->task->seen.entry,
+        order.threads[order.count++] = (ThreadOrder){request->task->tid, request->state, request->task->sched.entry,
                                                      sampling && sampling->in_bursts};
         if (sampling && sampling->oracle)
             order.oracle = *sampling->oracle;
     }
-    snapshot_submit(
+    stack_copy_submit(
         unwinder->probes, &order,
-        (JobOrder){.last = batch->wedged, .on_part = on_snapshot_part, .on_done = on_snapshot_done, .userdata = batch});
+        (JobOrder){.last = batch->lock_stuck, .on_part = on_copy_part, .on_done = on_copy_done, .userdata = batch});
 }
 
 static int on_kick(sd_event_source *source, void *userdata) {
     (void)source;
     Unwinder *unwinder = userdata;
-    for (int wedged = false; wedged <= true; wedged++)
-        for (Batch *batch; (batch = unwinder->waiting[wedged]) && unwinder->active[wedged] < MAX_ACTIVE;) {
-            DL_DELETE(unwinder->waiting[wedged], batch);
+    for (int lock_stuck = false; lock_stuck <= true; lock_stuck++)
+        for (Batch *batch; (batch = unwinder->waiting[lock_stuck]) && unwinder->active[lock_stuck] < MAX_ACTIVE;) {
+            DL_DELETE(unwinder->waiting[lock_stuck], batch);
             batch_start(batch);
         }
     return 0;
 }
 
-static Batch *batch_queue(Unwinder *unwinder, Work work, pid_t pid, bool wedged) {
+static Batch *batch_queue(Unwinder *unwinder, Work work, pid_t pid, bool lock_stuck) {
     Batch *batch = NEW(Batch);
-    *batch =
-        (Batch){.unwinder = unwinder, .work = work, .pid = pid, .live_tid = pid, .wedged = wedged, .snapshot_fd = -1};
-    DL_APPEND(unwinder->waiting[wedged], batch);
+    *batch = (Batch){
+        .unwinder = unwinder, .work = work, .pid = pid, .live_tid = pid, .lock_stuck = lock_stuck, .copy_fd = -1};
+    DL_APPEND(unwinder->waiting[lock_stuck], batch);
     sd_event_source_set_enabled(unwinder->kick, SD_EVENT_ONESHOT);
     return batch;
 }
 
 /* An engine lists the threads of a process together, so a look at the last few batches is enough. */
-static Batch *batch_with_room(const Unwinder *unwinder, pid_t pid, bool running, bool wedged) {
-    Batch *batch = unwinder->waiting[wedged];
+static Batch *batch_with_room(const Unwinder *unwinder, pid_t pid, bool running, bool lock_stuck) {
+    Batch *batch = unwinder->waiting[lock_stuck];
     for (int tries = 0; batch && tries < 8; tries++) {
         batch = batch->prev;
-        if (batch->work == WORK_UNWIND && batch->pid == pid && batch->count < SNAPSHOT_MAX_THREADS &&
+        if (batch->work == WORK_UNWIND && batch->pid == pid && batch->count < STACK_COPY_MAX_THREADS &&
             (batch->requests[0].state == 'R') == running)
             return batch;
     }
     return NULL;
 }
 
-static void request_stack(Unwinder *unwinder, Task *task, bool wedged, Sampling *sampling, TaskDone done,
+static void request_stack(Unwinder *unwinder, Task *task, bool lock_stuck, Sampling *sampling, TaskDone done,
                           void *userdata) {
     user_stack_unref(task->user_stack);
     task->user_stack = task->kernel_thread ? user_stack_new() : NULL;
@@ -316,14 +315,14 @@ static void request_stack(Unwinder *unwinder, Task *task, bool wedged, Sampling 
         done(task, userdata);
         return;
     }
-    Batch *batch =
-        batch_with_room(unwinder, task->pid, running, wedged) ?: batch_queue(unwinder, WORK_UNWIND, task->pid, wedged);
+    Batch *batch = batch_with_room(unwinder, task->pid, running, lock_stuck)
+                       ?: batch_queue(unwinder, WORK_UNWIND, task->pid, lock_stuck);
     batch->threads |= UINT64_C(1) << batch->count;
-    *ARRAY_PUSH(batch->requests, batch->count) = (Request){task_ref(task), task->state, sampling, done, userdata};
+    *ARRAY_PUSH(batch->requests, batch->count) = (StackRequest){task_ref(task), task->state, sampling, done, userdata};
 }
 
-void unwinder_fetch(Unwinder *unwinder, Task *task, bool wedged, TaskDone done, void *userdata) {
-    request_stack(unwinder, task, wedged, NULL, done, userdata);
+void unwinder_fetch(Unwinder *unwinder, Task *task, bool lock_stuck, TaskDone done, void *userdata) {
+    request_stack(unwinder, task, lock_stuck, NULL, done, userdata);
 }
 
 void unwinder_sample(Unwinder *unwinder, Task *task, Sampling *sampling, TaskDone done, void *userdata) {
@@ -345,12 +344,13 @@ void unwinder_name(Unwinder *unwinder, pid_t pid, const uint64_t *addresses, siz
 }
 
 void unwinder_avoid(Unwinder *unwinder, const Resource *resource) {
-    supply_avoid(unwinder->supply, resource);
+    file_fetcher_avoid(unwinder->fetcher, resource);
 }
 
 Unwinder *unwinder_new(Pool *probes, const UnwindOptions *options) {
     Unwinder *unwinder = NEW(Unwinder);
-    *unwinder = (Unwinder){.probes = probes, .options = *options, .supply = supply_new(probes), .reading_fd = -1};
+    *unwinder =
+        (Unwinder){.probes = probes, .options = *options, .fetcher = file_fetcher_new(probes), .reading_fd = -1};
     if (sd_event_add_defer(pool_event(probes), &unwinder->kick, on_kick, unwinder) < 0)
         abort();
     return unwinder;
@@ -361,14 +361,14 @@ void unwinder_free(Unwinder *unwinder) {
         return;
     unwinder->closing = true;
     pool_free(unwinder->helpers);
-    for (int wedged = true; wedged >= false; wedged--)
-        for (Batch *batch; (batch = unwinder->waiting[wedged]);) {
-            DL_DELETE(unwinder->waiting[wedged], batch);
+    for (int lock_stuck = true; lock_stuck >= false; lock_stuck--)
+        for (Batch *batch; (batch = unwinder->waiting[lock_stuck]);) {
+            DL_DELETE(unwinder->waiting[lock_stuck], batch);
             batch_finish(batch, pool_strerror(-ECANCELED));
         }
     sd_event_source_disable_unref(unwinder->kick);
-    supply_free(unwinder->supply);
-    remembered_done(&unwinder->remembered);
+    file_fetcher_free(unwinder->fetcher);
+    maps_cache_done(&unwinder->maps_cache);
     close_cleanup(&unwinder->reading_fd);
     free(unwinder);
 }

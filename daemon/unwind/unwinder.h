@@ -26,9 +26,9 @@ NEVER_NULL Unwinder *unwinder_new(Pool *probes, const UnwindOptions *options);
 void unwinder_free(Unwinder *unwinder);
 DEFINE_CLEANUP(Unwinder *, unwinder_free)
 
-/* Fills in the user stack of a task from an engine, in any state. It treats the mark, `wedged` and `done` as
+/* Fills in the user stack of a task from an engine, in any state. It treats the mark, `lock_stuck` and `done` as
  * details_fetch() does. A kernel thread's is empty. */
-void unwinder_fetch(Unwinder *unwinder, Task *task, bool wedged, TaskDone done, void *userdata);
+void unwinder_fetch(Unwinder *unwinder, Task *task, bool lock_stuck, TaskDone done, void *userdata);
 
 /* What a profile asks beyond unwinder_fetch(). It has to last until `done`. */
 typedef struct Sampling {

@@ -66,7 +66,7 @@ static void read_host(const uint8_t *data, size_t size) {
     if (root < 0)
         root = make_root();
     close(scratch_write("input", data, size));
-    AUTO(facts_done) Facts facts = {0};
+    AUTO(facts_done) HostEvidence facts = {0};
     evidence_of_host(&(EvidenceQuery){.root_fd = root}, &(EvidenceMemory){0}, &facts);
     assert(facts.names.count >= 2 && streq(facts.names.items[0], "load"));
 }

@@ -11,10 +11,10 @@ static char *explain(const uint8_t *data, size_t size, size_t first_piece) {
     AUTO(paste_result_done) PasteResult result = paste_take_result(paste);
     AUTO(incident_list_done) IncidentList incidents = look_diagnose(&result.tasks, 0, SEC);
 
-    Look look = {.tasks = result.tasks, .incidents = incidents, .notes = result.notes};
+    Diagnosis look = {.tasks = result.tasks, .incidents = incidents, .notes = result.notes};
     Buffer out = {0};
-    present_look_text(&look, &(TextStyle){.columns = 80}, &out);
-    present_look_json(&look, &out);
+    present_diagnosis_text(&look, &(TextStyle){.columns = 80}, &out);
+    present_diagnosis_json(&look, &out);
     return buffer_take(&out);
 }
 

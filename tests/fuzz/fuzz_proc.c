@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ProcStatus status;
     assert(proc_parse_status(text, &status) < 0 ||
            (strlen(status.comm) < COMM_SIZE && status.state && status.pid >= 0 && status.ppid >= 0));
-    UserEntry entry;
+    SyscallRegisters entry;
     assert(proc_parse_syscall(text, &entry) < 0 || (entry.number >= -1 && (entry.known || entry.number == -1)));
     AUTO(stack_unref) Stack *stack = proc_parse_stack(text);
     FOREACH(frame, stack->frames.items, stack->frames.count)

@@ -42,7 +42,7 @@ static void rewrite_first_record(const char *data, size_t size) {
     AUTO(buffer_done) Buffer out = {0};
     record_encode(&record, &out);
     assert(record_decode(out.data, out.length, &again) == 0 && again.tasks.count == record.tasks.count);
-    record_encode_brief(&record, &out);
+    record_encode_digest(&record, &out);
     present_record(&record, &out);
     assert_is_text(&out);
 }

@@ -29,14 +29,14 @@ static inline LogEntry entry_new(uint32_t run, uint64_t seq, usec_t time, Sort s
     if (sort != SAMPLE)
         buffer_printf(&entry.text, "%s}\n  %" PRIu64 "%s\n", head.data, seq, buffer_string(&noise));
     if (sort >= CHECKPOINT)
-        buffer_printf(&entry.brief, "%s}\n", head.data);
+        buffer_printf(&entry.digest, "%s}\n", head.data);
     return entry;
 }
 
 static inline void entry_done(LogEntry *entry) {
     buffer_done(&entry->text);
     buffer_done(&entry->json);
-    buffer_done(&entry->brief);
+    buffer_done(&entry->digest);
 }
 #define entry_done_cleanup entry_done
 #define globfree_cleanup globfree

@@ -94,7 +94,7 @@ static void a_slow_task_with_no_resource_claims_no_stall(void **state) {
     for (unsigned i = 0; i < 3 * UNTIL_STUCK; i++) {
         if (i == UNTIL_STUCK)
             on_mount(add_task(*state, 2, 'D', NFS_STACK), "nas1:/export", NULL);
-        slow->seen.switches += 100;
+        slow->sched.switches += 100;
         sample(*state, 1);
     }
     assert_int_equal(open_count(*state), 2);
@@ -157,10 +157,10 @@ static void a_late_resource_keeps_the_incident(void **state) {
 static void a_stack_that_is_still_to_be_read_holds_the_incident_back(void **state) {
     Task *task = add_task(*state, 1, 'D', "");
     stack_unref(TAKE_PTR(task->kernel_stack));
-    task->seen.stack_unread = true;
+    task->sched.stack_unread = true;
     sample(*state, UNTIL_STUCK + 1);
     assert_int_equal(open_count(*state), 0);
-    task->seen.stack_unread = false;
+    task->sched.stack_unread = false;
     sample(*state, 1);
     assert_int_equal(the_incident(*state)->cause, CAUSE_UNKNOWN);
 }
@@ -205,7 +205,7 @@ static void an_id_survives_a_restart_only_with_its_wait(void **state) {
     assert_int_equal(the_incident(world)->start, before.start);
 
     restart(world);
-    task->seen.switches++;
+    task->sched.switches++;
     sample(world, UNTIL_STUCK);
     assert_string_not_equal(the_incident(world)->id, before.id);
     sample(world, 2 * UNTIL_STUCK);
@@ -222,9 +222,9 @@ static void random_chains_lose_no_task(void **state) {
     for (int round = 0; round < 3000; round++) {
         Task *task = world->tasks.items[random_below(&seed, 30)];
         task->state = "DDDDRS"[random_below(&seed, 7)];
-        task->seen.waiting = task->state == 'D';
-        task->seen.switches += random_below(&seed, 2);
-        task->seen.birth += random_below(&seed, 10) == 0;
+        task->sched.waiting = task->state == 'D';
+        task->sched.switches += random_below(&seed, 2);
+        task->sched.birth += random_below(&seed, 10) == 0;
         set_stack(behind(task, (pid_t)random_below(&seed, 60)), stacks[random_below(&seed, ELEMENTS(stacks))]);
         sample(world, 1);
 

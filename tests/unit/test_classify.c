@@ -126,7 +126,8 @@ static void each_stack_with_and_without_the_scheduler(void **state) {
             classify_task(task);
             if (task->cause != test->cause)
                 fail_msg("%s%s is %s", test->frames, as_in_proc ? " in /proc" : "", cause_name(task->cause));
-            assert_int_equal(task->evidence && task->evidence->frames.count > 0, test->cause != CAUSE_UNKNOWN);
+            assert_int_equal(task->deciding_frames && task->deciding_frames->frames.count > 0,
+                             test->cause != CAUSE_UNKNOWN);
             covered |= CAUSE_BIT(task->cause);
         }
     assert_int_equal(covered, CAUSE_BIT(CAUSE_COUNT) - 1);
@@ -156,7 +157,7 @@ static void the_state_counts(void **state) {
     task->cause = CAUSE_KERNEL_SPIN;
     classify_task(task);
     assert_int_equal(task->cause, CAUSE_KERNEL_SPIN);
-    assert_int_equal(task->evidence->frames.count, 2);
+    assert_int_equal(task->deciding_frames->frames.count, 2);
 }
 
 static void a_known_owner_proves_a_lock(void **state) {
@@ -167,20 +168,20 @@ static void a_known_owner_proves_a_lock(void **state) {
     task->blocked_by_certainty = CERTAINTY_OWNER;
     classify_task(task);
     assert_int_equal(task->cause, CAUSE_KERNEL_LOCK);
-    assert_string_equal(task->evidence->frames.items[0], "nbd_ioctl+0x1c/0x90");
+    assert_string_equal(task->deciding_frames->frames.items[0], "nbd_ioctl+0x1c/0x90");
 }
 
 static void evidence_and_words(void **state) {
     (void)state;
     AUTO(task_unref)
     Task *task = classified("rpc_wait_bit_killable<__rpc_execute<nfs3_rpc_wrapper<nfs3_proc_mkdir", 'D');
-    assert_int_equal(task->evidence->frames.count, 2);
-    assert_string_equal(task->evidence->frames.items[0], "rpc_wait_bit_killable+0x1c/0x90");
-    assert_string_equal(task->evidence->frames.items[1], "nfs3_proc_mkdir+0x1c/0x90");
+    assert_int_equal(task->deciding_frames->frames.count, 2);
+    assert_string_equal(task->deciding_frames->frames.items[0], "rpc_wait_bit_killable+0x1c/0x90");
+    assert_string_equal(task->deciding_frames->frames.items[1], "nfs3_proc_mkdir+0x1c/0x90");
     assert_string_equal(task_waits_for(task), "an RPC reply");
     stack_unref(TAKE_PTR(task->kernel_stack));
     assert_string_equal(task_waits_for(task), "an RPC reply");
-    stack_unref(TAKE_PTR(task->evidence));
+    stack_unref(TAKE_PTR(task->deciding_frames));
     assert_string_equal(task_waits_for(task), "the NFS server");
 
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)

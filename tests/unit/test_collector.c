@@ -12,15 +12,15 @@ static void a_full_sample_keeps_tasks_in_d_and_the_odd_stack(void **state) {
     collector_begin(collector, &(ScanOptions){.states = STATE_D | STATE_R});
 
     for (int i = 0; i < MAX_RUNNING_TASKS + 5; i++)
-        collector_add(collector, &(Reading){.state = 'R'});
-    Reading waiting = {.state = 'D', .seen.waiting = true, .stack = common};
+        collector_add(collector, &(ScannedThread){.state = 'R'});
+    ScannedThread waiting = {.state = 'D', .sched.waiting = true, .stack = common};
     for (int i = 0; i < MAX_WAITING_TASKS; i++)
         assert_non_null(collector_add(collector, &waiting));
     assert_null(collector_add(collector, &waiting));
     waiting.stack = odd;
     assert_non_null(collector_add(collector, &waiting));
     assert_null(collector_add(collector, &waiting));
-    assert_non_null(collector_add_holder(collector, &(Reading){.state = 'S'}));
+    assert_non_null(collector_add_holder(collector, &(ScannedThread){.state = 'S'}));
 
     assert_int_equal(collector_sample(collector)->omitted, 7);
     assert_int_equal(collector_sample(collector)->tasks.count, MAX_RUNNING_TASKS + MAX_WAITING_TASKS + 2);
@@ -28,7 +28,7 @@ static void a_full_sample_keeps_tasks_in_d_and_the_odd_stack(void **state) {
 }
 
 static bool gate_is_open(const FakeHost *host) {
-    return sleep_gate_read(host->fd, true).open;
+    return stall_hints_read(host->fd, true).open;
 }
 
 static void fuse_opens_the_gate_only_with_requests_waiting(void **state) {
@@ -66,14 +66,14 @@ static void frozen_cgroups_are_found_at_any_depth(void **state) {
     fake_file(host, "v 2/a/b/cgroup.freeze", "0\n");
     fake_file(host, "v1/a/b/freezer.self_freezing", "0\n");
     assert_false(gate_is_open(host));
-    assert_int_equal(sleep_gate_read(host->fd, true).frozen_print, 0);
+    assert_int_equal(stall_hints_read(host->fd, true).frozen_set_hash, 0);
 
     fake_file(host, "v1/a/b/freezer.self_freezing", "1\n");
     assert_false(gate_is_open(host));
-    assert_int_not_equal(sleep_gate_read(host->fd, true).frozen_print, 0);
+    assert_int_not_equal(stall_hints_read(host->fd, true).frozen_set_hash, 0);
     fake_file(host, "v 2/a/b/cgroup.freeze", "1\n");
     assert_true(gate_is_open(host));
-    assert_false(sleep_gate_read(host->fd, false).open);
+    assert_false(stall_hints_read(host->fd, false).open);
 }
 
 #define ON_FAKE_HOST(test) cmocka_unit_test_setup_teardown(test, fake_host_create, fake_host_remove)

@@ -175,21 +175,21 @@ static void one_long_wait_differs_from_two(void **state) {
     usleep(200 * MSEC);
     AUTO(task_unref) Task *first = task_ref(scan_for(scene, scene->target.pid));
     /* /proc gives no time where it cannot vouch for it. */
-    if (first->seen.asleep_us || scene->kind == ENGINE_BPF)
-        assert_in_range(scene->sample.time_mono - first->seen.asleep_us,
+    if (first->sched.asleep_us || scene->kind == ENGINE_BPF)
+        assert_in_range(scene->sample.time_mono - first->sched.asleep_us,
                         before - 100 * MSEC - (clock_now(CLOCK_MONOTONIC) - scene->sample.time_mono),
                         after + 100 * MSEC);
 
     Task *same = scan_for(scene, scene->target.pid);
-    assert_true(same->seen.birth == first->seen.birth && same->seen.switches == first->seen.switches);
-    assert_true(same->seen.progress == first->seen.progress && same->started == first->started);
+    assert_true(same->sched.birth == first->sched.birth && same->sched.switches == first->sched.switches);
+    assert_true(same->sched.progress == first->sched.progress && same->started == first->started);
 
     send_bytes(scene->target.releases[1], 1);
     AWAIT(count_in_vfork(scene->target.pid) == 0);
     block(scene, 1);
     Task *next = scan_for(scene, scene->target.pid);
-    assert_true(next->seen.birth == first->seen.birth && next->seen.switches > first->seen.switches);
-    assert_true(next->seen.progress > first->seen.progress && next->started == first->started);
+    assert_true(next->sched.birth == first->sched.birth && next->sched.switches > first->sched.switches);
+    assert_true(next->sched.progress > first->sched.progress && next->started == first->started);
 }
 
 static void a_reused_id_is_another_task(void **state) {
@@ -197,7 +197,7 @@ static void a_reused_id_is_another_task(void **state) {
     target_start(&scene->target, 0);
     block(scene, 1);
     pid_t pid = scene->target.pid;
-    uint64_t birth = scan_for(scene, pid)->seen.birth;
+    uint64_t birth = scan_for(scene, pid)->sched.birth;
     target_stop(&scene->target);
     /* /proc gives start times in clock ticks. */
     usleep(20 * MSEC);
@@ -207,7 +207,7 @@ static void a_reused_id_is_another_task(void **state) {
     target_start(&scene->target, 0);
     assert_int_equal(scene->target.pid, pid);
     block(scene, 1);
-    assert_int_not_equal(scan_for(scene, pid)->seen.birth, birth);
+    assert_int_not_equal(scan_for(scene, pid)->sched.birth, birth);
 }
 
 static void what_misses_the_deadline_comes_later(void **state) {

@@ -20,7 +20,7 @@
 
 /* Takes a reading half a minute after the last. */
 static void expect(EvidenceSource source, EvidenceQuery *query, EvidenceMemory *memory, const char *expected) {
-    AUTO(facts_done) Facts facts = {0};
+    AUTO(facts_done) HostEvidence facts = {0};
     query->now_mono = (memory->read_mono ?: clock_now(CLOCK_MONOTONIC)) + 30 * SEC;
     source(query, memory, &facts);
     memory->read_mono = query->now_mono;

@@ -286,7 +286,7 @@ static void lock_owners(void **state) {
                  "c[3] D kernel-lock 9s <21: down kthread\n"
                  "d[4] D kernel-lock 9s: down_read kthread\n");
     AUTO(paste_result_done) PasteResult result = parse(text);
-    assert_false(result.tasks.items[1]->seen.waiting);
+    assert_false(result.tasks.items[1]->sched.waiting);
     assert_non_null(result.tasks.items[4]->missing[FIELD_BLOCKED_BY]);
     assert_int_equal(result.owners.count, 1);
     assert_string_equal(result.owners.items[0]->comm, "cat");
@@ -355,7 +355,7 @@ static void other_fields(void **state) {
     assert_int_equal(tasks[2]->ppid, 7);
     assert_int_equal(tasks[2]->cpu_us, DAY + 72 * SEC);
     assert_int_equal(tasks[2]->cmdline.count, 3);
-    assert_false(tasks[3]->seen.waiting);
+    assert_false(tasks[3]->sched.waiting);
     assert_int_equal(result.notes.count, 1);
     assert_string_equal(result.notes.items[0], "the kernel says: nfs: server nas9 not responding, still trying");
 }

@@ -131,8 +131,8 @@ static void a_crash_costs_one_job(void **state) {
 
 static void wedged_targets_do_not_hold_up_a_healthy_one(void **state) {
     Rig *rig = *state;
-    Outcome wedged[20], healthy;
-    FOREACH(outcome, wedged, ELEMENTS(wedged))
+    Outcome lock_stuck[20], healthy;
+    FOREACH(outcome, lock_stuck, ELEMENTS(lock_stuck))
         submit(rig, (JobOrder){.kind = &impatient}, 1, outcome);
     submit(rig, (JobOrder){.kind = &impatient}, 2, &healthy);
     while (healthy.result == 1) {

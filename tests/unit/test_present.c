@@ -145,7 +145,7 @@ static void one_look_has_blocked_tasks_then_holders_then_the_running(void **stat
         classify_task(task);
     }
     AUTO(buffer_done) Buffer out = {0};
-    present_look_text(&(Look){.tasks = tasks}, &plain, &out);
+    present_diagnosis_text(&(Diagnosis){.tasks = tasks}, &plain, &out);
     const char *rest = out.data;
     static const char *const headings[] = {"2 tasks in D wait for their vfork child",
                                            "3 tasks in S, which others wait for\n", "4 tasks in R (in user mode)\n"};

@@ -84,7 +84,7 @@ static void no_name_confuses_stat_or_sched(void **state) {
 
 static void syscall_has_three_forms(void **state) {
     (void)state;
-    UserEntry entry;
+    SyscallRegisters entry;
     assert_int_equal(proc_parse_syscall("74 0x3 0x0 0x0 0x0 0x0 0xffffffffffffffff 0x7ffd10 0x401196\n", &entry), 0);
     assert_true(entry.known && entry.number == 74 && entry.args[0] == 3 && entry.args[5] == UINT64_MAX);
     assert_true(entry.sp == 0x7ffd10 && entry.pc == 0x401196 && !entry.fp_known);
@@ -176,9 +176,9 @@ static void state_bits_give_the_letters_of_ps(void **state) {
         {0xa0, 'Z', KILLABLE_UNKNOWN},
     };
     FOREACH(c, cases, ELEMENTS(cases)) {
-        Reading reading = task_record_reading(&(struct task_record){.state = c->bits});
-        assert_int_equal(reading.state, c->letter);
-        assert_int_equal(reading.killable, c->killable);
+        ScannedThread scanned = task_record_convert(&(struct task_record){.state = c->bits});
+        assert_int_equal(scanned.state, c->letter);
+        assert_int_equal(scanned.killable, c->killable);
     }
 }
 

@@ -158,13 +158,13 @@ static void a_brief_keeps_the_culprit_and_the_odd_task(void **state) {
     incident->culprit = task_ref(incident->tasks.items[99]);
 
     AUTO(buffer_done) Buffer line = {0};
-    record_encode_brief(&record, &line);
+    record_encode_digest(&record, &line);
     assert_int_equal(record_decode(line.data, line.length, &back), 0);
-    const Incident *brief = back.incidents.items[0];
-    assert_true(back.brief && back.event == INCIDENT_CLOSED && brief->culprit->tid == 100);
-    assert_non_null(task_list_find(&brief->tasks, 150));
-    assert_int_equal(brief->tasks.count, 24);
-    assert_int_equal(brief->tasks_omitted, 176);
+    const Incident *digest = back.incidents.items[0];
+    assert_true(back.digest && back.event == INCIDENT_CLOSED && digest->culprit->tid == 100);
+    assert_non_null(task_list_find(&digest->tasks, 150));
+    assert_int_equal(digest->tasks.count, 24);
+    assert_int_equal(digest->tasks_omitted, 176);
 }
 
 #define HEAD "{\"run\":\"00000001\",\"seq\":1,\"time\":\"2026-03-02T00:00:00Z\","

@@ -62,7 +62,7 @@ static Task *waiting(Cause cause, const char *frames, const char *syscall, uint6
     task->pid = task->tid = 7;
     task->cause = cause;
     task->syscall = xstrdup(syscall);
-    task->seen.entry = (UserEntry){.known = true, .number = syscall ? 1 : -1, .args = {a, b, c}};
+    task->sched.entry = (SyscallRegisters){.known = true, .number = syscall ? 1 : -1, .args = {a, b, c}};
     task->kernel_stack = stack_new();
     AUTO(free) char *copy = xstrdup(frames);
     for (char *rest = copy, *frame; (frame = strsep(&rest, " "));)
@@ -151,7 +151,7 @@ static void paths(void **state) {
     expect(host, waiting(CAUSE_INODE_LOCK, "filename_create", "mkdir", ADDRESS, 0, 0), "/nfs/x" NAS1);
 
     Task *locked_up = waiting(CAUSE_NFS, "nfs_lookup", "stat", ADDRESS, 0, 0);
-    locked_up->seen.memory_locked_up = true;
+    locked_up->sched.memory_locked_up = true;
     expect(host, locked_up, "the process's mmap_lock is held or waited for");
     fake_file(host, TASK "syscall", "230 0x0 0x0 0x0 0x0 0x0 0x0 0x1 0x2\n");
     expect(host, waiting(CAUSE_NFS, "nfs_lookup", "stat", ADDRESS, 0, 0), "the task had moved on");
@@ -208,7 +208,7 @@ static void a_wedged_process_gives_a_marked_guess(void **state) {
     fake_file(host, TASK "fdinfo/3", "flags:\t02001\nmnt_id:\t22\n");
     give_descriptor(host, 4, "/mnt/my data/table", 24);
     AUTO(task_unref) Task *task = waiting(CAUSE_FS_FROZEN, "do_page_mkwrite", NULL, 0, 0, 0);
-    task->seen.memory_locked_up = true;
+    task->sched.memory_locked_up = true;
     expect(host, task_ref(task), "a guess from its open files: its mappings cannot be read");
     assert_string_equal(task->resource.path, "/mnt/my data/table");
 }

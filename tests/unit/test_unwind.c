@@ -131,7 +131,7 @@ static void give_wanted_files(Process *process) {
         FOREACH(mapping, process->mappings->items, process->mappings->count)
             if (fd < 0 && want->key.role == FILE_BINARY && mapping->inode == want->key.inode)
                 fd = open(mapping->path, O_RDONLY);
-        library_add(process->library, &want->key, &fd, fd >= 0);
+        binary_cache_add(process->binaries, &want->key, &fd, fd >= 0);
     }
     process->want_count = 0;
 }
@@ -144,23 +144,23 @@ static void walk_to_the_end(Process *process, const ThreadCopy *thread, Walk *wa
     } while (process->lacking);
 }
 
-static Snapshot copy_own_stack(const Registers *registers) {
+static StackCopy copy_own_stack(const Registers *registers) {
     AUTO(close) int self = open("/proc/self", O_PATH);
     AUTO(stack_memory_close) StackMemory memory = STACK_MEMORY_CLOSED;
     assert_int_equal(stack_memory_open(&memory, self, 1 << 20), 0);
     AUTO(buffer_done) Buffer maps = {0}, content = {0};
     mappings_print_code(&memory.mappings, &maps);
-    snapshot_put_mappings(&content, maps.data);
-    snapshot_put_thread(&content, 0, registers);
+    stack_copy_put_mappings(&content, maps.data);
+    stack_copy_put_thread(&content, 0, registers);
     stack_memory_copy(&memory, registers->values[ARCH_REGISTER_SP], &content);
-    AUTO(close) int fd = snapshot_seal(&content);
-    Snapshot snapshot;
-    assert_int_equal(snapshot_open(fd, &snapshot), 0);
-    return snapshot;
+    AUTO(close) int fd = stack_copy_seal(&content);
+    StackCopy copy;
+    assert_int_equal(stack_copy_open(fd, &copy), 0);
+    return copy;
 }
 
 /* The registers with which the caller goes on. */
-__attribute__((noinline)) static Snapshot snapshot_of_caller(void) {
+__attribute__((noinline)) static StackCopy stack_copy_of_caller(void) {
     const uint64_t *record = __builtin_frame_address(0);
     Registers registers = {0};
     register_set(&registers, ARCH_REGISTER_PC, (uintptr_t)__builtin_return_address(0));
@@ -172,11 +172,11 @@ __attribute__((noinline)) static Snapshot snapshot_of_caller(void) {
 /* Under the sanitizers: this program's own stack, whole and then with ever more words overwritten. */
 static void test_walk(void **state) {
     (void)state;
-    AUTO(snapshot_done) Snapshot snapshot = snapshot_of_caller();
+    AUTO(stack_copy_done) StackCopy copy = stack_copy_of_caller();
     FileKey reading;
-    AUTO(process_done) Process process = {.library = library_new(&reading, false), .mappings = &snapshot.mappings};
+    AUTO(process_done) Process process = {.binaries = binary_cache_new(&reading, false), .mappings = &copy.mappings};
     AUTO(free) Walk *walk = NEW(Walk);
-    ThreadCopy thread = snapshot.threads[0];
+    ThreadCopy thread = copy.threads[0];
     walk_to_the_end(&process, &thread, walk);
     assert_string_equal(walk->cut, "");
 
@@ -204,24 +204,24 @@ static void test_walk(void **state) {
         cut += walk->cut[0] != '\0';
     }
     assert_true(cut > 0);
-    library_free(process.library);
+    binary_cache_free(process.binaries);
 }
 
 static void test_library_lets_go_of_unused_files(void **state) {
     (void)state;
     for (int lasting = false; lasting <= true; lasting++) {
         FileKey reading, first = {FILE_BINARY, 1, 1, 0}, last = {FILE_BINARY, 1, 5000, 0};
-        Library *library = library_new(&reading, lasting);
-        library_refresh(library, -1, HOUR);
+        BinaryCache *binaries = binary_cache_new(&reading, lasting);
+        binary_cache_refresh(binaries, -1, HOUR);
         for (FileKey key = first; key.inode <= last.inode; key.inode++)
-            library_add(library, &key, NULL, 0);
-        library_refresh(library, -1, HOUR + SEC);
-        assert_null(library_find(library, &first));
-        assert_non_null(library_find(library, &last));
+            binary_cache_add(binaries, &key, NULL, 0);
+        binary_cache_refresh(binaries, -1, HOUR + SEC);
+        assert_null(binary_cache_find(binaries, &first));
+        assert_non_null(binary_cache_find(binaries, &last));
         assert_true(file_key_equal(&reading, &last));
-        library_refresh(library, -1, HOUR + MINUTE);
-        assert_int_equal(library_find(library, &last) != NULL, lasting);
-        library_free(library);
+        binary_cache_refresh(binaries, -1, HOUR + MINUTE);
+        assert_int_equal(binary_cache_find(binaries, &last) != NULL, lasting);
+        binary_cache_free(binaries);
     }
 }
 

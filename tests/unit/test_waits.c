@@ -15,8 +15,8 @@ static Wait *last_wait(const World *world) {
 
 static void wake(World *world, Task *task, unsigned samples, uint64_t switches, uint64_t progress) {
     while (samples-- > 0) {
-        task->seen.switches += switches;
-        task->seen.progress += progress;
+        task->sched.switches += switches;
+        task->sched.progress += progress;
         sample(world, 1);
     }
 }
@@ -35,8 +35,8 @@ static void a_day_long_wait_is_one_wait(void **state) {
 }
 
 static void the_kernel_dates_a_wait_exactly(void **state) {
-    add_task(*state, 10, 'D', DISK_STACK)->seen.asleep_us = MINUTE;
-    add_task(*state, 11, 'D', NFS_STACK)->seen.asleep_us = MINUTE;
+    add_task(*state, 10, 'D', DISK_STACK)->sched.asleep_us = MINUTE;
+    add_task(*state, 11, 'D', NFS_STACK)->sched.asleep_us = MINUTE;
     sample(*state, 1);
     const Wait *first = waits_first(((World *)*state)->waits);
     assert_int_equal(first->task->waited_us, MINUTE);
@@ -55,10 +55,10 @@ static void a_wait_goes_on_through_retries_and_throttling(void **state) {
     World *world = *state;
     Task *rpc = add_task(world, 10, 'D', NFS_STACK), *throttled = add_task(world, 11, 'D', THROTTLE_STACK);
     for (int i = 0; i < 20; i++) {
-        throttled->seen.switches += 10;
+        throttled->sched.switches += 10;
         /* Once it is caught between two tries. */
         rpc->state = i == 7 ? 'R' : 'D';
-        rpc->seen.waiting = i != 7;
+        rpc->sched.waiting = i != 7;
         wake(world, rpc, 1, 2, 0);
     }
     assert_int_equal(wait_count(world), 2);
@@ -101,7 +101,7 @@ static void a_task_in_d_now_and_then_is_not_slow(void **state) {
 static void a_reused_id_is_another_task(void **state) {
     Task *task = add_task(*state, 10, 'D', DISK_STACK);
     sample(*state, 4);
-    task->seen.birth++;
+    task->sched.birth++;
     sample(*state, 4);
     assert_int_equal(wait_count(*state), 2);
     assert_int_equal(last_wait(*state)->task->waited_us, 3 * PERIOD_US);
@@ -140,7 +140,7 @@ static void only_a_task_that_stays_in_the_kernel_spins(void **state) {
     for (int i = 0; i < 10; i++) {
         spinner->cpu_us += PERIOD_US;
         busy->cpu_us += PERIOD_US;
-        busy->seen.user_us += PERIOD_US / 10;
+        busy->sched.user_us += PERIOD_US / 10;
         sample(world, 1);
         for (const Wait *wait = waits_first(world->waits); wait; wait = wait->next)
             waits_confirm_spin(world->waits, wait);
@@ -149,7 +149,7 @@ static void only_a_task_that_stays_in_the_kernel_spins(void **state) {
     assert_int_equal(the_incident(world)->first_tid, 10);
     assert_int_equal(the_incident(world)->peak_tasks, 1);
 
-    spinner->seen.user_us += SEC;
+    spinner->sched.user_us += SEC;
     sample(world, 1);
     assert_int_equal(open_count(world), 0);
 }

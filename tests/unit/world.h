@@ -40,7 +40,7 @@ static inline Task *add_task(World *world, pid_t tid, char state, const char *fr
     task->pid = task->tid = tid;
     task->state = state;
     task->comm = xasprintf("task%d", tid);
-    task->seen = (Observation){.birth = 1, .waiting = state == 'D'};
+    task->sched = (SchedState){.birth = 1, .waiting = state == 'D'};
     set_stack(task, frames);
     task_list_add(&world->tasks, task);
     return world->tasks.items[world->tasks.count - 1];

@@ -125,7 +125,7 @@ static bool make_room(LogDirectory *d, uint64_t bytes, LogRank rank) {
 
 /* If the live files took everything, they could never be compressed, and would have to be deleted whole. */
 static bool make_room_for_entry(LogDirectory *d, const LogEntry *entry) {
-    uint64_t bytes = entry->text.length + entry->json.length + entry->brief.length;
+    uint64_t bytes = entry->text.length + entry->json.length + entry->digest.length;
     uint64_t live_limit = budget_bytes(d) / 8 * (entry->checkpoint ? 8 : entry->rank == RANK_INCIDENT ? 6 : 5);
     /* However large the checkpoint, something has to fit behind it. */
     uint64_t least = budget_bytes(d) / 4;
@@ -329,7 +329,7 @@ static LogMark mark_of(const LogEntry *entry) {
 }
 
 static const Buffer *entry_part(const LogEntry *entry, LogKind kind) {
-    return kind == LOG_TEXT ? &entry->text : kind == LOG_RECORDS ? &entry->json : &entry->brief;
+    return kind == LOG_TEXT ? &entry->text : kind == LOG_RECORDS ? &entry->json : &entry->digest;
 }
 
 /* Writes all of the entry's parts or none. */
@@ -362,7 +362,7 @@ static int write_stand_in(LogDirectory *d, uint32_t run) {
     LogEntry opener;
     if (!log_entry_unpack(&CURSOR(d->opener.data, d->opener.length), &opener) || opener.run != run)
         return 0;
-    Buffer *parts[] = {[LOG_TEXT] = &opener.text, [LOG_RECORDS] = &opener.json, [LOG_INCIDENTS] = &opener.brief};
+    Buffer *parts[] = {[LOG_TEXT] = &opener.text, [LOG_RECORDS] = &opener.json, [LOG_INCIDENTS] = &opener.digest};
     size_t bytes = 0;
     for (LogKind kind = 0; kind < LOG_KIND_COUNT; kind++)
         bytes += parts[kind]->length = d->files[kind].bytes == 0 ? parts[kind]->length : 0;
@@ -378,7 +378,7 @@ static int drop_known_parts(LogDirectory *d, LogEntry *entry) {
     const LiveFile *text = &d->files[LOG_TEXT], *incidents = &d->files[LOG_INCIDENTS];
     if (mark_covers(&incidents->last, entry) ||
         (entry->checkpoint && incidents->last.known && incidents->last.run == entry->run))
-        entry->brief.length = 0;
+        entry->digest.length = 0;
     if (!TAKE_VALUE(d->text_in_doubt, false) || entry->text.length == 0)
         return 0;
     size_t overlap = 0;
@@ -403,8 +403,8 @@ static int write_entry(LogDirectory *d, LogEntry entry, usec_t now) {
     bool fits = make_room_for_entry(d, &entry) || opens_file;
     if (!fits) {
         entry.text.length = entry.json.length = 0;
-        if (entry.brief.length > 0 && !make_room(d, entry.brief.length, entry.rank))
-            entry.brief.length = 0;
+        if (entry.digest.length > 0 && !make_room(d, entry.digest.length, entry.rank))
+            entry.digest.length = 0;
     }
     if ((r = write_parts(d, &entry)) < 0)
         return r;

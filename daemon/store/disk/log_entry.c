@@ -3,18 +3,18 @@
 #include <string.h>
 
 /* Part of the spool's format: see SPOOL_MAGIC. */
-typedef struct Header {
+typedef struct EntryHeader {
     uint64_t seq, time;
     uint32_t run, lengths[3], rank, checkpoint;
-} Header;
+} EntryHeader;
 
 size_t log_entry_packed_size(const LogEntry *entry) {
-    return sizeof(Header) + entry->text.length + entry->json.length + entry->brief.length;
+    return sizeof(EntryHeader) + entry->text.length + entry->json.length + entry->digest.length;
 }
 
 void log_entry_pack(const LogEntry *entry, char *out) {
-    const Buffer *parts[] = {&entry->text, &entry->json, &entry->brief};
-    Header header = {entry->seq, entry->time, entry->run, .rank = entry->rank, .checkpoint = entry->checkpoint};
+    const Buffer *parts[] = {&entry->text, &entry->json, &entry->digest};
+    EntryHeader header = {entry->seq, entry->time, entry->run, .rank = entry->rank, .checkpoint = entry->checkpoint};
     char *next = out + sizeof(header);
     for (size_t i = 0; i < ELEMENTS(parts); i++) {
         header.lengths[i] = parts[i]->length;
@@ -30,11 +30,11 @@ void log_entry_append(const LogEntry *entry, Buffer *batch) {
 }
 
 bool log_entry_unpack(Cursor *cursor, LogEntry *ret) {
-    Header header = {0};
+    EntryHeader header = {0};
     if (cursor->left == 0 || !cursor_copy(cursor, &header, sizeof(header)) || header.rank > RANK_INCIDENT)
         return false;
     *ret = (LogEntry){header.run, header.seq, header.time, header.rank, .checkpoint = header.checkpoint};
-    Buffer *parts[] = {&ret->text, &ret->json, &ret->brief};
+    Buffer *parts[] = {&ret->text, &ret->json, &ret->digest};
     for (size_t i = 0; i < ELEMENTS(parts); i++)
         *parts[i] = (Buffer){.data = (char *)cursor_take(cursor, header.lengths[i]), .length = header.lengths[i]};
     return !cursor->failed;

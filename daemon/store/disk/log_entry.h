@@ -17,10 +17,10 @@ typedef struct LogEntry {
     usec_t time;
     LogRank rank;
     bool checkpoint; /* it can open a file */
-    /* Whole lines for kstacks.log, and one line each for kstacks.jsonl and incidents.jsonl. `text` and `brief` may be
-     * empty. The JSON lines start with {"run":"%08x","seq":N, for the run and number above. A checkpoint's `brief` is
+    /* Whole lines for kstacks.log, and one line each for kstacks.jsonl and incidents.jsonl. `text` and `digest` may be
+     * empty. The JSON lines start with {"run":"%08x","seq":N, for the run and number above. A checkpoint's `digest` is
      * written only where it opens a file or a run. */
-    Buffer text, json, brief;
+    Buffer text, json, digest;
 } LogEntry;
 
 /* A batch is packed entries of one run, back to back. It ends with the entry that takes it past this size. */

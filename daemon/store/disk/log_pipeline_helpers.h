@@ -1,5 +1,5 @@
-/* The two processes behind the log sink, and what is said to them. Each BLOCKS on its own filesystem, and answers every
- * request with one reply. A request is a header, the directory as a packed string, and a batch. */
+/* The two processes behind the log pipeline, and what is said to them. Each BLOCKS on its own filesystem, and answers
+ * every request with one reply. A request is a header, the directory as a packed string, and a batch. */
 #pragma once
 
 #include "store/disk/log_directory.h"

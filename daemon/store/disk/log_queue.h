@@ -3,19 +3,19 @@
 
 #include "store/disk/log_entry.h"
 
-typedef struct Queued {
-    struct Queued *prev, *next, *lane_prev, *lane_next;
+typedef struct QueuedEntry {
+    struct QueuedEntry *prev, *next, *lane_prev, *lane_next;
     uint64_t ticket; /* counts from 1 */
     usec_t time, since_mono;
     unsigned lane;
     bool checkpoint;
     size_t size;
     char packed[];
-} Queued;
+} QueuedEntry;
 
 typedef struct LogQueue {
-    Queued *head, *lanes[LOG_LANES];
-    Queued *opener; /* the last checkpoint that was released */
+    QueuedEntry *head, *lanes[LOG_LANES];
+    QueuedEntry *opener; /* the last checkpoint that was released */
     uint64_t last_ticket;
     size_t bytes;
 } LogQueue;

@@ -25,11 +25,11 @@ typedef struct Segment {
     uint64_t bytes;
 } Segment;
 
-typedef struct Lane {
+typedef struct SpoolLane {
     Segment *segments;
     size_t count;
     int fd; /* of the last segment while it takes entries, else -1 */
-} Lane;
+} SpoolLane;
 
 /* Written in place, which works on a full filesystem. */
 typedef struct Progress {
@@ -44,19 +44,19 @@ struct Spool {
     struct stat identity;
     int progress_fd;
     Progress progress;
-    Lane lanes[LOG_LANES];
+    SpoolLane lanes[LOG_LANES];
     uint64_t last_position, bytes, max_bytes;
 };
 
 /* Walks the entries of a lane that have not been released. */
-typedef struct Reader {
+typedef struct LaneReader {
     unsigned lane;
     size_t next_segment;
     Buffer data;
     Cursor rest;
     uint64_t position; /* of `entry`; 0 at the end */
     LogEntry entry;
-} Reader;
+} LaneReader;
 
 typedef struct SegmentName {
     char text[32];
@@ -93,7 +93,7 @@ static void save_progress(Spool *spool) {
     (void)!pwrite(spool->progress_fd, &spool->progress, sizeof(Progress), 0);
 }
 
-static void reader_load(Reader *reader, const Spool *spool, const Segment *segment) {
+static void reader_load(LaneReader *reader, const Spool *spool, const Segment *segment) {
     struct stat info;
     SegmentName name = segment_name(reader->lane, segment->first);
     AUTO(close) int fd = folder_open_file(dirfd(spool->folder), name.text, O_RDONLY, &info);
@@ -103,7 +103,7 @@ static void reader_load(Reader *reader, const Spool *spool, const Segment *segme
 }
 
 /* Within the loaded segment, up to its end or to a torn frame. */
-static bool reader_step(Reader *reader, const Spool *spool) {
+static bool reader_step(LaneReader *reader, const Spool *spool) {
     reader->position = 0;
     for (Frame frame = {0}; reader->rest.left > 0 && cursor_copy(&reader->rest, &frame, sizeof(frame));) {
         const void *packed = cursor_take(&reader->rest, frame.size);
@@ -116,14 +116,14 @@ static bool reader_step(Reader *reader, const Spool *spool) {
     return false;
 }
 
-static void reader_next(Reader *reader, const Spool *spool) {
-    const Lane *lane = &spool->lanes[reader->lane];
+static void reader_next(LaneReader *reader, const Spool *spool) {
+    const SpoolLane *lane = &spool->lanes[reader->lane];
     while (!reader_step(reader, spool) && reader->next_segment < lane->count)
         reader_load(reader, spool, &lane->segments[reader->next_segment++]);
 }
 
 static void delete_segment(Spool *spool, unsigned number, size_t index) {
-    Lane *lane = &spool->lanes[number];
+    SpoolLane *lane = &spool->lanes[number];
     Segment *segment = &lane->segments[index];
     if (index + 1 == lane->count)
         close_cleanup(&lane->fd);
@@ -176,7 +176,7 @@ static int compare_segments(const void *a, const void *b) {
 }
 
 static void load_segments(Spool *spool) {
-    Reader reader = {0};
+    LaneReader reader = {0};
     Segment segment;
     for (struct dirent *entry; (entry = readdir(spool->folder));) {
         if (!parse_segment_name(entry->d_name, &reader.lane, &segment.first))
@@ -238,7 +238,7 @@ bool spool_in_place(const Spool *spool) {
 }
 
 static int append_frame(Spool *spool, unsigned number, const Buffer *framed) {
-    Lane *lane = &spool->lanes[number];
+    SpoolLane *lane = &spool->lanes[number];
     uint64_t position = spool->last_position + 1;
     if (spool->bytes + framed->length > spool->max_bytes)
         return -ENOSPC;
@@ -269,12 +269,12 @@ static int append_frame(Spool *spool, unsigned number, const Buffer *framed) {
 
 /* Gives up the newest segment of the lowest lane under `above`. Returns false if there is none. */
 static bool evict(Spool *spool, unsigned above) {
-    Reader reader = {0};
+    LaneReader reader = {0};
     while (reader.lane < above && spool->lanes[reader.lane].count == 0)
         reader.lane++;
     if (reader.lane == above)
         return false;
-    const Lane *lane = &spool->lanes[reader.lane];
+    const SpoolLane *lane = &spool->lanes[reader.lane];
     reader_load(&reader, spool, &lane->segments[lane->count - 1]);
     while (reader_step(&reader, spool))
         losses_add(&spool->progress.losses, LOSS_SPOOL, reader.entry.time);
@@ -318,16 +318,16 @@ int spool_put(Spool *spool, Cursor batch, bool may_drop, size_t *ret_taken) {
 }
 
 uint64_t spool_peek(Spool *spool, Buffer *batch) {
-    Reader readers[LOG_LANES];
+    LaneReader readers[LOG_LANES];
     for (unsigned lane = 0; lane < LOG_LANES; lane++) {
-        readers[lane] = (Reader){.lane = lane};
+        readers[lane] = (LaneReader){.lane = lane};
         reader_next(&readers[lane], spool);
     }
 
     uint64_t position = 0;
     uint32_t run = 0;
     for (size_t start = batch->length; batch->length - start < LOG_BATCH_BYTES;) {
-        Reader *oldest = NULL;
+        LaneReader *oldest = NULL;
         FOREACH(reader, readers, LOG_LANES)
             if (reader->position > 0 && (!oldest || reader->position < oldest->position))
                 oldest = reader;

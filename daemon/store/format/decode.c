@@ -173,7 +173,7 @@ static Task *decode_task(Unpacker *unpacker, const json_t *object) {
     decode_wait(object, task);
     decode_cmdline(unpacker, object, &task->cmdline);
     task->kernel_stack = decode_stack(unpacker, object, "kernel_stack_ref");
-    task->evidence = decode_stack(unpacker, object, "evidence_ref");
+    task->deciding_frames = decode_stack(unpacker, object, "evidence_ref");
     task->user_stack = decode_user_stack(unpacker, object);
     const json_t *missing = json_object_get(object, "missing");
     for (Field field = 0; missing && field < FIELD_COUNT; field++)
@@ -204,7 +204,7 @@ static void decode_evidence(const json_t *readings, Incident *incident) {
     size_t i, j;
     json_t *reading, *line;
     json_array_foreach(readings, i, reading) {
-        Facts *facts = ARRAY_PUSH(incident->evidence, incident->evidence_count);
+        HostEvidence *facts = ARRAY_PUSH(incident->evidence, incident->evidence_count);
         facts->time = json_get_time(reading, "time");
         const json_t *lines = json_object_get(reading, "facts");
         json_array_foreach(lines, j, line)
@@ -307,7 +307,7 @@ static int decode_head(const json_t *object, Record *record) {
         return -EBADMSG;
     record->run = (uint32_t)strtoul(run, NULL, 16);
     record->seq = (uint64_t)json_integer_value(seq);
-    record->brief = json_get_flag(object, "brief");
+    record->digest = json_get_flag(object, "brief");
     if (json_get_u64(object, "format") > RECORD_FORMAT)
         return -EPROTONOSUPPORT;
 

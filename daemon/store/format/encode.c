@@ -115,8 +115,9 @@ static void put_shared_parts(json_t *object, const Task *task, Packer *packer) {
     if (task->kernel_stack)
         json_put(object, "kernel_stack_ref",
                  share(packer, 'k', task->kernel_stack->hash, encode_stack, task->kernel_stack));
-    if (task->evidence)
-        json_put(object, "evidence_ref", share(packer, 'k', task->evidence->hash, encode_stack, task->evidence));
+    if (task->deciding_frames)
+        json_put(object, "evidence_ref",
+                 share(packer, 'k', task->deciding_frames->hash, encode_stack, task->deciding_frames));
     if (task->user_stack)
         json_put(object, "user_stack_ref",
                  share(packer, 'u', user_stack_hash(task->user_stack), encode_user_frames, task->user_stack));
@@ -126,7 +127,7 @@ static void put_shared_parts(json_t *object, const Task *task, Packer *packer) {
 static void put_public_parts(json_t *object, const Task *task) {
     json_put(object, "cmdline", json_texts(&task->cmdline));
     json_put(object, "kernel_stack", encode_stack(task->kernel_stack, NULL));
-    json_put(object, "evidence", encode_stack(task->evidence, NULL));
+    json_put(object, "evidence", encode_stack(task->deciding_frames, NULL));
     if (!task->user_stack)
         return;
 

@@ -5,8 +5,8 @@
 #include "diagnose/task_groups.h"
 #include "store/format/encode.h"
 
-#define BRIEF_TASKS 24
-#define BRIEF_GROUPS 64
+#define DIGEST_TASKS 24
+#define DIGEST_GROUPS 64
 
 const char *record_type_name(RecordType type) {
     static const char *const names[RECORD_TYPE_COUNT] = {
@@ -104,7 +104,7 @@ static json_t *encode_record(const Record *record, Packer *packer) {
     json_put(object, "seq", json_integer((json_int_t)record->seq));
     json_put(object, "type", json_string(record_type_name(record->type)));
     json_put(object, "time", json_string(format_rfc3339(record->time).text));
-    json_put(object, "brief", json_flag(record->brief));
+    json_put(object, "brief", json_flag(record->digest));
     json_put(object, "text", json_text(record->text));
 
     if (record->type == RECORD_CHECKPOINT) {
@@ -144,17 +144,17 @@ void record_encode(const Record *record, Buffer *out) {
 }
 
 /* One task of each group, then a second of each, and so on. */
-static TaskList pick_brief_tasks(const Incident *incident) {
+static TaskList pick_digest_tasks(const Incident *incident) {
     AUTO(task_groups_done) TaskGroups groups = groups_by_chain(&incident->tasks, incident->culprit);
     TaskList picked = {0};
-    for (size_t round = 0; round < BRIEF_TASKS; round++)
+    for (size_t round = 0; round < DIGEST_TASKS; round++)
         FOREACH(group, groups.items, groups.count)
-            if (round < group->tasks.count && picked.count < (round == 0 ? BRIEF_GROUPS : BRIEF_TASKS))
+            if (round < group->tasks.count && picked.count < (round == 0 ? DIGEST_GROUPS : DIGEST_TASKS))
                 task_list_add(&picked, group->tasks.items[round]);
     return picked;
 }
 
-void record_encode_brief(const Record *record, Buffer *out) {
+void record_encode_digest(const Record *record, Buffer *out) {
     size_t count = record->incidents.count;
     AUTO(free) Incident *copies = xcalloc(count, sizeof(Incident));
     AUTO(free) Incident **pointers = xcalloc(count, sizeof(Incident *));
@@ -162,17 +162,17 @@ void record_encode_brief(const Record *record, Buffer *out) {
         const Incident *incident = record->incidents.items[i];
         pointers[i] = &copies[i];
         copies[i] = *incident;
-        copies[i].tasks = pick_brief_tasks(incident);
+        copies[i].tasks = pick_digest_tasks(incident);
         copies[i].tasks_omitted += incident->tasks.count - copies[i].tasks.count;
         copies[i].evidence_count = MIN(incident->evidence_count, 1);
     }
 
-    Record brief = *record;
-    brief.brief = true;
-    brief.tasks = (TaskList){0};
-    brief.tasks_omitted = 0;
-    brief.incidents = (IncidentList){.items = pointers, .count = count};
-    record_encode(&brief, out);
+    Record digest = *record;
+    digest.digest = true;
+    digest.tasks = (TaskList){0};
+    digest.tasks_omitted = 0;
+    digest.incidents = (IncidentList){.items = pointers, .count = count};
+    record_encode(&digest, out);
 
     FOREACH(copy, copies, count)
         task_list_done(&copy->tasks);

@@ -49,7 +49,7 @@ typedef struct Record {
     uint32_t run; /* random, and new with each start of the recorder */
     uint64_t seq; /* counts the records of a run */
     usec_t time;
-    bool brief; /* decoded from incidents.jsonl, where most numbers are left out */
+    bool digest; /* decoded from incidents.jsonl, where most numbers are left out */
 
     RunInfo info;        /* checkpoint */
     SampleCounts counts; /* sample */
@@ -77,7 +77,7 @@ void record_done(Record *record);
 void record_encode(const Record *record, Buffer *out);
 /* The same for incidents.jsonl, from a checkpoint, incident, gap or stop record: no open waits, and of an incident the
  * culprit, a few tasks of each kind and its first evidence. */
-void record_encode_brief(const Record *record, Buffer *out);
+void record_encode_digest(const Record *record, Buffer *out);
 /* Returns 0, -EBADMSG for damage, -E2BIG past a limit, -EPROTONOSUPPORT for a later format, or -ENOMSG for a type that
  * it does not know. With the last two, `ret` has the run, the number and the time. */
 int record_decode(const char *line, size_t length, Record *ret);

@@ -14,7 +14,7 @@ typedef struct Rig {
     sd_event *event;
     Spawner *spawner;
     Settings settings;
-    LogSink *sink;
+    LogPipeline *pipeline;
     uint32_t run;
     uint64_t seq, lost;
     unsigned warnings;
@@ -23,7 +23,7 @@ typedef struct Rig {
 
 static void append(Rig *rig, Sort sort, size_t padding) {
     AUTO(entry_done) LogEntry entry = entry_new(rig->run, ++rig->seq, clock_now(CLOCK_REALTIME), sort, padding);
-    log_sink_append(rig->sink, &entry);
+    log_pipeline_append(rig->pipeline, &entry);
     buffer_append(&rig->text, entry.text.data, entry.text.length);
     buffer_append(&rig->json, entry.json.data, entry.json.length);
 }
@@ -47,12 +47,13 @@ static void on_message(int priority, const char *message, void *userdata) {
     assert_true(clock_now(CLOCK_MONOTONIC) < deadline)
 
 static void drain(Rig *rig) {
-    RUN_UNTIL(rig, log_sink_health(rig->sink).written_seq == rig->seq && log_sink_health(rig->sink).backlog_bytes == 0);
+    RUN_UNTIL(rig, log_pipeline_health(rig->pipeline).written_seq == rig->seq &&
+                       log_pipeline_health(rig->pipeline).backlog_bytes == 0);
 }
 
 static void start_run(Rig *rig) {
-    LogSinkEvents events = {on_need_checkpoint, on_lost, rig};
-    assert_int_equal(log_sink_new(rig->event, rig->spawner, &rig->settings.log, &events, &rig->sink), 0);
+    LogPipelineEvents events = {on_need_checkpoint, on_lost, rig};
+    assert_int_equal(log_pipeline_new(rig->event, rig->spawner, &rig->settings.log, &events, &rig->pipeline), 0);
     rig->run++;
     rig->seq = 0;
     append(rig, CHECKPOINT, 0);
@@ -60,7 +61,7 @@ static void start_run(Rig *rig) {
 }
 
 static void end_run(Rig *rig) {
-    log_sink_close(TAKE_PTR(rig->sink), clock_now(CLOCK_MONOTONIC) + MINUTE);
+    log_pipeline_close(TAKE_PTR(rig->pipeline), clock_now(CLOCK_MONOTONIC) + MINUTE);
 }
 
 static Rig *rig_new(const char *max_file_size) {
@@ -109,7 +110,7 @@ static void break_directory(Rig *rig) {
     assert_int_equal(scratch_remove("logs"), 0);
     scratch_write("logs", "");
     append(rig, INCIDENT, 0);
-    RUN_UNTIL(rig, !log_sink_health(rig->sink).writable);
+    RUN_UNTIL(rig, !log_pipeline_health(rig->pipeline).writable);
 }
 
 static void assert_all_written(const Rig *rig) {
@@ -125,7 +126,7 @@ static void test_burst_gets_through_whole_even_with_no_spool(void **state) {
     for (int i = 0; i < 10000; i++)
         append(rig, WAIT, 300);
     append(rig, WAIT, MIB / 2);
-    assert_true(log_sink_health(rig->sink).backlog_bytes > 8 * MIB);
+    assert_true(log_pipeline_health(rig->pipeline).backlog_bytes > 8 * MIB);
     drain(rig);
     signal_helper(rig, "-spool", SIGCONT);
     end_run(rig);
@@ -164,7 +165,7 @@ static void test_stop_that_is_late_loses_nothing(void **state) {
     AUTO(rig_free) Rig *rig = rig_new("16M");
     for (int i = 0; i < 5000; i++)
         append(rig, WAIT, 300);
-    log_sink_close(TAKE_PTR(rig->sink), clock_now(CLOCK_MONOTONIC));
+    log_pipeline_close(TAKE_PTR(rig->pipeline), clock_now(CLOCK_MONOTONIC));
     start_run(rig);
     end_run(rig);
     assert_all_written(rig);
@@ -177,17 +178,17 @@ static void test_memory_is_bounded_when_nothing_takes_records(void **state) {
     signal_helper(rig, "-log", SIGSTOP);
     for (int i = 0; i < 2000; i++) {
         append(rig, i % 100 ? SAMPLE : INCIDENT, 8000);
-        assert_true(log_sink_health(rig->sink).backlog_bytes <= 12 * MIB);
+        assert_true(log_pipeline_health(rig->pipeline).backlog_bytes <= 12 * MIB);
     }
-    RUN_UNTIL(rig, log_sink_health(rig->sink).backlog_bytes <= 3 * MIB);
-    assert_false(log_sink_health(rig->sink).writable);
+    RUN_UNTIL(rig, log_pipeline_health(rig->pipeline).backlog_bytes <= 3 * MIB);
+    assert_false(log_pipeline_health(rig->pipeline).writable);
     assert_true(rig->lost == 0 && rig->warnings == 1);
 
     signal_helper(rig, "-log", SIGCONT);
     signal_helper(rig, "-spool", SIGCONT);
     RUN_UNTIL(rig, rig->lost > 0);
     drain(rig);
-    assert_int_equal(log_sink_health(rig->sink).records_dropped, rig->lost);
+    assert_int_equal(log_pipeline_health(rig->pipeline).records_dropped, rig->lost);
     end_run(rig);
     assert_int_equal(count_in_logs(LOG_RECORDS, INCIDENT), 20);
     assert_int_equal(count_in_logs(LOG_RECORDS, SAMPLE) + rig->lost, 1980);
