@@ -7,6 +7,15 @@
 
 static LogTarget redirected;
 static void *redirected_userdata;
+static bool debug_is_on;
+
+void log_set_debug(bool on) {
+    debug_is_on = on;
+}
+
+bool log_debug_is_on(void) {
+    return debug_is_on;
+}
 
 void log_redirect(LogTarget target, void *userdata) {
     redirected = target;

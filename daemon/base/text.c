@@ -3,6 +3,13 @@
 #include <ctype.h>
 #include <limits.h>
 
+int name_index(const char *const *names, size_t count, const char *name) {
+    for (size_t i = 0; name && i < count; i++)
+        if (streq(names[i], name))
+            return (int)i;
+    return -EINVAL;
+}
+
 bool endswith(const char *text, const char *suffix) {
     size_t length = strlen(text), suffix_length = strlen(suffix);
     return length >= suffix_length && streq(text + length - suffix_length, suffix);

@@ -16,6 +16,10 @@ static inline const char *startswith(const char *text, const char *prefix) {
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+/* The position of `name` in a table of names, which may have holes, or -EINVAL. */
+int name_index(const char *const *names, size_t count, const char *name);
+#define NAME_INDEX(names, name) name_index((names), ELEMENTS(names), (name))
+
 bool endswith(const char *text, const char *suffix);
 /* Copies what fits, always with a NUL. */
 void string_copy(char *destination, size_t size, const char *source);

@@ -50,7 +50,7 @@ static void put_line(Buffer *out, const char *name, bool works, const char *form
 }
 
 static const char *reason_for(const Task *task, Field field) {
-    return task->missing[field] ? task->missing[field] : "nothing was read";
+    return task->missing[field].reason ?: "nothing was read";
 }
 
 /* Starts a child that stays in a killable D, as the parent of a vfork. */
@@ -202,7 +202,7 @@ static bool try_kernel(const Settings *settings, Buffer *out) {
 
     AUTO(session_close) Session session = {0};
     int r = session_open(&session, settings->capture.engine, false);
-    bool bpf = r >= 0 && streq(engine_name(session.engine), "bpf");
+    bool bpf = r >= 0 && engine_kind(session.engine) == ENGINE_BPF;
     put_line(out, "BPF", bpf, "%s",
              bpf                   ? "the task iterator loads, and lock owners come from the kernel"
              : session.why_not_bpf ? session.why_not_bpf

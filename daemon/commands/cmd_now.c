@@ -52,11 +52,10 @@ static void date_wait(Task *task, const Sample *sample, const State *state) {
         }
         if (known->cause == CAUSE_KERNEL_SPIN) {
             task->cause = known->cause;
-            task->sched.waiting = true;
         }
         break;
     }
-    if (task->sched.waiting)
+    if (task_is_blocked(task))
         task->since = usec_between(task->waited_us, sample->time);
     else
         task->waited_us = task->since_exact = 0;

@@ -168,7 +168,7 @@ static const char *take_value(ProfileOptions *options, int option, const char *v
         options->event_names = value;
         return NULL;
     default:
-        return parse_engine(value, &options->engine) < 0 ? "an engine: auto, bpf or proc" : NULL;
+        return engine_kind_from_name(value, &options->engine) < 0 ? "an engine: auto, bpf or proc" : NULL;
     }
 }
 
@@ -215,8 +215,8 @@ static void note(Shortfall *shortfall, const char *reason) {
 static void note_shortfalls(Profile *profile, const ProfileSample *sample) {
     const Task *task = sample->task;
     const UserStack *stack = task->user_stack;
-    note(&profile->shortfalls[NO_KERNEL_STACK], sample->kernel ? task->missing[FIELD_KERNEL_STACK] : NULL);
-    note(&profile->shortfalls[NO_USER_STACK], sample->user ? task->missing[FIELD_USER_STACK] : NULL);
+    note(&profile->shortfalls[NO_KERNEL_STACK], sample->kernel ? task->missing[FIELD_KERNEL_STACK].reason : NULL);
+    note(&profile->shortfalls[NO_USER_STACK], sample->user ? task->missing[FIELD_USER_STACK].reason : NULL);
     if (!stack || stack->count == 0)
         return;
     note(&profile->shortfalls[CUT_SHORT], stack->cut);
@@ -231,12 +231,11 @@ static bool check_first_tick(const Profile *profile, const TaskList *threads, co
                   oracle->bad_address, oracle->bad_address);
         return false;
     }
-    const char *denied = pool_strerror(-EACCES);
     Field field = profile->options.kernel_only ? FIELD_KERNEL_STACK : FIELD_USER_STACK;
     FOREACH(task, threads->items, threads->count)
-        if (!(*task)->missing[field] || !strstr((*task)->missing[field], denied))
+        if ((*task)->missing[field].code != MISSING_DENIED)
             return true;
-    log_error("no stack of %d: %s", profile->pid, denied);
+    log_error("no stack of %d: %s", profile->pid, pool_strerror(-EACCES));
     return false;
 }
 

@@ -75,7 +75,7 @@ static int add_causes(Selection *selection, char *names) {
         const char *name = strsep(&names, ",");
         Cause cause;
         if (cause_from_name(name, &cause) >= 0) {
-            selection->causes |= UINT32_C(1) << cause;
+            selection->causes |= CAUSE_BIT(cause);
             continue;
         }
         AUTO(buffer_done) Buffer known = {0};

@@ -74,7 +74,7 @@ static const char *take_value(StackOptions *options, int option, const char *val
         options->lines_given = true;
         return NULL;
     default:
-        return parse_engine(value, &options->engine) < 0 ? "an engine: auto, bpf or proc" : NULL;
+        return engine_kind_from_name(value, &options->engine) < 0 ? "an engine: auto, bpf or proc" : NULL;
     }
 }
 
@@ -115,7 +115,7 @@ static int list_threads(Subject *subject, const StackOptions *options, TaskList 
     UnwindOptions unwind = options->unwind;
     unwind.no_kernel_stacks = !options->style.kernel;
     int r = subject_open(subject, engine, unwind);
-    if (r < 0 || (bare && streq(engine_name(subject->session.engine), "proc")))
+    if (r < 0 || (bare && engine_kind(subject->session.engine) == ENGINE_PROC))
         return r;
 
     Sample sample = {0};
@@ -149,7 +149,7 @@ static const char *total_failure(const TaskList *threads, const StackStyle *styl
     FOREACH(task, threads->items, threads->count)
         if ((*task)->user_stack || (style->kernel && (*task)->kernel_stack))
             return NULL;
-    return threads->count > 0 ? threads->items[0]->missing[FIELD_USER_STACK] : pool_strerror(-ESRCH);
+    return threads->count > 0 ? threads->items[0]->missing[FIELD_USER_STACK].reason : pool_strerror(-ESRCH);
 }
 
 int command_stack(int argc, char **argv) {

@@ -17,7 +17,6 @@ typedef struct Word {
 } Word;
 
 /* The first word for each value is the one that is printed. */
-static const Word engine_words[] = {{"auto", ENGINE_AUTO}, {"bpf", ENGINE_BPF}, {"proc", ENGINE_PROC}, {NULL, 0}};
 static const Word tristate_words[] = {
     {"auto", TRISTATE_AUTO}, {"yes", TRISTATE_YES},  {"no", TRISTATE_NO},    {"on", TRISTATE_YES},
     {"off", TRISTATE_NO},    {"true", TRISTATE_YES}, {"false", TRISTATE_NO}, {"1", TRISTATE_YES},
@@ -40,11 +39,11 @@ static const char *word_for(const Word *words, unsigned value) {
 }
 
 static int parse_engine_kind(const ConfigKey *key UNUSED, const char *text, void *field) {
-    return parse_word(engine_words, text, field);
+    return engine_kind_from_name(text, field);
 }
 
 static void format_engine_kind(const ConfigKey *key UNUSED, const void *field, Buffer *out) {
-    buffer_puts(out, word_for(engine_words, *(const EngineKind *)field));
+    buffer_puts(out, engine_kind_name(*(const EngineKind *)field));
 }
 
 static int parse_tristate(const ConfigKey *key UNUSED, const char *text, void *field) {
@@ -240,7 +239,7 @@ static int parse_causes(const ConfigKey *key UNUSED, const char *text, void *fie
         Cause cause;
         if (cause_from_name(*item, &cause) < 0)
             return -EINVAL;
-        *(uint32_t *)field |= UINT32_C(1) << cause;
+        *(CauseSet *)field |= CAUSE_BIT(cause);
     }
     return 0;
 }
@@ -248,12 +247,12 @@ static int parse_causes(const ConfigKey *key UNUSED, const char *text, void *fie
 static void format_causes(const ConfigKey *key UNUSED, const void *field, Buffer *out) {
     size_t start = out->length;
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
-        if (*(const uint32_t *)field >> cause & 1)
+        if (cause_in(cause, *(const CauseSet *)field))
             buffer_printf(out, "%s%s", out->length > start ? ", " : "", cause_name(cause));
 }
 
 static void describe_causes(const ConfigKey *key, Buffer *out) {
-    format_causes(key, &(uint32_t){UINT32_MAX}, out);
+    format_causes(key, &(CauseSet){ANY_CAUSE}, out);
 }
 
 /* clang-format off */

@@ -2,31 +2,6 @@
 
 #define NONE SIZE_MAX
 
-typedef enum Layer {
-    LAYER_UNKNOWN,
-    LAYER_TASK, /* it waits for another task */
-    LAYER_OTHER,
-    /* From here on: storage. The waits on one filesystem, at any of these layers, are one stall. */
-    LAYER_PAGE,
-    LAYER_WRITEBACK,
-    LAYER_JOURNAL,
-    LAYER_BLOCK,
-    LAYER_VOLUME,
-    LAYER_FROZEN,
-    LAYER_SERVER,
-} Layer;
-
-static const Layer layers[CAUSE_COUNT] = {
-    [CAUSE_NFS] = LAYER_SERVER,          [CAUSE_CIFS] = LAYER_SERVER,          [CAUSE_CEPH] = LAYER_SERVER,
-    [CAUSE_CLUSTER_FS] = LAYER_SERVER,   [CAUSE_FUSE] = LAYER_SERVER,          [CAUSE_BLOCK_IO] = LAYER_BLOCK,
-    [CAUSE_MD_RAID] = LAYER_VOLUME,      [CAUSE_DEVICE_MAPPER] = LAYER_VOLUME, [CAUSE_ZFS] = LAYER_VOLUME,
-    [CAUSE_FS_JOURNAL] = LAYER_JOURNAL,  [CAUSE_FS_FROZEN] = LAYER_FROZEN,     [CAUSE_CGROUP_FROZEN] = LAYER_OTHER,
-    [CAUSE_WRITEBACK] = LAYER_WRITEBACK, [CAUSE_PAGE_IO] = LAYER_PAGE,         [CAUSE_MEMORY] = LAYER_OTHER,
-    [CAUSE_MMAP_LOCK] = LAYER_TASK,      [CAUSE_INODE_LOCK] = LAYER_TASK,      [CAUSE_RTNL_LOCK] = LAYER_TASK,
-    [CAUSE_KERNEL_LOCK] = LAYER_TASK,    [CAUSE_KERNEL_SYNC] = LAYER_TASK,     [CAUSE_PROCESS_WAIT] = LAYER_TASK,
-    [CAUSE_DRIVER] = LAYER_OTHER,        [CAUSE_KERNEL_SPIN] = LAYER_OTHER,
-};
-
 /* One for each task, at the same position. */
 typedef struct Node {
     size_t holder;
@@ -52,21 +27,9 @@ static int compare_keyed(const void *a, const void *b) {
     return x->key != y->key ? compare_keys(a, b) : (x->index < y->index ? -1 : x->index > y->index);
 }
 
-/* What names the filesystem or device, or NULL. A source such as "tmpfs" or "/dev/fuse" names none. */
-static const char *resource_identity(const Resource *resource) {
-    const char *source = resource->source;
-    if (source && (*source == '/' || strchr(source, ':')) && !streq(source, "/dev/fuse"))
-        return source;
-    return resource->device ? resource->device : resource->mount;
-}
-
-bool resources_differ(const Resource *a, const Resource *b) {
-    return resource_identity(a) && resource_identity(b) && !streq(resource_identity(a), resource_identity(b));
-}
-
 bool root_is_deeper(const Task *task, Cause cause, const Resource *resource) {
-    if (layers[task->cause] != layers[cause])
-        return layers[task->cause] > layers[cause];
+    if (cause_info(task->cause)->layer != cause_info(cause)->layer)
+        return cause_info(task->cause)->layer > cause_info(cause)->layer;
     return resource_identity(&task->resource) && !resource_identity(resource);
 }
 
@@ -81,10 +44,10 @@ static bool is_better_root(const Task *a, const Task *b) {
 
 static uint64_t root_key(const Task *root, bool pasted) {
     const char *identity = resource_identity(&root->resource);
-    if (identity && layers[root->cause] >= LAYER_PAGE)
+    if (identity && cause_info(root->cause)->layer >= LAYER_PAGE)
         return hash_string(HASH_SEED, identity);
 
-    if (pasted && layers[root->cause] >= LAYER_PAGE && layers[root->cause] <= LAYER_VOLUME)
+    if (pasted && cause_info(root->cause)->layer >= LAYER_PAGE && cause_info(root->cause)->layer <= LAYER_VOLUME)
         return hash_string(HASH_SEED, "a local disk");
 
     uint64_t key = hash_string(HASH_SEED, cause_name(root->cause));
@@ -118,8 +81,8 @@ static void link_holders(const TaskList *tasks, Node *nodes) {
     for (size_t i = 0; i < tasks->count; i++) {
         const Task *task = tasks->items[i];
         const Keyed *holder = NULL;
-        if (task->sched.waiting && task->blocked_by)
-            holder = bsearch(&(Keyed){.key = task->blocked_by}, by_tid, tasks->count, sizeof(Keyed), compare_keys);
+        if (task_is_blocked(task) && task->blocked_by.tid)
+            holder = bsearch(&(Keyed){.key = task->blocked_by.tid}, by_tid, tasks->count, sizeof(Keyed), compare_keys);
         nodes[i] = (Node){.holder = holder ? holder->index : NONE, .end = NONE, .root = NONE, .walk = NONE};
     }
 }
@@ -138,7 +101,7 @@ static void follow(const TaskList *tasks, Node *nodes, size_t start, bool pasted
         bool proven = true;
         size_t i = at;
         do {
-            proven = proven && tasks->items[i]->blocked_by_certainty == CERTAINTY_OWNER;
+            proven = proven && tasks->items[i]->blocked_by.certainty == CERTAINTY_MEASURED;
             end = waited_longer(tasks->items[i], tasks->items[end]) ? i : end;
             i = nodes[i].holder;
         } while (i != at);
@@ -152,10 +115,10 @@ static void find_roots(const TaskList *tasks, Node *nodes) {
     for (size_t i = 0; i < tasks->count; i++) {
         const Task *task = tasks->items[i];
         size_t end = nodes[i].end, *root = &nodes[end].root;
-        if (!task->sched.waiting)
+        if (!task_is_blocked(task))
             continue;
         nodes[end].victims += i != end || nodes[end].cycle;
-        if (tasks->items[end]->sched.waiting)
+        if (task_is_blocked(tasks->items[end]))
             *root = end;
         else if (nodes[i].holder == end && (*root == NONE || is_better_root(task, tasks->items[*root])))
             *root = i;
@@ -166,7 +129,7 @@ static void find_roots(const TaskList *tasks, Node *nodes) {
  * may name one but not the reason. */
 static bool explains(const Task *stalled, const Group *orphan) {
     const Task *root = orphan->root;
-    Layer layer = layers[root->cause], other = layers[stalled->cause];
+    CauseLayer layer = cause_info(root->cause)->layer, other = cause_info(stalled->cause)->layer;
     if (other < LAYER_PAGE || !resource_identity(&stalled->resource))
         return false;
     if (resource_identity(&root->resource))
@@ -204,7 +167,7 @@ static Groups collect(const TaskList *tasks, const Node *nodes, Keyed *keyed, si
         Task *task = tasks->items[entry->index];
         const Node *node = &nodes[entry->index];
         *ARRAY_PUSH(group->members, group->member_count) = entry->index;
-        if (task->sched.waiting)
+        if (task_is_blocked(task))
             group->longest_us = MAX(group->longest_us, task->waited_us);
         if (node->end != entry->index)
             continue;

@@ -27,5 +27,3 @@ void groups_done(Groups *groups);
 /* Whether `task` tells more of a root cause than the cause and resource so far: a disk lies behind the page that it
  * holds up, and either behind a lock. */
 bool root_is_deeper(const Task *task, Cause cause, const Resource *resource);
-/* Whether both name a filesystem or device, and not the same. */
-bool resources_differ(const Resource *a, const Resource *b);

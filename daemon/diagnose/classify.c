@@ -1,7 +1,7 @@
 #include "diagnose/classify.h"
 
-#include "diagnose/frame_pattern.h"
 #include "diagnose/rules.h"
+#include "model/frame_pattern.h"
 
 #define NO_FRAME SIZE_MAX
 
@@ -36,21 +36,12 @@ static const RuleBook *rule_book(void) {
     return &book;
 }
 
-static bool any_frame_matches(const Stack *stack, size_t first, const char *patterns) {
-    for (size_t i = first; i < stack->frames.count; i++) {
-        FrameName name = frame_name(stack->frames.items[i]);
-        if (frame_matches(&name, patterns))
-            return true;
-    }
-    return false;
-}
-
 static bool rule_applies(const Rule *rule, const Stack *stack, size_t frame, char state, const Classification *found) {
     if (rule->site && (found->site != NO_FRAME || !(rule->site & found->via)))
         return false;
     if ((rule->flags & ONLY_IN_D) && state != 'D')
         return false;
-    return !rule->under || any_frame_matches(stack, frame, rule->under);
+    return !rule->under || stack_has_frame(stack, frame, rule->under);
 }
 
 static const Rule *find_rule(const Stack *stack, size_t frame, char state, const Classification *found) {
@@ -76,7 +67,7 @@ static bool overrules(const Rule *rule, size_t frame, char state, const Classifi
     if (!found->rule)
         return true;
     /* A site that has a rule of its own knows more than the primitive that it called. */
-    return frame == found->site || (found->rule->yields & CAUSE_BIT(rule->cause));
+    return frame == found->site || cause_in(rule->cause, found->rule->yields);
 }
 
 static void take_rule(Classification *found, const Rule *rule, size_t frame) {
@@ -133,26 +124,33 @@ static Cause cause_of(const Classification *found) {
     return found->rule ? found->rule->cause : CAUSE_UNKNOWN;
 }
 
+/* Rules that leave the wording to their cause are too general to say that two frames are one wait. */
+static bool describe_one_wait(const Rule *a, const Rule *b) {
+    if (a == b)
+        return a->waits_for;
+    return a->cause == b->cause && (a->flags & b->flags & ONE_WAIT);
+}
+
 /* The nearest caller of the deciding frame that is not part of the same wait. */
 static size_t find_caller(const Stack *stack, char state, const Classification *found) {
     for (size_t i = found->frame + 1; i < stack->frames.count; i++) {
         const Rule *rule = find_rule(stack, i, state, found);
-        if (!rule || (!rule->via && !(rule->waits_for && streq(rule->waits_for, found->rule->waits_for))))
+        if (!rule || (!rule->via && !describe_one_wait(rule, found->rule)))
             return i;
     }
     return NO_FRAME;
 }
 
-static Stack *collect_evidence(const Stack *stack, char state, const Classification *found) {
+static Stack *collect_deciding_frames(const Stack *stack, char state, const Classification *found) {
     size_t frames[] = {found->overruled, found->frame, NO_FRAME};
     if (found->overruled == NO_FRAME)
         frames[2] = find_caller(stack, state, found);
 
-    Stack *evidence = stack_new();
+    Stack *deciding = stack_new();
     FOREACH(frame, frames, ELEMENTS(frames))
         if (*frame != NO_FRAME)
-            stack_add(evidence, stack->frames.items[*frame]);
-    return evidence;
+            stack_add(deciding, stack->frames.items[*frame]);
+    return deciding;
 }
 
 static bool site_is_idle(const Stack *stack, const Classification *found) {
@@ -171,7 +169,8 @@ static Classification judge_task(const Task *task) {
     bool guessed = !found.rule || found.rule->flags & HINT;
     if (is_ordinary_sleep(task->state) && site_is_idle(task->kernel_stack, &found)) {
         found.rule = NULL;
-    } else if (guessed && found.site != NO_FRAME && task->blocked_by && task->blocked_by_certainty == CERTAINTY_OWNER) {
+    } else if (guessed && found.site != NO_FRAME && task->blocked_by.tid &&
+               task->blocked_by.certainty == CERTAINTY_MEASURED) {
         found.rule = &owned_lock;
         found.frame = found.site;
     }
@@ -195,13 +194,13 @@ void classify_task(Task *task) {
     Classification found = judge_task(task);
     task->cause = cause_of(&found);
     if (found.rule)
-        task->deciding_frames = collect_evidence(task->kernel_stack, task->state, &found);
+        task->deciding_frames = collect_deciding_frames(task->kernel_stack, task->state, &found);
     if (task->killable == KILLABLE_UNKNOWN)
         task->killable = found.killable;
 }
 
 bool stack_sleep_is_stall(const Stack *stack) {
-    return (judge(stack, 'S').flags & STALL) && !any_frame_matches(stack, 0, ORDINARY_SLEEPS);
+    return (judge(stack, 'S').flags & STALL) && !stack_has_frame(stack, 0, ORDINARY_SLEEPS);
 }
 
 bool stack_is_idle(const Stack *stack) {
@@ -215,17 +214,19 @@ bool stack_polls(const Stack *stack) {
 
 bool stack_may_hold(const Stack *stack, Cause lock_cause) {
     Classification found = judge(stack, 0);
-    if (!LOCK_HOLDERS[lock_cause] || found.site == NO_FRAME)
+    const char *held_under = cause_info(lock_cause)->held_under;
+    if (!held_under || found.site == NO_FRAME)
         return false;
-    return cause_of(&found) != lock_cause && any_frame_matches(stack, found.site, LOCK_HOLDERS[lock_cause]);
+    return cause_of(&found) != lock_cause && stack_has_frame(stack, found.site, held_under);
 }
 
-const char *task_waits_for(const Task *task) {
+const char *task_waits_for(const Task *task, bool many) {
     const Stack *stacks[] = {task->kernel_stack, task->deciding_frames};
     FOREACH(stack, stacks, ELEMENTS(stacks)) {
         Classification found = judge(*stack, task->state);
         if (found.rule && found.rule->cause == task->cause && found.rule->waits_for)
-            return found.rule->waits_for;
+            return many && found.rule->plural ? found.rule->plural : found.rule->waits_for;
     }
-    return cause_text(task->cause)->waits_for;
+    const CauseInfo *info = cause_info(task->cause);
+    return many && info->plural ? info->plural : info->waits_for;
 }

@@ -17,12 +17,6 @@ bool stack_polls(const Stack *stack);
 /* Whether a task with this stack probably holds the lock that `lock_cause` names, going by its callers. */
 bool stack_may_hold(const Stack *stack, Cause lock_cause);
 
-typedef struct CauseText {
-    const char *sentence;  /* "An NFS server is not answering" */
-    const char *waits_for; /* "the NFS server"; task_waits_for() is more exact */
-    const char *next;      /* "check the server and the route to it" */
-} CauseText;
-
-const CauseText *cause_text(Cause cause);
-/* What the task waits for, as exactly as its cause and evidence tell, to follow "waits for": "an RPC reply". */
-const char *task_waits_for(const Task *task);
+/* What the task waits for, as exactly as its cause and stack tell: "its vfork child" to follow "waits for", or with
+ * `many` "their vfork child" to follow "wait for". */
+const char *task_waits_for(const Task *task, bool many);

@@ -27,8 +27,8 @@ IncidentList look_diagnose(const TaskList *tasks, usec_t time, usec_t after_us) 
         FOREACH(index, group->members, group->member_count) {
             Task *task = tasks->items[*index];
             task_list_add(&incident->tasks, task);
-            incident->peak_tasks += task->sched.waiting;
-            if (task->sched.waiting && !incident->first_tid && task->waited_us == group->longest_us)
+            incident->peak_tasks += task_is_blocked(task);
+            if (task_is_blocked(task) && !incident->first_tid && task->waited_us == group->longest_us)
                 incident->first_tid = task->tid;
         }
         incident->blocked_tasks = incident->peak_tasks;

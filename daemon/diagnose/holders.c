@@ -1,6 +1,7 @@
 #include "diagnose/holders.h"
 
 #include "diagnose/classify.h"
+#include "model/frame_pattern.h"
 
 /* The longest-waiting ones are kept, so that the work stays in proportion to the number of tasks. */
 #define MAX_CANDIDATES 1024
@@ -55,12 +56,8 @@ static bool is_journal_thread(const Task *task, Cause lock) {
 }
 
 static int fit_journal(const Task *waiter, const Task *holder) {
-    if (!waiter->resource.source || !streq(waiter->resource.source, holder->resource.source) || !waiter->kernel_stack)
-        return 0;
-    FOREACH(frame, waiter->kernel_stack->frames.items, waiter->kernel_stack->frames.count)
-        if (startswith(*frame, "jbd2_log_wait_commit"))
-            return 1;
-    return 0;
+    return waiter->resource.source && streq(waiter->resource.source, holder->resource.source) &&
+           stack_has_frame(waiter->kernel_stack, 0, "jbd2_log_wait_commit");
 }
 
 static const struct {
@@ -74,11 +71,6 @@ static const struct {
     {CAUSE_FS_JOURNAL, is_journal_thread, fit_journal},
 };
 
-static int compare_longest_first(const void *a, const void *b) {
-    const Task *x = *(Task *const *)a, *y = *(Task *const *)b;
-    return x->waited_us != y->waited_us ? (x->waited_us < y->waited_us ? 1 : -1) : x->tid - y->tid;
-}
-
 static bool came_later(const Task *holder, const Task *waiter) {
     return holder->since_exact && holder->waited_us + ONSET_SLACK_US < waiter->waited_us / 2;
 }
@@ -87,16 +79,16 @@ void holders_infer(const TaskList *tasks) {
     FOREACH(rule, rules, ELEMENTS(rules)) {
         AUTO(task_list_done) TaskList waiters = {0}, candidates = {0};
         FOREACH(task, tasks->items, tasks->count)
-            if ((*task)->sched.waiting && (*task)->cause == rule->cause && !(*task)->blocked_by)
+            if (task_is_blocked(*task) && (*task)->cause == rule->cause && !(*task)->blocked_by.tid)
                 task_list_add(&waiters, *task);
         if (waiters.count == 0)
             continue;
         FOREACH(task, tasks->items, tasks->count)
-            if ((*task)->sched.waiting && (*task)->tid && rule->is_candidate(*task, rule->cause))
+            if (task_is_blocked(*task) && (*task)->tid && rule->is_candidate(*task, rule->cause))
                 task_list_add(&candidates, *task);
         if (candidates.count == 0)
             continue;
-        qsort(candidates.items, candidates.count, sizeof(Task *), compare_longest_first);
+        qsort(candidates.items, candidates.count, sizeof(Task *), compare_longest_wait_first);
 
         FOREACH(waiter, waiters.items, waiters.count) {
             int best = 0;
@@ -105,9 +97,8 @@ void holders_infer(const TaskList *tasks) {
                 if (fit <= best || came_later(*holder, *waiter))
                     continue;
                 best = fit;
-                (*waiter)->blocked_by = (*holder)->tid;
-                (*waiter)->blocked_by_certainty = CERTAINTY_LIKELY;
-                string_replace(&(*waiter)->missing[FIELD_BLOCKED_BY], NULL);
+                (*waiter)->blocked_by = (TaskEdge){(*holder)->tid, cause_info(rule->cause)->edge, CERTAINTY_LIKELY};
+                task_set_missing((*waiter), FIELD_BLOCKED_BY, NOT_MISSING);
             }
         }
     }

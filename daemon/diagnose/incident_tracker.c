@@ -115,8 +115,9 @@ static bool matches(const Patterns *patterns, const char *text) {
 static bool counts(const Round *round, const Wait *wait, const Group *group) {
     const IgnoreSettings *ignore = &round->settings->ignore;
     const Task *task = wait->task;
-    return wait->role == ROLE_BLOCKED && !(ignore->causes & (1U << task->cause | 1U << group->root->cause)) &&
-           !matches(&ignore->names, task->comm) && !matches(&ignore->units, task->unit);
+    return wait->role == ROLE_BLOCKED && !cause_in(task->cause, ignore->causes) &&
+           !cause_in(group->root->cause, ignore->causes) && !matches(&ignore->names, task->comm) &&
+           !matches(&ignore->units, task->unit);
 }
 
 static Case *find_open(const Cases *cases, uint64_t key, const char *id) {
@@ -324,7 +325,7 @@ static void revise(Case *c, const Round *round, const Group *group, IncidentKind
     const Task *culprit = incident->culprit;
     if (group->culprit && group->culprit != culprit && !incident->deadlock &&
         (!culprit || deeper || group->deadlock ||
-         (kind == INCIDENT_STUCK && culprit->blocked_by && group->root->waited_us >= round->settings->after_us))) {
+         (kind == INCIDENT_STUCK && culprit->blocked_by.tid && group->root->waited_us >= round->settings->after_us))) {
         c->revised = c->revised || !culprit || culprit->tid != group->culprit->tid;
         task_unref(incident->culprit);
         incident->culprit = task_ref(group->culprit);
@@ -365,7 +366,7 @@ static void feed(Cases *cases, Case *c, const Round *round, const Group *group, 
         if (former)
             former->successor = c;
         enrol(c, wait);
-        holders[holder_count++] = wait->task->blocked_by;
+        holders[holder_count++] = wait->task->blocked_by.tid;
 
         /* The task that opened it may be killed while later victims wait on. A wait that began afterwards is none. */
         c->alive = c->alive || (counted && known && !wait->slow && incident->kind == INCIDENT_STUCK &&

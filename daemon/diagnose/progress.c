@@ -12,17 +12,12 @@
 /* Start times are derived from two clocks, which drift. */
 #define SAME_START_US (2 * SEC)
 
-static bool waits_for_server(const Task *task) {
-    return task->cause == CAUSE_NFS || task->cause == CAUSE_CIFS || task->cause == CAUSE_CEPH ||
-           task->cause == CAUSE_CLUSTER_FS;
-}
-
 static bool polls(const Task *task) {
     return task->kernel_stack && stack_polls(task->kernel_stack);
 }
 
 bool wait_retries(const Task *task) {
-    return waits_for_server(task) || polls(task);
+    return cause_in(task->cause, TRAIT_NETWORK) || polls(task);
 }
 
 static bool same_call(const SyscallRegisters *a, const SyscallRegisters *b) {
@@ -31,25 +26,25 @@ static bool same_call(const SyscallRegisters *a, const SyscallRegisters *b) {
 }
 
 bool wait_goes_on(const Task *before, const Task *now, uint64_t wakeups, usec_t age_us) {
-    if (now->sched.switches == before->sched.switches && now->sched.waiting)
+    if (now->sched.switches == before->sched.switches && task_is_blocked(now))
         return true;
     if (now->sched.progress != before->sched.progress || !same_call(&before->sched.entry, &now->sched.entry))
         return false;
-    if (now->sched.waiting && now->kernel_stack && now->cause != before->cause)
+    if (task_is_blocked(now) && now->kernel_stack && now->cause != before->cause)
         return false;
 
     if (polls(before))
         return true;
-    if (waits_for_server(before))
+    if (cause_in(before->cause, TRAIT_NETWORK))
         return wakeups <= RETRY_BURST + age_us / RETRY_US;
     /* Another holder, or another child, means another wait. */
-    return now->sched.waiting && stack_hash(now->kernel_stack) == stack_hash(before->kernel_stack) &&
-           (before->cause != CAUSE_PROCESS_WAIT || now->blocked_by == before->blocked_by) &&
+    return task_is_blocked(now) && stack_hash(now->kernel_stack) == stack_hash(before->kernel_stack) &&
+           (before->cause != CAUSE_PROCESS_WAIT || now->blocked_by.tid == before->blocked_by.tid) &&
            wakeups <= age_us / SPURIOUS_WAKEUP_US;
 }
 
 bool stayed_in_kernel(const SchedState *before, const Task *now) {
-    return !now->missing[FIELD_TIMES] && now->sched.switches == before->switches &&
+    return !task_lacks(now, FIELD_TIMES) && now->sched.switches == before->switches &&
            now->sched.progress == before->progress && now->sched.user_us <= before->user_us + USER_TIME_SLACK_US;
 }
 
@@ -59,13 +54,13 @@ bool known_wait_goes_on(const KnownWait *known, const Task *task, usec_t now_mon
          MAX(known->started, task->started) - MIN(known->started, task->started) > SAME_START_US))
         return false;
     if (task->sched.switches == known->switches)
-        return task->sched.waiting || known->cause == CAUSE_KERNEL_SPIN;
+        return task_is_blocked(task) || known->cause == CAUSE_KERNEL_SPIN;
 
     /* The counters of progress are not kept, so only a wait that is known to retry may have woken since. */
     Task before = *task;
     before.sched.switches = known->switches;
     before.cause = known->cause;
-    return task->sched.waiting && wait_retries(task) &&
+    return task_is_blocked(task) && wait_retries(task) &&
            wait_goes_on(&before, task, task->sched.switches - known->switches,
                         usec_between(known->began_mono, now_mono));
 }

@@ -27,16 +27,13 @@ typedef enum RuleFlag {
     POLLS = 1 << 3,     /* sleeps and retries in a loop */
     STALL = 1 << 4,     /* a stall even in state S or I */
     ONLY_IN_D = 1 << 5, /* applies only to a task known to be in state D */
+    ONE_WAIT = 1 << 6,  /* all rules of its cause with this flag describe the same wait */
 } RuleFlag;
 
-#define CAUSE_BIT(cause) (UINT32_C(1) << (cause))
-/* The subsystems that own any generic wait inside them. */
-#define LAYERS \
-    (CAUSE_BIT(CAUSE_NFS) | CAUSE_BIT(CAUSE_CIFS) | CAUSE_BIT(CAUSE_CEPH) | CAUSE_BIT(CAUSE_CLUSTER_FS) | \
-     CAUSE_BIT(CAUSE_FUSE) | CAUSE_BIT(CAUSE_ZFS) | CAUSE_BIT(CAUSE_MD_RAID) | CAUSE_BIT(CAUSE_DEVICE_MAPPER))
+/* For a rule's `yields`. */
+#define LAYERS TRAIT_SUBSYSTEM
 #define JOURNAL CAUSE_BIT(CAUSE_FS_JOURNAL)
 #define RECLAIM CAUSE_BIT(CAUSE_MEMORY)
-#define ANY_CAUSE UINT32_MAX
 
 /* A row gives the first three fields in order, and names the others that it needs. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
@@ -44,10 +41,11 @@ typedef struct Rule { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     Cause cause;
     const char *waits_for; /* follows "waits for"; NULL for the cause's own words */
     const char *frames;    /* patterns, as frame_pattern.h describes them */
+    const char *plural;    /* `waits_for` after "wait for", if that differs */
     const char *under;     /* if set, this frame or one of its callers must match these too */
     unsigned site;         /* if set, the frame must be the site, and the task asleep in one of these ways */
     Via via;               /* set for the sleeping primitives only */
-    uint32_t yields;       /* the causes that may replace this one, if a caller has them */
+    CauseSet yields;       /* the causes that may replace this one, if a caller has them */
     Killable killable;     /* counts for a primitive or the site */
     unsigned flags;
 } Rule;
@@ -62,8 +60,6 @@ extern const RuleTable LOCK_RULES;      /* rules_locks.c: which lock a function 
 extern const RuleTable WAIT_RULES;      /* rules_waits.c: functions that wait for one thing */
 extern const RuleTable SUBSYSTEM_RULES; /* rules_subsystems.c: whole subsystems, by prefix or module */
 
-/* For each lock cause, the functions whose callees run with that lock held; else NULL. */
-extern const char *const LOCK_HOLDERS[CAUSE_COUNT];
 /* With one of these on its stack, a task in S or I is idle or waits by its own wish, whatever the site. */
 extern const char ORDINARY_SLEEPS[];
 /* Where healthy tasks sleep. */

@@ -143,23 +143,6 @@ static const Rule RULES[] = {
     {CAUSE_KERNEL_LOCK, "a terminal's lock", "ldsem_down_* tty_ldisc_lock* tty_ldisc_ref_wait"},
 };
 
-/* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
-const char *const LOCK_HOLDERS[CAUSE_COUNT] = {
-    [CAUSE_INODE_LOCK] =
-        "vfs_mkdir vfs_rmdir vfs_unlink vfs_create vfs_mknod vfs_symlink vfs_link vfs_rename lookup_open atomic_open "
-        "*_atomic_open lookup_slow lookup_real lookup_hash lookup_one_qstr* iterate_dir vfs_readdir notify_change "
-        "vfs_setxattr generic_perform_write iomap_file_buffered_write *_buffered_write* *_dio_write* *_fallocate "
-        "fuse_perform_write",
-    [CAUSE_MMAP_LOCK] =
-        "handle_mm_fault do_mmap do_mmap_pgoff mmap_region do_munmap do_vmi_munmap do_mas_munmap mprotect_fixup "
-        "dup_mmap copy_page_range populate_vma_page_range get_user_pages madvise_* move_vma collapse_huge_page "
-        "walk_page_range",
-    [CAUSE_RTNL_LOCK] =
-        "rtnl_newlink rtnl_dellink rtnl_setlink rtnl_getlink rtnl_fill_ifinfo do_setlink dev_change_flags dev_open "
-        "dev_close* dev_ethtool dev_ifsioc ethnl_* register_netdevice unregister_netdevice_many* "
-        "unregister_netdevice_queue rollback_registered* call_netdevice_notifiers* linkwatch_run_queue",
-};
-/* NOLINTEND(bugprone-suspicious-missing-comma) */
 /* clang-format on */
 
 const RuleTable LOCK_RULES = {RULES, ELEMENTS(RULES)};

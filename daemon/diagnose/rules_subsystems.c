@@ -8,7 +8,7 @@
 
 static const Rule RULES[] = {
     /* Names that look like another subsystem's. */
-    {CAUSE_DRIVER, "a GPU", "dm_*", .under = "amdgpu_* [amdgpu]", .flags = HINT | BOUNDARY},
+    {CAUSE_DRIVER, "a GPU", "dm_*", .under = "amdgpu_* [amdgpu]", .flags = ONE_WAIT | HINT | BOUNDARY},
     {.frames = "fuse_dev_do_read fuse_dev_read fuse_dev_splice_read", .flags = BOUNDARY},
 
     /* Servers wait on their own disks, not on the network filesystem that they serve. */
@@ -61,7 +61,7 @@ static const Rule RULES[] = {
      "drm_* ttm_* amdgpu_* radeon_* i915_* intel_* nouveau_* nvkm_* nv_* nvidia_* vc4_* v3d_* virtio_gpu_* qxl_* "
      "vmw_* [drm*] [ttm] [gpu_sched] [amd*] [radeon] [i915] [xe] [nouveau] [nvidia*] [vc4] [v3d] [virtio_gpu] [qxl] "
      "[vmwgfx] [msm] [lima] [panfrost] [mali*] [evdi]",
-     .flags = HINT},
+     .flags = ONE_WAIT | HINT},
     {CAUSE_DRIVER, NULL,
      "usb_* usbdev_* wdm_* hub_* xhci_* ehci_* dwc2_* dwc3_* dwc_otg_* hid_* usbhid_* i2c_* spi_* snd_* v4l2_* vb2_* "
      "dvb_* tty_* uart_* serial8250_* pci_* pciehp_* acpi_* tpm_* hci_* ieee80211_* cfg80211_* mlx4_* mlx5* ib_* "

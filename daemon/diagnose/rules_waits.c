@@ -19,26 +19,28 @@ static const Rule RULES[] = {
 
     /* Other processes. */
     {CAUSE_PROCESS_WAIT, "its vfork child to exec or exit", "wait_for_vfork_done kernel_clone do_fork",
-     .site = NO_LOCK, .killable = KILLABLE_YES},
-    {CAUSE_PROCESS_WAIT, "the other processes of its PID namespace to end", "zap_pid_ns_processes"},
-    {CAUSE_PROCESS_WAIT, "a core dump of its process to finish", "coredump_task_exit exit_mm do_exit", .site = NO_LOCK},
+     .site = NO_LOCK, .killable = KILLABLE_YES, .plural = "their vfork child to exec or exit"},
+    {CAUSE_PROCESS_WAIT, "the other processes of its PID namespace to end", "zap_pid_ns_processes",
+     .plural = "the other processes of their PID namespace to end"},
+    {CAUSE_PROCESS_WAIT, "a core dump of its process to finish", "coredump_task_exit exit_mm do_exit", .site = NO_LOCK,
+     .plural = "a core dump of their process to finish"},
     {CAUSE_PROCESS_WAIT, "its other threads to stop for a core dump", "coredump_wait* do_coredump vfs_coredump",
-     .site = NO_LOCK},
+     .site = NO_LOCK, .plural = "their other threads to stop for a core dump"},
     {CAUSE_PROCESS_WAIT, "the program that takes its core dump", "wait_for_dump_helpers dump_emit* dump_user_range",
-     .flags = HINT},
+     .flags = HINT, .plural = "the program that takes their core dump"},
     {CAUSE_PROCESS_WAIT, "its other threads to end before exec", "de_thread begin_new_exec flush_old_exec",
-     .site = NO_LOCK},
+     .site = NO_LOCK, .plural = "their other threads to end before exec"},
     {CAUSE_PROCESS_WAIT, "a helper program that the kernel started", "call_usermodehelper* request_module"},
     {CAUSE_PROCESS_WAIT, "a fanotify listener's verdict", "fanotify_get_response fanotify_handle_event"},
     {CAUSE_PROCESS_WAIT, "the automounter", "autofs_wait autofs4_wait autofs*_mount_wait autofs*_expire_wait"},
     {CAUSE_PROCESS_WAIT, "a userfaultfd handler", "handle_userfault userfaultfd_event_wait_completion"},
 
     /* Remote servers and FUSE. */
-    {CAUSE_NFS, "an RPC reply", "rpc_wait_bit_killable", .killable = KILLABLE_YES},
+    {CAUSE_NFS, "an RPC reply", "rpc_wait_bit_killable", .killable = KILLABLE_YES, .flags = ONE_WAIT},
     {CAUSE_NFS, NULL, "nfs_wait_bit_killable nfs_wait_killable", .killable = KILLABLE_YES},
     {CAUSE_NFS, "an RPC reply",
      "rpc_execute rpc_run_task rpc_call_sync rpc_wait_for_completion_task nfs3_rpc_wrapper nfs4_call_sync* "
-     "nfs4_do_call_sync"},
+     "nfs4_do_call_sync", .flags = ONE_WAIT},
     {CAUSE_NFS, "the NFS server, which asked it to try again", "nfs4_delay*", .flags = POLLS},
     {CAUSE_NFS, "NFS state recovery", "nfs4_wait_clnt_recover nfs4_client_recover_expired_lease"},
     {CAUSE_CIFS, "an SMB reply", "wait_for_response", .under = "cifs* SendReceive* compound_send_recv [cifs]"},
@@ -72,7 +74,8 @@ static const Rule RULES[] = {
     {CAUSE_BLOCK_IO, "a free block request", "blk_mq_get_tag bt_get get_request get_request_wait",
      .killable = KILLABLE_NO},
     {CAUSE_BLOCK_IO, "a block queue throttle", "rq_qos_wait wbt_wait rq_qos_throttle", .killable = KILLABLE_NO},
-    {CAUSE_BLOCK_IO, "its cgroup's I/O limit", "ioc_rqos_throttle blkcg_maybe_throttle_* blkcg_iolatency_throttle"},
+    {CAUSE_BLOCK_IO, "its cgroup's I/O limit", "ioc_rqos_throttle blkcg_maybe_throttle_* blkcg_iolatency_throttle",
+     .plural = "their cgroup's I/O limit"},
     {CAUSE_BLOCK_IO, "a frozen block queue", "blk_queue_enter bio_queue_enter blk_mq_queue_enter",
      .killable = KILLABLE_NO},
     {CAUSE_BLOCK_IO, "a block queue to drain", "blk_mq_freeze_queue* blk_freeze_queue blk_drain_queue"},
@@ -132,19 +135,19 @@ static const Rule RULES[] = {
      "wait_on_page_writeback* folio_wait_writeback* wait_for_stable_page folio_wait_stable filemap_fdatawait* "
      "file_fdatawait_range wait_on_page_writeback_range filemap_write_and_wait* file_write_and_wait_range "
      "wait_sb_inodes",
-     .site = NO_LOCK, .yields = LAYERS | JOURNAL | RECLAIM},
+     .site = NO_LOCK, .yields = LAYERS | JOURNAL | RECLAIM, .flags = ONE_WAIT},
     {CAUSE_WRITEBACK, "a page to be written",
      "wait_on_page_writeback* folio_wait_writeback* wait_for_stable_page folio_wait_stable filemap_fdatawait*",
-     .yields = LAYERS | JOURNAL | RECLAIM},
+     .yields = LAYERS | JOURNAL | RECLAIM, .flags = ONE_WAIT},
     {CAUSE_WRITEBACK, "btrfs to write file data", "btrfs_start_ordered_extent* btrfs_wait_ordered_*"},
 
     /* Memory. */
     {CAUSE_MEMORY, "its cgroup's memory.high throttle", "mem_cgroup_handle_over_high",
-     .killable = KILLABLE_YES, .flags = POLLS},
+     .killable = KILLABLE_YES, .flags = POLLS, .plural = "their cgroup's memory.high throttle"},
     {CAUSE_MEMORY, "memory under its cgroup's limit",
      "mem_cgroup_oom* mem_cgroup_try_charge mem_cgroup_do_charge try_charge* reclaim_high "
      "try_to_free_mem_cgroup_pages memory_max_write memory_high_write",
-     .flags = POLLS},
+     .flags = POLLS, .plural = "memory under their cgroup's limit"},
     {CAUSE_MEMORY, "memory reclaim",
      "throttle_direct_reclaim reclaim_throttle too_many_isolated shrink_page_list shrink_folio_list "
      "shrink_*active_list shrink_lruvec shrink_node* shrink_zone* shrink_slab* do_shrink_slab shrink_one "
@@ -201,13 +204,13 @@ static const Rule RULES[] = {
      "mmu_notifier_unregister",
      .site = NO_LOCK},
     {CAUSE_KERNEL_SYNC, "readers of its files to leave", "debugfs_remove* remove_proc_entry remove_proc_subtree",
-     .flags = HINT},
+     .flags = HINT, .plural = "readers of their files to leave"},
 
     /* Devices. */
     {CAUSE_DRIVER, "a GPU",
      "dma_fence_*wait* fence_default_wait fence_wait_timeout dma_resv_wait_timeout* "
      "reservation_object_wait_timeout_rcu drm_atomic_helper_wait_* drm_crtc_commit_wait drm_sched_entity_* "
-     "i915_request_wait* i915_wait_request"},
+     "i915_request_wait* i915_wait_request", .flags = ONE_WAIT},
     {CAUSE_BLOCK_IO, "a USB disk", "usb_sg_wait usb_kill_urb", .under = "usb_stor_*transport uas_*"},
     {CAUSE_DRIVER, "an SDIO device", "mmc_claim_host mmc_wait_for_req*", .under = "sdio_* *_sdio_*"},
     {CAUSE_DRIVER, "a USB device", "usb_kill_urb usb_start_wait_urb usb_poison_urb usb_sg_wait"},

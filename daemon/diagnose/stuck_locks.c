@@ -3,8 +3,8 @@
 static bool lock_looks_stuck(const Task *task) {
     /* Without BPF, a task that hangs inside exec shows as one whose stack cannot be read. */
     return task->sched.memory_locked_up ||
-           (task->sched.waiting && (task->cause == CAUSE_MMAP_LOCK || !task->kernel_stack ||
-                                    (task->syscall && startswith(task->syscall, "execve"))));
+           (task_is_blocked(task) && (task->cause == CAUSE_MMAP_LOCK || !task->kernel_stack ||
+                                      (task->syscall && startswith(task->syscall, "execve"))));
 }
 
 StuckLocks stuck_locks_find(const TaskList *tasks) {

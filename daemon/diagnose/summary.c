@@ -8,7 +8,8 @@ void incident_take_root(Incident *incident, const Group *group, const TaskList *
     FOREACH(index, group->members, group->member_count) {
         /* A kernel thread may know the device alone, and a victim the mount as well. */
         const Resource *other = &tasks->items[*index]->resource;
-        if (!resource->path && other->mount && (!resource->mount || other->path) && !tasks->items[*index]->blocked_by &&
+        if (!resource->path && other->mount && (!resource->mount || other->path) &&
+            !tasks->items[*index]->blocked_by.tid &&
             (resource_is_empty(resource) || streq(other->source, resource->source)))
             resource = other;
     }
@@ -16,17 +17,9 @@ void incident_take_root(Incident *incident, const Group *group, const TaskList *
 
     FOREACH(index, group->members, group->member_count) {
         const Task *task = tasks->items[*index];
-        if (task->resource.path && !task->blocked_by && !streq(task->resource.path, resource->path))
+        if (task->resource.path && !task->blocked_by.tid && !streq(task->resource.path, resource->path))
             string_replace(&incident->resource.path, NULL);
     }
-}
-
-char *source_server(const char *source) {
-    const char *unc = source ? startswith(source, "//") : NULL;
-    if (unc)
-        return xstrndup(unc, strcspn(unc, "/"));
-    const char *colon = source ? strstr(source, ":/") : NULL;
-    return colon && colon > source ? xstrndup(source, colon - source) : NULL;
 }
 
 static void put_task(Buffer *out, const Task *task) {
@@ -37,7 +30,7 @@ static void put_task(Buffer *out, const Task *task) {
 
 static const Task *first_with_cause(const Incident *incident) {
     FOREACH(task, incident->tasks.items, incident->tasks.count)
-        if ((*task)->sched.waiting && (*task)->cause == incident->cause)
+        if (task_is_blocked(*task) && (*task)->cause == incident->cause)
             return *task;
     return NULL;
 }
@@ -61,20 +54,20 @@ static void put_verdict(Buffer *out, const Incident *incident, const Task *examp
     const char *protocol = incident->cause == CAUSE_NFS ? "NFS" : incident->cause == CAUSE_CIFS ? "SMB" : NULL;
 
     if (incident->deadlock) {
-        bool proven = incident->culprit->blocked_by_certainty == CERTAINTY_OWNER;
+        bool proven = incident->culprit->blocked_by.certainty == CERTAINTY_MEASURED;
         buffer_printf(out, "%s: a cycle of locks, with ", proven ? "Deadlock" : "Likely deadlock");
         put_task(out, incident->culprit);
         buffer_puts(out, " in it");
     } else if (incident->kind != INCIDENT_STUCK && example && incident->cause != CAUSE_CGROUP_FROZEN) {
         buffer_printf(out, "%s for %s",
                       incident->kind == INCIDENT_SLOW ? "Slow, but moving: a task keeps waiting" : "A task is waiting",
-                      task_waits_for(example));
+                      task_waits_for(example, false));
     } else if (suspended) {
         buffer_printf(out, "Device %s is suspended", suspended);
     } else if (protocol && server) {
         buffer_printf(out, "%s server %s is not answering", protocol, server);
     } else {
-        buffer_puts(out, cause_text(incident->cause)->sentence);
+        buffer_puts(out, cause_info(incident->cause)->headline);
     }
 }
 

@@ -9,9 +9,6 @@ void incident_take_root(Incident *incident, const Group *group, const TaskList *
 /* Rewrites the summary from the incident's other fields. */
 void incident_summarize(Incident *incident);
 
-/* "nas1" of "nas1:/export" or "//nas1/share", "[fd00::1]" of "[fd00::1]:/export", and otherwise NULL. The caller frees
- * it. */
-char *source_server(const char *source);
 /* The device under the incident's resource that its evidence shows suspended, or NULL. That explains the stall,
  * whichever layer the tasks wait in. The caller frees it. */
 char *incident_suspended_device(const Incident *incident);

@@ -3,7 +3,6 @@
 #include <uthash.h>
 
 #include "diagnose/classify.h"
-#include "store/format/encode.h"
 
 /* A task, while it is being placed. */
 typedef struct Member {
@@ -44,34 +43,21 @@ void task_groups_put_first(TaskGroups *groups, const Task *task) {
     }
 }
 
-bool task_is_blocked(const Task *task) {
-    if (task->state == 'R')
-        return task->cause == CAUSE_KERNEL_SPIN;
-    return task->state == 'D' || task->since || task->sched.waiting;
-}
-
 size_t task_kind_length(const Task *task) {
     if (!task->comm)
         return 0;
     return task->kernel_thread && startswith(task->comm, "kworker/") ? strlen("kworker") : strlen(task->comm);
 }
 
-static int longest_wait_first(const void *a, const void *b) {
-    const Task *x = *(Task *const *)a, *y = *(Task *const *)b;
-    if (x->waited_us != y->waited_us)
-        return x->waited_us > y->waited_us ? -1 : 1;
-    return (x->tid > y->tid) - (x->tid < y->tid);
-}
-
 static void group_finish(TaskGroup *group) {
-    qsort(group->tasks.items, group->tasks.count, sizeof(Task *), longest_wait_first);
+    qsort(group->tasks.items, group->tasks.count, sizeof(Task *), compare_longest_wait_first);
     const Task *first = group->tasks.items[0];
     group->count = group->tasks.count;
     group->one_unit = group->one_path = group->one_holder = true;
     FOREACH(task, group->tasks.items, group->tasks.count) {
         group->one_unit &= streq((*task)->unit, first->unit);
         group->one_path &= streq((*task)->resource.path, first->resource.path);
-        group->one_holder &= (*task)->blocked_by == first->blocked_by;
+        group->one_holder &= (*task)->blocked_by.tid == first->blocked_by.tid;
     }
 }
 
@@ -80,7 +66,7 @@ static int lightest_first(const Node *a, const Node *b) {
         return a->rank - b->rank;
     if (a->weight != b->weight)
         return a->weight < b->weight ? -1 : 1;
-    return -longest_wait_first(a->group.tasks.items, b->group.tasks.items);
+    return -compare_longest_wait_first(a->group.tasks.items, b->group.tasks.items);
 }
 
 static Node *gather(Member *members, size_t count, Node *storage) {
@@ -146,8 +132,8 @@ static void find_holders(Member *members, size_t count, const Task *culprit) {
         if (member->task->tid)
             HASH_ADD_KEYPTR(hh, by_tid, &member->task->tid, sizeof(pid_t), member);
     FOREACH(member, members, count) {
-        if (member->task->blocked_by && member->task != culprit)
-            HASH_FIND(hh, by_tid, &member->task->blocked_by, sizeof(pid_t), member->holder);
+        if (member->task->blocked_by.tid && member->task != culprit)
+            HASH_FIND(hh, by_tid, &member->task->blocked_by.tid, sizeof(pid_t), member->holder);
         if (member->holder)
             member->holder->holds = true;
     }
@@ -159,7 +145,7 @@ TaskGroups groups_by_stack(const TaskList *tasks, bool user_stacks) {
     for (size_t i = 0; i < tasks->count; i++) {
         Task *task = members[i].task = tasks->items[i];
         uint64_t key = hash_u64(hash_u64(HASH_SEED, stack_hash(task->kernel_stack)), task->cause * 256 + task->state);
-        key = hash_string(key, task->missing[FIELD_KERNEL_STACK]);
+        key = hash_string(key, task->missing[FIELD_KERNEL_STACK].reason);
         members[i].key = user_stacks ? hash_u64(key, user_stack_hash(task->user_stack)) : key;
         members[i].rank = task_is_blocked(task) ? 2 : task->state != 'R';
     }
@@ -172,9 +158,9 @@ static uint64_t chain_key(const Member *member, const Task *culprit) {
     uint64_t key = hash_u64(HASH_SEED, member->holder ? member->holder->key : 0);
     key = hash_bytes(key, task->comm, task_kind_length(task));
     key = hash_string(hash_string(key, task->syscall), task->resource.mount);
-    key = hash_string(hash_u64(key, task->cause), task_waits_for(task));
-    const bool flags[] = {member->holds, task == culprit, task->blocked_by != 0, task->since != 0,
-                          task->blocked_by_certainty == CERTAINTY_OWNER};
+    key = hash_string(hash_u64(key, task->cause), task_waits_for(task, false));
+    const bool flags[] = {member->holds, task == culprit, task->blocked_by.tid != 0, task_is_blocked(task),
+                          task->blocked_by.certainty == CERTAINTY_MEASURED};
     return hash_bytes(key, flags, sizeof(flags));
 }
 

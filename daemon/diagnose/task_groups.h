@@ -29,7 +29,5 @@ void task_groups_put_first(TaskGroups *groups, const Task *task);
 void task_groups_done(TaskGroups *groups);
 #define task_groups_done_cleanup task_groups_done
 
-/* As opposed to one that runs, or sleeps of its own accord. */
-bool task_is_blocked(const Task *task);
 /* The length of the part of the name that says what the task is: "kworker" of "kworker/u8:2". */
 size_t task_kind_length(const Task *task);

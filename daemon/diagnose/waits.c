@@ -145,10 +145,11 @@ static void begin_wait(Waits *waits, TaskHistory *history, Task *task, WaitRole 
 static void refresh(Task *task, const Task *fresh, bool with_stack) {
     static const Field engine_fields[] = {FIELD_COMM, FIELD_TIMES, FIELD_SYSCALL};
     FOREACH(field, engine_fields, ELEMENTS(engine_fields))
-        if (!fresh->missing[*field] || task->missing[*field])
+        if (!task_lacks(fresh, *field) || task_lacks(task, *field))
             task_copy_field(task, fresh, *field);
     task->ppid = fresh->ppid;
     task->state = fresh->state;
+    task->stalled = fresh->stalled;
     task->sched = fresh->sched;
     if (!with_stack)
         return;
@@ -247,7 +248,7 @@ static void see_blocked(Waits *waits, TaskHistory *history, Task *task) {
 }
 
 static void see_spinning(Waits *waits, TaskHistory *history, Task *task) {
-    task->sched.waiting = true;
+
     if (history->wait->role == ROLE_BLOCKED) {
         refresh(history->wait->task, task, false);
         history->wait->task->waited_us = waits->time_mono - history->began_mono;
@@ -324,7 +325,7 @@ static void see(Waits *waits, Task *task, bool holds) {
     history->generation = waits->generation;
 
     bool slow = history->wait && history->wait->slow;
-    if (task->sched.waiting) {
+    if (task_is_blocked(task)) {
         see_blocked(waits, history, task);
     } else if (task->state == 'R' && !history->woken && goes_on(waits, history, task)) {
         history->woken = true;
@@ -337,7 +338,7 @@ static void see(Waits *waits, Task *task, bool holds) {
     Wait *wait = history->wait;
     if (!wait)
         return;
-    wait->present = !slow || task->sched.waiting;
+    wait->present = !slow || task_is_blocked(task);
     if (wait->present)
         wait->last_seen = waits->time;
     wait->stack_is_coming = wait->role == ROLE_BLOCKED && !slow &&
@@ -391,8 +392,8 @@ void waits_update(Waits *waits, const Sample *sample) {
     AUTO(free) pid_t *holders = xcalloc(sample->tasks.count, sizeof(pid_t));
     size_t holder_count = 0;
     FOREACH(task, sample->tasks.items, sample->tasks.count)
-        if ((*task)->blocked_by)
-            holders[holder_count++] = (*task)->blocked_by;
+        if ((*task)->blocked_by.tid)
+            holders[holder_count++] = (*task)->blocked_by.tid;
     qsort(holders, holder_count, sizeof(pid_t), compare_pids);
     FOREACH(task, sample->tasks.items, sample->tasks.count)
         see(waits, *task, bsearch(&(*task)->tid, holders, holder_count, sizeof(pid_t), compare_pids));

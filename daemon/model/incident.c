@@ -31,7 +31,7 @@ const char *incident_kind_name(IncidentKind kind) {
 }
 
 bool incident_is_warning(const Incident *incident) {
-    return incident->kind == INCIDENT_STUCK && incident->cause != CAUSE_CGROUP_FROZEN;
+    return incident->kind == INCIDENT_STUCK && !cause_in(incident->cause, TRAIT_NOTICE);
 }
 
 void incident_list_add(IncidentList *list, Incident *incident) {

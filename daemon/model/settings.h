@@ -4,12 +4,17 @@
 #include <limits.h>
 
 #include "base/clock.h"
+#include "model/cause.h"
 
 typedef enum EngineKind {
     ENGINE_AUTO,
     ENGINE_BPF,
     ENGINE_PROC,
 } EngineKind;
+
+const char *engine_kind_name(EngineKind kind);
+/* In any letter case. Returns 0 or -EINVAL. */
+int engine_kind_from_name(const char *name, EngineKind *ret);
 
 enum {
     STATE_D = 1 << 0,
@@ -38,13 +43,14 @@ typedef struct CaptureSettings {
 
 typedef struct IgnoreSettings {
     Patterns names, units;
-    uint32_t causes; /* a bit for each Cause */
+    CauseSet causes;
 } IgnoreSettings;
 
 typedef struct LogSettings {
     char directory[PATH_MAX], spool_directory[PATH_MAX];
     uint64_t max_file_bytes, max_total_bytes;
     usec_t max_age_us;
+    bool debug; /* [log] level */
     bool journal;
     Tristate kernel_log;
 } LogSettings;

@@ -69,3 +69,14 @@ void user_frame_label(const UserFrame *frame, Buffer *out) {
     else
         buffer_printf(out, "0x%" PRIx64, frame->address);
 }
+
+uint64_t user_stack_hash(const UserStack *stack) {
+    if (!stack)
+        return 0;
+    uint64_t hash = hash_string(HASH_SEED, stack->cut);
+    FOREACH(frame, stack->frames, stack->count) {
+        hash = hash_string(hash_string(hash, frame->module), frame->name);
+        hash = hash_u64(hash, frame->module ? frame->offset : frame->address);
+    }
+    return hash;
+}

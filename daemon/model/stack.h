@@ -42,5 +42,6 @@ NEVER_NULL UserStack *user_stack_new(void);
 UserStack *user_stack_ref(UserStack *stack);
 void user_stack_unref(UserStack *stack);
 DEFINE_CLEANUP(UserStack *, user_stack_unref)
+uint64_t user_stack_hash(const UserStack *stack);
 /* Appends "fsync", "libfoo.so+0x1a2b" or "0x7f3a1c2e4a35", unescaped. */
 void user_frame_label(const UserFrame *frame, Buffer *out);

@@ -17,6 +17,16 @@ const char *field_name(Field field) {
     return field_names[field];
 }
 
+const char *task_state_text(char state) {
+    static const char *const texts[] = {"R (running)", "S (sleeping)",     "D (disk sleep)",
+                                        "T (stopped)", "t (tracing stop)", "X (dead)",
+                                        "Z (zombie)",  "P (parked)",       "I (idle)"};
+    FOREACH(text, texts, ELEMENTS(texts))
+        if (**text == state)
+            return *text;
+    return "? (unknown)";
+}
+
 Task *task_new(void) {
     Task *task = NEW(Task);
     task->refs = 1;
@@ -33,6 +43,7 @@ Task *task_copy(const Task *task) {
     copy->uid = task->uid;
     copy->state = task->state;
     copy->kernel_thread = task->kernel_thread;
+    copy->stalled = task->stalled;
     copy->cause = task->cause;
     copy->deciding_frames = stack_ref(task->deciding_frames);
     copy->killable = task->killable;
@@ -50,7 +61,7 @@ Task *task_copy(const Task *task) {
 void task_copy_field(Task *task, const Task *source, Field field) {
     if (task == source)
         return;
-    string_replace(&task->missing[field], source->missing[field]);
+    task_set_missing(task, field, source->missing[field]);
     switch (field) {
     case FIELD_COMM:
         string_replace(&task->comm, source->comm);
@@ -88,7 +99,7 @@ void task_copy_field(Task *task, const Task *source, Field field) {
         break;
     case FIELD_BLOCKED_BY:
         task->blocked_by = source->blocked_by;
-        task->blocked_by_certainty = source->blocked_by_certainty;
+
         break;
     case FIELD_COUNT:
         break;
@@ -111,14 +122,8 @@ void task_unref(Task *task) {
     free(task);
 }
 
-void task_set_missing(Task *task, Field field, const char *format, ...) {
-    Buffer reason = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&reason, format, arguments);
-    va_end(arguments);
-    free(task->missing[field]);
-    task->missing[field] = buffer_take(&reason);
+void task_set_missing(Task *task, Field field, Missing missing) {
+    missing_assign(&task->missing[field], missing);
 }
 
 unsigned task_cpu_percent(const Task *task, usec_t now) {
@@ -126,24 +131,15 @@ unsigned task_cpu_percent(const Task *task, usec_t now) {
     return age_us ? (unsigned)MIN(task->cpu_us * 100 / age_us, 99) : 0;
 }
 
+int compare_longest_wait_first(const void *a, const void *b) {
+    const Task *x = *(Task *const *)a, *y = *(Task *const *)b;
+    if (x->waited_us != y->waited_us)
+        return x->waited_us > y->waited_us ? -1 : 1;
+    return (x->tid > y->tid) - (x->tid < y->tid);
+}
+
 int compare_pids(const void *a, const void *b) {
     return *(const pid_t *)a - *(const pid_t *)b;
-}
-
-bool resource_is_empty(const Resource *resource) {
-    return !resource->path && !resource->mount && !resource->fstype && !resource->source && !resource->device;
-}
-
-void resource_assign(Resource *resource, const Resource *source) {
-    string_replace(&resource->path, source->path);
-    string_replace(&resource->mount, source->mount);
-    string_replace(&resource->fstype, source->fstype);
-    string_replace(&resource->source, source->source);
-    string_replace(&resource->device, source->device);
-}
-
-void resource_done(Resource *resource) {
-    resource_assign(resource, &(Resource){0});
 }
 
 void task_list_add(TaskList *list, Task *task) {

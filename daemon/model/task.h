@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "model/cause.h"
+#include "model/missing.h"
+#include "model/resource.h"
 #include "model/stack.h"
 
 #define UID_UNKNOWN ((uid_t)-1)
@@ -24,15 +26,12 @@ typedef enum Field {
     FIELD_COUNT,
 } Field;
 
-typedef struct Resource {
-    char *path, *mount, *fstype, *source;
-    char *device; /* the kernel's name for the block device ("dm-3", "sda1"), which ties kernel threads to mounts */
-} Resource;
-
-typedef enum Certainty {
-    CERTAINTY_LIKELY,
-    CERTAINTY_OWNER,
-} Certainty;
+/* The edge from a task to the task that it waits for. */
+typedef struct TaskEdge {
+    pid_t tid; /* 0 if it waits for no task, or for none that is known */
+    EdgeKind kind;
+    Certainty certainty;
+} TaskEdge;
 
 typedef enum Killable {
     KILLABLE_UNKNOWN,
@@ -56,7 +55,6 @@ typedef struct SchedState {
     usec_t asleep_us;  /* since it last ran, where the kernel knows; else 0 */
     usec_t user_us;    /* the part of cpu_us spent in user mode */
     SyscallRegisters entry;
-    bool waiting;          /* in D, or in a sleep that is a stall (FUSE, Lustre, a frozen cgroup) */
     bool stack_unread;     /* the engine has not got round to it yet */
     bool memory_locked_up; /* its mmap_lock is known to be held for writing or waited for */
 } SchedState;
@@ -76,12 +74,12 @@ typedef struct Task {
     Stack *kernel_stack;
     UserStack *user_stack;
 
+    bool stalled; /* blocked though not in D: asleep on FUSE, Lustre or a frozen cgroup, or pasted with no state */
     Cause cause;
     Stack *deciding_frames; /* those that gave the cause; "evidence" in JSON */
     Killable killable;
     Resource resource;
-    pid_t blocked_by; /* a thread id, or 0 */
-    Certainty blocked_by_certainty;
+    TaskEdge blocked_by;
 
     uint64_t wait_id; /* numbers the wait within one run of the recorder, or 0 */
     usec_t since;     /* when the wait began, or 0 */
@@ -89,7 +87,7 @@ typedef struct Task {
     usec_t waited_us; /* up to the moment of this snapshot */
     bool summed;      /* waited_us is the sum of a slow task's many waits */
 
-    char *missing[FIELD_COUNT]; /* the reason */
+    Missing missing[FIELD_COUNT];
     SchedState sched;
 } Task;
 
@@ -99,23 +97,36 @@ Task *task_ref(Task *task);
 void task_unref(Task *task);
 DEFINE_CLEANUP(Task *, task_unref)
 
+/* The one definition of "blocked": in D, stalled in another sleep, or spinning inside the kernel. A task that runs, is
+ * stopped or sleeps of its own accord is not, even if others wait for it. */
+static inline bool task_is_blocked(const Task *task) {
+    if (task->state == 'R')
+        return task->cause == CAUSE_KERNEL_SPIN;
+    return task->state == 'D' || task->stalled;
+}
+
+/* "D (disk sleep)", as /proc/PID/status has it. */
+const char *task_state_text(char state);
+
 /* The field's name in JSON. */
 const char *field_name(Field field);
-void task_set_missing(Task *task, Field field, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Copies the mark. NOT_MISSING removes it. */
+void task_set_missing(Task *task, Field field, Missing missing);
+static inline bool task_lacks(const Task *task, Field field) {
+    return is_missing(task->missing[field]);
+}
 /* Overwrites one field of `task`, and its mark, with that of `source`. */
 void task_copy_field(Task *task, const Task *source, Field field);
 /* As the C column of ps: CPU time over age, in percent. */
 unsigned task_cpu_percent(const Task *task, usec_t now);
 
+/* The longer wait first, and then the lower id. For qsort() on Task *. */
+int compare_longest_wait_first(const void *a, const void *b);
 /* For qsort() and bsearch() on pid_t. */
 int compare_pids(const void *a, const void *b);
 
 /* Ends a request that fills in a task. */
 typedef void (*TaskDone)(Task *task, void *userdata);
-
-bool resource_is_empty(const Resource *resource);
-void resource_assign(Resource *resource, const Resource *source);
-void resource_done(Resource *resource);
 
 typedef struct TaskList {
     Task **items;

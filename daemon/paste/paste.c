@@ -4,7 +4,6 @@
 
 #include "diagnose/classify.h"
 #include "paste/paste_tasks.h"
-#include "probe/resource.h"
 
 /* Other lines that may stand within one report. `journalctl -o verbose` puts some 25 between two frames. */
 #define MAX_GAP_LINES 100

@@ -34,11 +34,9 @@ static void set_known(PastedTasks *pasted, uint64_t key, Task *task) {
 static void judge_task(Task *task) {
     classify_task(task);
     if (task->state == 'S' || task->state == 'I')
-        task->sched.waiting = task->kernel_stack && stack_sleep_is_stall(task->kernel_stack);
-    else if (task->state)
-        task->sched.waiting = task->state == 'D' || task->cause == CAUSE_KERNEL_SPIN;
-    else
-        task->sched.waiting = !task->kernel_stack || !stack_is_idle(task->kernel_stack);
+        task->stalled = task->kernel_stack && stack_sleep_is_stall(task->kernel_stack);
+    else if (!task->state)
+        task->stalled = !task->kernel_stack || !stack_is_idle(task->kernel_stack);
 }
 
 void pasted_tasks_add(PastedTasks *pasted, Task *task, TraceQuality quality) {
@@ -58,7 +56,7 @@ void pasted_tasks_add(PastedTasks *pasted, Task *task, TraceQuality quality) {
     }
     judge_task(task);
     task_list_add(&pasted->tasks, task);
-    pasted->by_quality[quality] += task->sched.waiting;
+    pasted->by_quality[quality] += task_is_blocked(task);
     set_known(pasted, key, task);
     set_known(pasted, task->tid, task);
 }
@@ -87,17 +85,17 @@ void pasted_tasks_set_owner(PastedTasks *pasted, const TaskName *waiter, const T
     if (!task)
         return;
     if (!owner->tid) {
-        task_set_missing(task, FIELD_BLOCKED_BY, "the kernel did not find the lock's owner");
+        task_set_missing(task, FIELD_BLOCKED_BY, MISSING(NOT_NAMED, "the kernel did not find the lock's owner"));
         return;
     }
-    task->blocked_by = owner->tid;
-    task->blocked_by_certainty = CERTAINTY_LIKELY;
+    task->blocked_by = (TaskEdge){owner->tid, EDGE_LOCK, CERTAINTY_LIKELY};
     if (pasted->owners.count >= MAX_OWNERS || task_list_find(&pasted->owners, owner->tid))
         return;
     AUTO(task_unref) Task *named = task_new();
     named->pid = named->tid = owner->tid;
     named->comm = xstrdup(owner->comm);
-    task_set_missing(named, FIELD_KERNEL_STACK, "the text names this lock owner and has no stack for it");
+    task_set_missing(named, FIELD_KERNEL_STACK,
+                     MISSING(NOT_NAMED, "the text names this lock owner and has no stack for it"));
     task_list_add(&pasted->owners, named);
 }
 

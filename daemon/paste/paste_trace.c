@@ -1,6 +1,6 @@
 #include "paste/paste_trace.h"
 
-#include "diagnose/frame_pattern.h"
+#include "model/frame_pattern.h"
 
 /* Nothing calls these. */
 #define ENTRY_POINTS \
@@ -90,7 +90,7 @@ TraceQuality trace_apply(const Trace *trace, Task *task) {
     bool unreliable = trace->sure.count <= 2 && trace->all.count > 2 * trace->sure.count;
     const Strings *frames = unreliable ? &trace->all : &trace->sure;
     if (frames->count == 0) {
-        task_set_missing(task, FIELD_KERNEL_STACK, "the text has no stack for this task");
+        task_set_missing(task, FIELD_KERNEL_STACK, MISSING(NOT_NAMED, "the text has no stack for this task"));
         return TRACE_ABSENT;
     }
 
@@ -98,12 +98,13 @@ TraceQuality trace_apply(const Trace *trace, Task *task) {
     FOREACH(frame, frames->items, frames->count)
         stack_add(task->kernel_stack, *frame);
     if (unreliable) {
-        task_set_missing(task, FIELD_KERNEL_STACK, "only unreliable frames (marked ?), so the cause is a guess");
+        task_set_missing(task, FIELD_KERNEL_STACK,
+                         MISSING(UNCERTAIN, "only unreliable frames (marked ?), so the cause is a guess"));
         return TRACE_UNRELIABLE;
     }
     find_syscall(frames, task);
     if (trace->cut || !(trace->closed || frame_is(last_frame(frames), OUTER_FRAMES))) {
-        task_set_missing(task, FIELD_KERNEL_STACK, "cut short in the text");
+        task_set_missing(task, FIELD_KERNEL_STACK, MISSING(UNCERTAIN, "cut short in the text"));
         return TRACE_CUT;
     }
     return TRACE_WHOLE;

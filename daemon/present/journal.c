@@ -7,7 +7,7 @@
 
 #define JOURNAL_CHAIN_ROWS 12
 #define JOURNAL_PS_BYTES 2048
-#define KERNEL_LINE_BYTES 900 /* /dev/kmsg refuses more than 976 */
+#define KERNEL_LINE_BYTES 891 /* /dev/kmsg refuses more than 976 */
 
 /* As in systemd/kstacks.catalog. */
 static const char *const message_ids[] = {
@@ -35,7 +35,7 @@ static void append_headline(Buffer *out, const Incident *incident, IncidentEvent
 
 void present_incident_line(const Incident *incident, IncidentEvent event, Buffer *out) {
     size_t start = out->length;
-    buffer_puts(out, "kstacks: ");
+
     append_headline(out, incident, event);
     words_cut(out, start + KERNEL_LINE_BYTES - 200);
 

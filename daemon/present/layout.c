@@ -1,6 +1,7 @@
 #include "present/layout.h"
 
 #include "diagnose/classify.h"
+#include "model/frame_pattern.h"
 
 #define TABLE_INDENT 2
 #define TABLE_GAP 2
@@ -306,14 +307,10 @@ void layout_ps_and_stack(Buffer *out, const char *indent, const TaskList *tasks,
 
 /* It has no kernel frames, or was preempted on its way back from an interrupt. */
 static bool runs_own_code(const Task *task) {
-    static const char *const ways_back[] = {"exit_to_user", "ret_to_user", "retint_careful"};
-    if (task->state != 'R' || !task->kernel_stack || task->missing[FIELD_KERNEL_STACK])
+    if (task->state != 'R' || !task->kernel_stack || task_lacks(task, FIELD_KERNEL_STACK))
         return false;
-    FOREACH(frame, task->kernel_stack->frames.items, task->kernel_stack->frames.count)
-        FOREACH(name, ways_back, ELEMENTS(ways_back))
-            if (strstr(*frame, *name))
-                return true;
-    return task->kernel_stack->frames.count == 0;
+    return task->kernel_stack->frames.count == 0 ||
+           stack_has_frame(task->kernel_stack, 0, "*exit_to_user* *ret_to_user* retint_careful");
 }
 
 void layout_stack_heading(Buffer *out, const TaskGroup *group) {

@@ -69,9 +69,9 @@ static void append_task(Buffer *out, const Record *record, const char *keyword, 
     put(out, "mount", task->resource.mount);
     put(out, "fstype", task->resource.fstype);
     put(out, "source", task->resource.source ? task->resource.source : task->resource.device);
-    if (task->blocked_by)
-        buffer_printf(out, " %sblocked_by=%d", task->blocked_by_certainty == CERTAINTY_OWNER ? "" : "likely_",
-                      task->blocked_by);
+    if (task->blocked_by.tid)
+        buffer_printf(out, " %sblocked_by=%d", task->blocked_by.certainty == CERTAINTY_MEASURED ? "" : "likely_",
+                      task->blocked_by.tid);
     AUTO(buffer_done) Buffer missing = {0};
     if (words_missing(&missing, task))
         put(out, "missing", missing.data);
@@ -130,7 +130,7 @@ static void append_reminders(Buffer *out, const Record *record) {
 static void append_incident_line(Buffer *out, const Record *record, const Incident *incident, IncidentEvent event) {
     AUTO(buffer_done) Buffer line = {0};
     present_incident_line(incident, event, &line);
-    start_line(out, record, line.data + strlen("kstacks: "));
+    start_line(out, record, line.data);
     buffer_putc(out, '\n');
 }
 
@@ -153,7 +153,7 @@ static void append_incident(Buffer *out, const Record *record, const Incident *i
 
 static void append_checkpoint(Buffer *out, const Record *record) {
     start_line(out, record, "checkpoint");
-    put(out, "reason", record->text);
+    put(out, "reason", checkpoint_reason_name(record->reason));
     put(out, "host", record->info.host);
     put(out, "kernel", record->info.kernel);
     put(out, "kstacks", record->info.version);

@@ -8,7 +8,7 @@ void present_record(const Record *record, Buffer *out);
 
 /* A journal entry as "FIELD=value" strings, for an incident with all its tasks. */
 Strings present_journal_entry(const Incident *incident, IncidentEvent event);
-/* The incident in one line with no newline, short enough for /dev/kmsg. It starts with "kstacks: ". */
+/* The incident in one line with no newline, short enough for /dev/kmsg with a prefix. */
 void present_incident_line(const Incident *incident, IncidentEvent event, Buffer *out);
 /* One JSON object, as in `report --json` plus "event", for `[incident] command`. */
 void present_incident_json(const Incident *incident, IncidentEvent event, Buffer *out);

@@ -57,7 +57,7 @@ void words_ps_line(Buffer *out, const Task *task, usec_t now) {
     buffer_printf(out, "%5d %5s %2u ", task->pid ? task->pid : task->tid, ppid, task_cpu_percent(task, now));
     ps_start_time(out, task->started, now);
     ps_column(out, task->tty ? task->tty : "?");
-    if (task->missing[FIELD_TIMES])
+    if (task_lacks(task, FIELD_TIMES))
         buffer_puts(out, "       ? ");
     else
         ps_cpu_time(out, task->cpu_us);
@@ -88,10 +88,10 @@ void words_command(Buffer *out, const Task *task) {
 bool words_missing(Buffer *out, const Task *task) {
     bool any = false;
     for (Field field = 0; field < FIELD_COUNT; field++) {
-        if (!task->missing[field] || (field == FIELD_SYSCALL && task->state == 'R'))
+        if (!task_lacks(task, field) || (field == FIELD_SYSCALL && task->state == 'R'))
             continue;
         buffer_printf(out, "%s%s (", any ? ", " : "", field_name(field));
-        text_escape(out, task->missing[field]);
+        text_escape(out, task->missing[field].reason);
         buffer_putc(out, ')');
         any = true;
     }
@@ -117,13 +117,7 @@ void words_waited(Buffer *out, const Task *task) {
 }
 
 void words_waits_for(Buffer *out, const Task *task, bool many) {
-    AUTO(free) char *what = xasprintf(" %s", task_waits_for(task));
-    const char *its = many ? strstr(what, " its ") : NULL;
-    buffer_puts(out, many ? "wait for" : "waits for");
-    if (its)
-        buffer_printf(out, "%.*s their %s", (int)(its - what), what, its + strlen(" its "));
-    else
-        buffer_puts(out, what);
+    buffer_printf(out, "%s for %s", many ? "wait" : "waits", task_waits_for(task, many));
 }
 
 void words_group_who(Buffer *out, const TaskGroup *group) {
@@ -177,24 +171,25 @@ void words_group_wait(Buffer *out, const TaskGroup *group) {
         return;
     }
     /* A pasted log may name a lock's owner and show nothing else of it. */
-    if (!task->state && !task->kernel_stack && !task->sched.waiting && !task->since && !task->blocked_by) {
+    if (!task->state && !task->kernel_stack && !task_is_blocked(task) && !task->blocked_by.tid) {
         buffer_puts(out, many ? "are not in the text" : "is not in the text");
         return;
     }
-    if (activity && !task->blocked_by && !task_is_blocked(task)) {
+    if (activity && !task->blocked_by.tid && !task_is_blocked(task)) {
         buffer_puts(out, activity);
         return;
     }
 
     words_waits_for(out, task, many);
-    if (!task->blocked_by)
+    if (!task->blocked_by.tid)
         return;
-    const char *likely = task->blocked_by_certainty == CERTAINTY_OWNER ? "" : "likely ";
-    if (task->cause == CAUSE_PROCESS_WAIT && group->one_holder)
-        buffer_printf(out, " (%s%d)", likely, task->blocked_by);
+    bool is_child = task->blocked_by.kind == EDGE_VFORK;
+    const char *likely = task->blocked_by.certainty == CERTAINTY_MEASURED ? "" : "likely ";
+    if (is_child && group->one_holder)
+        buffer_printf(out, " (%s%d)", likely, task->blocked_by.tid);
     else if (group->one_holder)
-        buffer_printf(out, " %sheld by %d", likely, task->blocked_by);
-    else if (task->cause != CAUSE_PROCESS_WAIT)
+        buffer_printf(out, " %sheld by %d", likely, task->blocked_by.tid);
+    else if (!is_child)
         buffer_printf(out, " %sheld by one of the above", likely);
 }
 
@@ -202,7 +197,7 @@ void words_summary(Buffer *out, const Incident *incident) {
     if (incident->summary && *incident->summary)
         text_escape(out, incident->summary);
     else
-        buffer_printf(out, "%s.", cause_text(incident->cause)->sentence);
+        buffer_printf(out, "%s.", cause_info(incident->cause)->headline);
 }
 
 const Task *incident_lead_task(const Incident *incident) {
@@ -280,7 +275,7 @@ static Killable root_killable(const Incident *incident) {
 void words_next(Buffer *out, const Incident *incident) {
     buffer_puts(out, device_is_suspended(incident)
                          ? "find the job that suspended the device; dmsetup resume lets its I/O go on"
-                         : cause_text(incident->cause)->next);
+                         : cause_info(incident->cause)->next);
     Killable killable = incident->kind == INCIDENT_SLOW ? KILLABLE_UNKNOWN : root_killable(incident);
     if (killable == KILLABLE_UNKNOWN)
         return;

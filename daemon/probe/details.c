@@ -109,7 +109,7 @@ static int run_resource(Job *job) {
     AUTO(operands_done) Operands operands = operands_unpack(&job->request);
     Resource resource = {0};
     AUTO(buffer_done) Buffer part = {0};
-    buffer_pack_string(&part, resource_find(HOST_ROOT, &query, &operands, &resource));
+    missing_pack(resource_find(HOST_ROOT, &query, &operands, &resource), &part);
     char **members[] = RESOURCE_MEMBERS(&resource);
     FOREACH(member, members, ELEMENTS(members))
         buffer_pack_string(&part, **member);
@@ -165,17 +165,17 @@ static void remember_name(Details *details, uid_t uid, const char *name) {
     entry->read_mono = clock_now(CLOCK_MONOTONIC);
 }
 
-static const char *describe_failure(Field field, int result) {
+static Missing describe_failure(Field field, int result) {
     if (field == FIELD_CMDLINE && result == -ENOMEDIUM)
-        return "the process has none while it exits or starts a program";
+        return MISSING(GONE, "the process has none while it exits or starts a program");
     if (field == FIELD_CMDLINE && result == -EFAULT)
-        return "it may be in swap, and reading it would bring it in";
-    return pool_strerror(result);
+        return MISSING(NOT_TRIED, "it may be in swap, and reading it would bring it in");
+    return missing_from_error(result);
 }
 
 static void fill_resource(const Buffer *reply, Task *task) {
     Cursor cursor = CURSOR(reply->data, reply->length);
-    string_replace(&task->missing[FIELD_RESOURCE], cursor_string(&cursor));
+    task_set_missing(task, FIELD_RESOURCE, missing_unpack(&cursor));
     char **members[] = RESOURCE_MEMBERS(&task->resource);
     FOREACH(member, members, ELEMENTS(members))
         string_replace(*member, cursor_string(&cursor));
@@ -216,7 +216,7 @@ static void on_probe_done(int result, void *userdata) {
         if (result >= 0)
             fill(probe, (*waiter)->task, &spent);
         else
-            task_set_missing((*waiter)->task, probe->field, "%s", describe_failure(probe->field, result));
+            task_set_missing((*waiter)->task, probe->field, describe_failure(probe->field, result));
         fetch_release(*waiter);
     }
     buffer_done(&probe->reply);
@@ -243,7 +243,7 @@ static FieldProbe *join_probe(Details *details, DetailsRequest *fetch, Field fie
     if (fetch) {
         *ARRAY_PUSH(probe->waiters, probe->waiter_count) = fetch;
         fetch->pending++;
-        task_set_missing(fetch->task, field, "not read yet");
+        task_set_missing(fetch->task, field, MISSING(NOT_READ, "not read yet"));
     }
     return is_new ? probe : NULL;
 }
@@ -273,7 +273,7 @@ static void look_user_up(Details *details, DetailsRequest *fetch, uid_t uid) {
 static void fetch_user(Details *details, DetailsRequest *fetch) {
     Task *task = fetch->task;
     if (task->uid == UID_UNKNOWN) {
-        task_set_missing(task, FIELD_USER, "its user id is not known");
+        task_set_missing(task, FIELD_USER, MISSING(NOT_NAMED, "its user id is not known"));
         return;
     }
     /* An old name serves while a new one is looked up. */
@@ -298,7 +298,7 @@ static void fetch_cmdline(Details *details, DetailsRequest *fetch) {
         return;
     }
     if (task->sched.memory_locked_up) {
-        task_set_missing(task, FIELD_CMDLINE, "the process's mmap_lock is held or waited for");
+        task_set_missing(task, FIELD_CMDLINE, MISSING(NOT_TRIED, "the process's mmap_lock is held or waited for"));
         return;
     }
     FieldProbe *probe = join_probe(details, fetch, FIELD_CMDLINE, true, task->pid);
@@ -337,7 +337,7 @@ static void on_operands_done(int result, void *userdata) {
     AUTO(buffer_done) Buffer request = {0};
     buffer_append(&request, &probe->query, sizeof(probe->query));
     if (result < 0)
-        operands_pack(&(Operands){.trouble = (char *)pool_strerror(result)}, &request);
+        operands_pack(&(Operands){.trouble = missing_from_error(result)}, &request);
     else
         buffer_append(&request, probe->reply.data, probe->reply.length);
     buffer_done(&probe->reply);

@@ -9,7 +9,7 @@
 static int run_source(Job *job);
 
 static bool concerns_a_device(Cause cause, const Resource *resource) {
-    return resource->device ? cause != CAUSE_FS_FROZEN : !resource->source && cause_awaits_requests(cause);
+    return resource->device ? cause != CAUSE_FS_FROZEN : !resource->source && cause_in(cause, TRAIT_AWAITS_REQUESTS);
 }
 
 static bool concerns_nfs(Cause cause, const Resource *resource) {

@@ -9,14 +9,14 @@
 #define MAX_MESSAGE_BYTES 120
 #define BEFORE_ONSET_US MINUTE
 
-#define ON(cause) (1U << CAUSE_##cause)
-#define DISK (ON(BLOCK_IO) | ON(MD_RAID) | ON(DEVICE_MAPPER) | ON(FS_JOURNAL) | ON(WRITEBACK) | ON(PAGE_IO) | ON(ZFS))
-#define REMOTE (ON(NFS) | ON(CIFS) | ON(CEPH) | ON(CLUSTER_FS))
+#define ON(cause) CAUSE_BIT(CAUSE_##cause)
+#define DISK (TRAIT_AWAITS_REQUESTS | ON(ZFS))
+#define REMOTE TRAIT_NETWORK
 
 /* The first pattern that matches decides. */
 static const struct Topic {
     const char *pattern;
-    unsigned causes;  /* 0: it concerns every incident */
+    CauseSet causes;  /* 0: it concerns every incident */
     bool about_other; /* it names its device or server, so without ours it is about another */
 } topics[] = {
     {"nfs: server *", ON(NFS) | ON(WRITEBACK) | ON(PAGE_IO), true},
@@ -114,7 +114,8 @@ void message_filter_feed(MessageFilter *filter, const char *record) {
     AUTO(free) char *text = xstrndup(semicolon + 1, strcspn(semicolon + 1, "\n"));
     const struct Topic *found = NULL;
     FOREACH(topic, topics, ELEMENTS(topics))
-        if (!found && (!topic->causes || topic->causes & 1U << filter->cause) && fnmatch(topic->pattern, text, 0) == 0)
+        if (!found && (!topic->causes || cause_in(filter->cause, topic->causes)) &&
+            fnmatch(topic->pattern, text, 0) == 0)
             found = topic;
     /* Notices such as "mounted filesystem" name the device too. */
     bool is_warning = (strtoul(record, NULL, 10) & 7) <= LOG_WARNING;

@@ -62,7 +62,7 @@ static void on_samples(Cursor *part, int *fds, size_t fd_count, void *userdata) 
     stack_unref(fetch->task->kernel_stack);
     fetch->task->kernel_stack =
         kernel_symbols_resolve(fetch->symbols, samples.chain.addresses, samples.chain.count, true);
-    string_replace(&fetch->task->missing[FIELD_KERNEL_STACK], NULL);
+    task_set_missing(fetch->task, FIELD_KERNEL_STACK, NOT_MISSING);
 }
 
 static void on_done(int result, void *userdata) {
@@ -70,8 +70,9 @@ static void on_done(int result, void *userdata) {
     AUTO(task_unref) Task *task = fetch->task;
     if (fetch->mode == CPU_MODE_UNKNOWN) {
         stack_unref(TAKE_PTR(task->kernel_stack));
-        task_set_missing(task, FIELD_KERNEL_STACK, "no perf sample: %s",
-                         result == -ENODATA ? "it did not run meanwhile" : pool_strerror(result));
+        Missing why = result == -ENODATA ? MISSING(MOVED_ON, "it did not run meanwhile") : missing_from_error(result);
+        AUTO(free) char *reason = xasprintf("no perf sample: %s", why.reason);
+        task_set_missing(task, FIELD_KERNEL_STACK, (Missing){why.code, reason});
     }
     fetch->done(task, fetch->mode, fetch->userdata);
 }

@@ -20,9 +20,14 @@ typedef struct OperandReader {
     Operands *operands;
 } OperandReader;
 
-static void note_trouble(const OperandReader *reader, const char *what, int error) {
-    if (!reader->operands->trouble)
-        reader->operands->trouble = error ? xasprintf("%s: %s", what, strerror(abs(error))) : xstrdup(what);
+static void note_trouble(const OperandReader *reader, Missing trouble) {
+    if (!is_missing(reader->operands->trouble))
+        missing_assign(&reader->operands->trouble, trouble);
+}
+
+static void note_error(const OperandReader *reader, const char *what, int error) {
+    AUTO(free) char *reason = xasprintf("%s: %s", what, strerror(abs(error)));
+    note_trouble(reader, (Missing){missing_from_error(error).code, reason});
 }
 
 /* Two files on a filesystem are enough to show that the file is in doubt. */
@@ -49,7 +54,7 @@ static void add_descriptor(const OperandReader *reader, int fd, Operand operand)
     AUTO(free)
     char *path = fd == AT_FDCWD ? host_read_link(reader->task_fd, "cwd") : host_read_link(reader->task_fd, "fd/%d", fd);
     if (!path && operand.rank == OPERAND_NAMED && fd != -1)
-        note_trouble(reader, "cannot read its descriptor", errno);
+        note_error(reader, "cannot read its descriptor", errno);
     /* This leaves out pipes and sockets, and epoll, whose fdinfo takes a lock. */
     if (!path || *path != '/')
         return;
@@ -80,7 +85,8 @@ static void add_path(const OperandReader *reader, int directory_fd, uint64_t add
     AUTO(buffer_done) Buffer text = {0};
     int r = address ? target_memory_read_path(&reader->memory, address, &text) : 0;
     if (r < 0) {
-        note_trouble(reader, r == -EFAULT ? "its path argument is not in memory" : "its path argument is too long", 0);
+        note_trouble(reader, r == -EFAULT ? MISSING(NOT_TRIED, "its path argument is not in memory")
+                                          : MISSING(FAILED, "its path argument is too long"));
         return;
     }
     Operand operand = {.mount_id = -1, .rank = OPERAND_NAMED, .follow = argument->follow};
@@ -151,7 +157,7 @@ static void add_mappings(const OperandReader *reader, const Argument *argument) 
     AUTO(buffer_done) Buffer text = {0};
     int r = read_file_at(reader->task_fd, "maps", MAX_MAPS_BYTES, &text);
     if (r < 0)
-        note_trouble(reader, "cannot read its mappings", r);
+        note_error(reader, "cannot read its mappings", r);
     uint64_t address = query->entry.args[argument->index];
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
         FileMapping mapping;
@@ -169,12 +175,12 @@ static void add_mappings(const OperandReader *reader, const Argument *argument) 
 
 static bool open_memory(OperandReader *reader) {
     if (reader->query->memory_locked_up) {
-        note_trouble(reader, "the process's mmap_lock is held or waited for", 0);
+        note_trouble(reader, MISSING(NOT_TRIED, "the process's mmap_lock is held or waited for"));
         return false;
     }
     int r = reader->memory.mem_fd < 0 ? target_memory_open(reader->task_fd, &reader->memory) : 0;
     if (r < 0)
-        note_trouble(reader, "cannot read its memory", r);
+        note_error(reader, "cannot read its memory", r);
     return r == 0;
 }
 
@@ -235,7 +241,7 @@ int operands_read(int root_fd, const ResourceQuery *query, Operands *ret) {
     target_memory_close(&reader.memory);
 
     if (ret->count > 0 && has_moved_on(&reader)) {
-        note_trouble(&reader, "the task had moved on", 0);
+        note_trouble(&reader, MISSING(MOVED_ON, "the task had moved on"));
         FOREACH(operand, ret->items, ret->count)
             operand->stale = true;
     }
@@ -250,7 +256,7 @@ void operands_done(Operands *operands) {
     free(operands->items);
     free(operands->namespace);
     free(operands->root);
-    free(operands->trouble);
+    missing_assign(&operands->trouble, NOT_MISSING);
     free(operands->name);
     *operands = (Operands){0};
 }
@@ -258,7 +264,7 @@ void operands_done(Operands *operands) {
 void operands_pack(const Operands *operands, Buffer *out) {
     buffer_pack_string(out, operands->namespace);
     buffer_pack_string(out, operands->root);
-    buffer_pack_string(out, operands->trouble);
+    missing_pack(operands->trouble, out);
     buffer_pack_string(out, operands->name);
     FOREACH(operand, operands->items, operands->count) {
         buffer_append(out, operand, sizeof(*operand));
@@ -271,7 +277,7 @@ Operands operands_unpack(Cursor *cursor) {
     Operands operands = {0};
     operands.namespace = xstrdup(cursor_string(cursor));
     operands.root = xstrdup(cursor_string(cursor));
-    operands.trouble = xstrdup(cursor_string(cursor));
+    missing_assign(&operands.trouble, missing_unpack(cursor));
     operands.name = xstrdup(cursor_string(cursor));
     for (Operand operand; cursor_copy(cursor, &operand, sizeof(operand));) {
         operand.path = xstrdup(cursor_string(cursor) ?: "/");

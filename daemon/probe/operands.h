@@ -25,7 +25,7 @@ typedef struct Operands {
     Operand *items;
     size_t count;
     char *namespace, *root; /* the task's; NULL where unknown */
-    char *trouble;          /* why some are missing, or NULL */
+    Missing trouble;        /* why some are missing */
     char *name;             /* a kernel thread's full name */
 } Operands;
 

@@ -1,13 +1,11 @@
 #include "probe/resource.h"
 
-#include <ctype.h>
 #include <sys/sysmacros.h>
 
 #include "host/block_device.h"
 #include "host/mount_cache.h"
 #include "probe/cached_links.h"
 
-#define COMM_LENGTH 15
 #define MAX_LAYERS 128
 
 typedef struct ResourceCandidate {
@@ -150,7 +148,7 @@ static bool has_the_access(const ResourceSearch *search, const ResourceCandidate
 }
 
 static BlockState device_state(const ResourceSearch *search, const ResourceCandidate *candidate) {
-    bool waits_for_io = cause_awaits_requests(search->query->cause);
+    bool waits_for_io = cause_in(search->query->cause, TRAIT_AWAITS_REQUESTS);
     AUTO(free) char *name = waits_for_io ? device_name(search, candidate->mount, candidate->device) : NULL;
     return name ? block_device_state(search->root_fd, name) : (BlockState){0};
 }
@@ -223,37 +221,6 @@ static void add_all_filesystems(ResourceSearch *search) {
         }
 }
 
-char *kernel_thread_device(const char *name, bool *ret_cut) {
-    /* The device follows the first of these in the name. It ends at the last `end` that a number follows, if given. */
-    static const struct {
-        const char *start, *end;
-    } forms[] = {{"jbd2/", "-"},   {"flush-", NULL},      {"f2fs_ckpt-", NULL},    {"f2fs_gc-", NULL},
-                 {"kmmpd-", NULL}, {"f2fs_flush-", NULL}, {"f2fs_discard-", NULL}, {"/", NULL}};
-
-    *ret_cut = strlen(name) == COMM_LENGTH;
-    /* A worker is named after what it is doing: kworker/u8:2+flush-253:0. */
-    if (startswith(name, "kworker/R-"))
-        name += strlen("kworker/R-");
-    else if (startswith(name, "kworker/"))
-        name += strcspn(name, "+-") + (strpbrk(name, "+-") != NULL);
-
-    if (startswith(name, "md") && strchr(name, '_') && isdigit((unsigned char)name[2]))
-        return xstrndup(name, strcspn(name, "_"));
-    if (startswith(name, "loop"))
-        return xstrdup(name);
-    FOREACH(form, forms, ELEMENTS(forms)) {
-        const char *start = strstr(name, form->start);
-        if (!start || !start[strlen(form->start)])
-            continue;
-        start += strlen(form->start);
-        /* In jbd2/dm-3-8 the first dash is the device's own. */
-        const char *end = form->end ? strstr(start + (startswith(start, "dm-") ? 3 : 0), form->end) : NULL;
-        *ret_cut &= !end;
-        return end ? xstrndup(start, end - start) : xstrdup(start);
-    }
-    return NULL;
-}
-
 /* A thread that writes pages back is named after the whole disk, not the partition. */
 static void add_kernel_thread(ResourceSearch *search, const char *name) {
     bool cut;
@@ -282,21 +249,22 @@ static void add_kernel_thread(ResourceSearch *search, const char *name) {
     }
 }
 
-static const char *find_only_candidate(ResourceSearch *search, const Operands *operands) {
+static Missing find_only_candidate(ResourceSearch *search, const Operands *operands) {
     const ResourceQuery *query = search->query;
     if (search->detached)
-        return "its filesystem has been unmounted";
+        return MISSING(GONE, "its filesystem has been unmounted");
     add_all_filesystems(search);
     /* Without a sign of the filesystem's type the wait may as well be for swap or a bare disk. */
     if ((query->filesystems && on_one_filesystem(search)) ||
         (narrow(search, is_suspended) && on_one_filesystem(search)))
-        return NULL;
-    if (operands->trouble)
+        return NOT_MISSING;
+    if (is_missing(operands->trouble))
         return operands->trouble;
-    return operands->count > 0 ? "no file that it names fits the cause" : "the task does not name a file";
+    return MISSING(NOT_NAMED,
+                   operands->count > 0 ? "no file that it names fits the cause" : "the task does not name a file");
 }
 
-const char *resource_find(int root_fd, const ResourceQuery *query, const Operands *operands, Resource *ret) {
+Missing resource_find(int root_fd, const ResourceQuery *query, const Operands *operands, Resource *ret) {
     AUTO(search_done) ResourceSearch search = {root_fd, query, .host = mount_cache_host(root_fd, query->asked_mono)};
     search.own = query->kernel_thread ? search.host
                                       : mount_cache_task(root_fd, query->pid, query->tid, operands->namespace,
@@ -311,18 +279,19 @@ const char *resource_find(int root_fd, const ResourceQuery *query, const Operand
     if (!on_one_filesystem(&search) && !narrow(&search, is_suspended))
         narrow(&search, is_not_idle);
 
-    const char *trouble = NULL;
+    Missing trouble = NOT_MISSING;
     if (search.count == 0 && !resource_query_needs_filesystem(query)) {
         ret->path = TAKE_PTR(search.other_path);
-        return ret->path ? NULL : operands->trouble;
+        return ret->path ? NOT_MISSING : operands->trouble;
     }
     if (search.count == 0)
         trouble = find_only_candidate(&search, operands);
     else if (!on_one_filesystem(&search))
-        trouble = "it could be on more than one filesystem";
-    if (trouble || search.count == 0)
+        trouble = MISSING(UNCERTAIN, "it could be on more than one filesystem");
+    if (is_missing(trouble) || search.count == 0)
         return trouble;
     describe(&search, ret);
-    return search.candidates->rank == OPERAND_GUESSED ? "a guess from its open files: its mappings cannot be read"
-                                                      : NULL;
+    if (search.candidates->rank == OPERAND_GUESSED)
+        return MISSING(UNCERTAIN, "a guess from its open files: its mappings cannot be read");
+    return NOT_MISSING;
 }

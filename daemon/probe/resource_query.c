@@ -3,26 +3,27 @@
 #include <sys/sysmacros.h>
 
 #include "base/word_list.h"
+#include "model/frame_pattern.h"
 
-/* Lists are as span_in() takes them. */
+/* The types are a list for span_in(), and the frames are patterns for stack_has_frame(). */
 static const struct Family {
     const char *fstypes, *frames;
     Cause cause; /* the one that is its own */
     bool on_disk;
 } families[] = {
-    {"nfs nfs4", "nfs_* nfs3_* nfs4_* _nfs4_* __nfs_*", CAUSE_NFS, false},
+    {"nfs nfs4", "nfs_* nfs3_* nfs4_*", CAUSE_NFS, false},
     {"cifs smb3", "cifs_* smb2_*", CAUSE_CIFS, false},
     {"ceph", "ceph_mdsc_* ceph_fsync* ceph_write* ceph_read*", CAUSE_CEPH, false},
-    {"fuse fuse.* fuseblk* virtiofs", "fuse_* __fuse_*", CAUSE_FUSE, false},
+    {"fuse fuse.* fuseblk* virtiofs", "fuse_*", CAUSE_FUSE, false},
     {"lustre", "ll_* ptlrpc_*", CAUSE_CLUSTER_FS, false},
     {"gfs2", "gfs2_*", CAUSE_CLUSTER_FS, true},
-    {"ocfs2", "ocfs2_* __ocfs2_*", CAUSE_CLUSTER_FS, true},
+    {"ocfs2", "ocfs2_*", CAUSE_CLUSTER_FS, true},
     {"gpfs beegfs afs 9p orangefs pvfs2 panfs", "gpfs_* afs_* v9fs_* orangefs_*", CAUSE_CLUSTER_FS, false},
     {"zfs", "zfs_* zpl_* txg_* zil_*", CAUSE_ZFS, true},
-    {"ext2 ext3 ext4", "ext2_* ext3_* ext4_* __ext4_*", CAUSE_UNKNOWN, true},
+    {"ext2 ext3 ext4", "ext2_* ext3_* ext4_*", CAUSE_UNKNOWN, true},
     {"ext3 ext4 ocfs2", "jbd2_* kjournald*", CAUSE_UNKNOWN, true},
-    {"xfs", "xfs_* xlog_* _xfs_* __xfs_* xfsaild*", CAUSE_UNKNOWN, true},
-    {"btrfs", "btrfs_* __btrfs_* transaction_kthread*", CAUSE_UNKNOWN, true},
+    {"xfs", "xfs_* xlog_* xfsaild*", CAUSE_UNKNOWN, true},
+    {"btrfs", "btrfs_* transaction_kthread*", CAUSE_UNKNOWN, true},
     {"f2fs", "f2fs_*", CAUSE_UNKNOWN, true},
     {"bcachefs", "bch2_*", CAUSE_UNKNOWN, true},
     {"vfat msdos exfat", "fat_* vfat_* exfat_*", CAUSE_UNKNOWN, true},
@@ -34,13 +35,13 @@ static const char holds_no_data[] = IN_MEMORY " proc sysfs devpts cgroup cgroup2
                                               "bpf mqueue hugetlbfs nsfs pstore fusectl binfmt_misc autofs "
                                               "rpc_pipefs nfsd efivarfs selinuxfs";
 
-static const char fault_frames[] = "handle_mm_fault __handle_mm_fault __do_fault filemap_fault do_page_mkwrite";
+static const char fault_frames[] = "handle_mm_fault do_fault filemap_fault do_page_mkwrite";
 static const char swap_frames[] = "do_swap_page shmem_swapin* swapin_readahead";
 static const char write_frames[] = "*page_mkwrite do_wp_page *_write_iter *splice_write *perform_write *_write_begin "
                                    "direct_splice_actor";
 static const char read_frames[] = "*_read_iter *splice_read filemap_read* filemap_get_pages";
 /* The descriptor or the mapping is already gone by then. */
-static const char release_frames[] = "do_exit filp_close filp_flush __fput ____fput do_close_on_exec";
+static const char release_frames[] = "do_exit filp_close filp_flush fput do_close_on_exec";
 static const char worker_frames[] = "io_wq_worker io_wqe_worker io_sq_thread";
 
 #define FD(index, access) \
@@ -85,40 +86,13 @@ static const struct Call {
     {"io_uring_enter io_getevents io_pgetevents* io_destroy", {OTHER(ARGUMENT_OPEN_FILES, 0)}},
 };
 
-/* Compiler suffixes such as ".isra.0" do not count. */
-static bool stack_has(const Stack *stack, const char *list) {
-    if (stack)
-        FOREACH(frame, stack->frames.items, stack->frames.count)
-            if (span_in((Span){*frame, *frame + strcspn(*frame, ".+ ")}, list))
-                return true;
-    return false;
-}
-
-static bool cause_is_disk(Cause cause) {
-    return cause == CAUSE_BLOCK_IO || cause == CAUSE_MD_RAID || cause == CAUSE_DEVICE_MAPPER ||
-           cause == CAUSE_FS_JOURNAL || cause == CAUSE_FS_FROZEN;
-}
-
-bool cause_awaits_requests(Cause cause) {
-    return (cause_is_disk(cause) && cause != CAUSE_FS_FROZEN) || cause == CAUSE_PAGE_IO || cause == CAUSE_WRITEBACK;
-}
-
-bool cause_is_remote(Cause cause) {
-    return cause == CAUSE_NFS || cause == CAUSE_CIFS || cause == CAUSE_CEPH || cause == CAUSE_CLUSTER_FS ||
-           cause == CAUSE_FUSE;
-}
-
-static bool cause_has_resource(Cause cause) {
-    return cause != CAUSE_CGROUP_FROZEN && cause != CAUSE_MEMORY && cause != CAUSE_MMAP_LOCK &&
-           cause != CAUSE_RTNL_LOCK && cause != CAUSE_KERNEL_SYNC && cause != CAUSE_PROCESS_WAIT;
-}
-
 static unsigned allowed_filesystems(const Task *task) {
     unsigned by_cause = 0, by_stack = 0;
     for (size_t i = 0; i < ELEMENTS(families); i++) {
         if (task->cause != CAUSE_UNKNOWN && families[i].cause == task->cause)
             by_cause |= 1U << i;
-        if ((families[i].on_disk || !cause_is_disk(task->cause)) && stack_has(task->kernel_stack, families[i].frames))
+        if ((families[i].on_disk || !cause_in(task->cause, TRAIT_ON_DISK)) &&
+            stack_has_frame(task->kernel_stack, 0, families[i].frames))
             by_stack |= 1U << i;
     }
     return (by_cause & by_stack) ?: by_cause ?: by_stack;
@@ -126,11 +100,11 @@ static unsigned allowed_filesystems(const Task *task) {
 
 static void find_arguments(const Task *task, Argument arguments[static 2]) {
     const Stack *stack = task->kernel_stack;
-    if (task->kernel_thread || stack_has(stack, release_frames))
+    if (task->kernel_thread || stack_has_frame(stack, 0, release_frames))
         return;
-    if (stack_has(stack, fault_frames))
+    if (stack_has_frame(stack, 0, fault_frames))
         arguments[0].kind = ARGUMENT_FAULT;
-    else if (stack_has(stack, worker_frames))
+    else if (stack_has_frame(stack, 0, worker_frames))
         arguments[0].kind = ARGUMENT_OPEN_FILES;
     else if (task->syscall && task->sched.entry.known)
         FOREACH(call, calls, ELEMENTS(calls))
@@ -143,14 +117,14 @@ static void find_arguments(const Task *task, Argument arguments[static 2]) {
 /* Fills in what follows from the cause, the stack and the name of the system call alone. */
 static bool judge_wait(const Task *task, ResourceQuery *ret) {
     const Stack *stack = task->kernel_stack;
-    if (!cause_has_resource(task->cause) || stack_has(stack, swap_frames))
+    if (cause_in(task->cause, TRAIT_NO_FILE) || stack_has_frame(stack, 0, swap_frames))
         return false;
     *ret = (ResourceQuery){.cause = task->cause, .kernel_thread = task->kernel_thread};
     ret->filesystems = allowed_filesystems(task);
-    ret->in_exec = stack_has(stack, "load_elf_binary");
-    if (task->cause == CAUSE_FS_FROZEN || task->cause == CAUSE_WRITEBACK || stack_has(stack, write_frames))
+    ret->in_exec = stack_has_frame(stack, 0, "load_elf_binary");
+    if (cause_in(task->cause, TRAIT_WRITES) || stack_has_frame(stack, 0, write_frames))
         ret->access = ACCESS_WRITE;
-    else if (stack_has(stack, read_frames))
+    else if (stack_has_frame(stack, 0, read_frames))
         ret->access = ACCESS_READ;
     find_arguments(task, ret->arguments);
 
@@ -180,7 +154,7 @@ bool resource_query_make(const Task *task, QueryMemo *memo, ResourceQuery *ret) 
 }
 
 bool resource_query_needs_filesystem(const ResourceQuery *query) {
-    return query->filesystems || query->cause == CAUSE_FS_FROZEN || cause_awaits_requests(query->cause);
+    return query->filesystems || query->cause == CAUSE_FS_FROZEN || cause_in(query->cause, TRAIT_AWAITS_REQUESTS);
 }
 
 bool resource_query_needs_memory(const ResourceQuery *query) {
@@ -195,9 +169,9 @@ static bool mount_is_on_disk(const Mount *mount) {
 
 bool resource_query_fits(const ResourceQuery *query, const Mount *mount) {
     if (query->filesystems == 0)
-        return cause_is_disk(query->cause)        ? mount_is_on_disk(mount)
-               : query->cause == CAUSE_INODE_LOCK ? true
-                                                  : !name_in(mount->fstype, holds_no_data);
+        return cause_in(query->cause, TRAIT_ON_DISK) ? mount_is_on_disk(mount)
+               : query->cause == CAUSE_INODE_LOCK    ? true
+                                                     : !name_in(mount->fstype, holds_no_data);
     for (size_t i = 0; i < ELEMENTS(families); i++)
         if (query->filesystems & 1U << i && name_in(mount->fstype, families[i].fstypes))
             return true;

@@ -56,10 +56,6 @@ bool resource_query_needs_memory(const ResourceQuery *query);
 /* Whether the wait is known to be for a filesystem or a disk. Otherwise any file that the task names will do. */
 bool resource_query_needs_filesystem(const ResourceQuery *query);
 
-/* Whether a block device that completes no request can be behind this cause. */
-bool cause_awaits_requests(Cause cause);
-bool cause_is_remote(Cause cause);
-
 /* Whether the task can be waiting on this mount. */
 bool resource_query_fits(const ResourceQuery *query, const Mount *mount);
 /* Whether looking a cached name up in this mount can never involve a server. */

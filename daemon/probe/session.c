@@ -82,16 +82,6 @@ int session_scan(Session *session, const ScanOptions *options, Sample *ret) {
     return 0;
 }
 
-int parse_engine(const char *name, EngineKind *ret) {
-    static const char *const names[] = {[ENGINE_AUTO] = "auto", [ENGINE_BPF] = "bpf", [ENGINE_PROC] = "proc"};
-    for (size_t kind = 0; kind < ELEMENTS(names); kind++)
-        if (strcasecmp(names[kind], name) == 0) {
-            *ret = (EngineKind)kind;
-            return 0;
-        }
-    return -EINVAL;
-}
-
 bool may_read_kernel_stacks(void) {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};

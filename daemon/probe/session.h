@@ -21,8 +21,5 @@ void session_close(Session *session);
 /* Runs the event loop for one scan, and sets each task's cause. The caller frees `ret->tasks`. Logs its error. */
 int session_scan(Session *session, const ScanOptions *options, Sample *ret);
 
-/* "auto", "bpf" or "proc". Returns 0 or -EINVAL. */
-int parse_engine(const char *name, EngineKind *ret);
-
 /* Whether this process has CAP_SYS_ADMIN. */
 bool may_read_kernel_stacks(void);

@@ -50,17 +50,6 @@ char *oracle_state_line(const EventNames *names, int32_t event) {
     return xasprintf("event#=%d (Oracle state)", event);
 }
 
-/* As /proc/PID/status spells it. */
-static const char *state_text(char state) {
-    static const char *const texts[] = {"R (running)", "S (sleeping)",     "D (disk sleep)",
-                                        "T (stopped)", "t (tracing stop)", "X (dead)",
-                                        "Z (zombie)",  "P (parked)",       "I (idle)"};
-    FOREACH(text, texts, ELEMENTS(texts))
-        if (**text == state)
-            return *text;
-    return "? (unknown)";
-}
-
 /* Stands in the place of the outermost frame. */
 static const char *user_stack_remark(const ProfileSample *sample) {
     const UserStack *stack = sample->task->user_stack;
@@ -97,7 +86,7 @@ void present_profile_sample(const ProfileSample *sample, Buffer *out) {
             put_line(out, *frame);
     if (sample->user)
         put_user_frames(sample, out);
-    buffer_printf(out, "State:\t%s\n", state_text(sample->task->state));
+    buffer_printf(out, "State:\t%s\n", task_state_text(sample->task->state));
     if (sample->oracle)
         put_line(out, sample->oracle);
     buffer_puts(out, "1\n\n");
@@ -106,7 +95,7 @@ void present_profile_sample(const ProfileSample *sample, Buffer *out) {
 void fold_profile_sample(const ProfileSample *sample, FoldedPath *path) {
     if (sample->oracle)
         folded_path_add(path, sample->oracle);
-    AUTO(free) char *state = xasprintf("State: %s", state_text(sample->task->state));
+    AUTO(free) char *state = xasprintf("State: %s", task_state_text(sample->task->state));
     folded_path_add(path, state);
 
     if (sample->user && user_stack_remark(sample))

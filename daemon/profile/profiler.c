@@ -177,7 +177,7 @@ static bool capture_still_holds(const ProfileCapture *capture, const Task *task,
         return false;
     if (task->state == 'R')
         return !capture->done;
-    bool failed = before->missing[FIELD_USER_STACK] || before->missing[FIELD_KERNEL_STACK];
+    bool failed = task_lacks(before, FIELD_USER_STACK) || task_lacks(before, FIELD_KERNEL_STACK);
     return before->state == task->state && !(capture->done && failed && now - capture->started_mono > RETRY_US);
 }
 

@@ -99,7 +99,7 @@ bool announce(Announcer *announcer, const Incident *incident, IncidentEvent even
     if (!announcer->stderr_is_journal) {
         AUTO(buffer_done) Buffer line = {0};
         present_incident_line(incident, event, &line);
-        output_send_line(&announcer->errors, "%s", buffer_string(&line));
+        output_send_line(&announcer->errors, "kstacks: %s", buffer_string(&line));
     }
     return true;
 }
@@ -119,6 +119,6 @@ bool announce_to_kernel_log(Announcer *announcer, const Incident *incident) {
     present_incident_line(incident, incident->end ? INCIDENT_CLOSED : INCIDENT_OPENED, &line);
     /* A quiet console shows errors and nothing less. */
     int priority = incident_is_warning(incident) ? LOG_ERR : LOG_NOTICE;
-    output_send_line(&announcer->kernel_log, "<%d>%s", LOG_DAEMON | priority, buffer_string(&line));
+    output_send_line(&announcer->kernel_log, "<%d>kstacks: %s", LOG_DAEMON | priority, buffer_string(&line));
     return true;
 }

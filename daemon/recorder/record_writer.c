@@ -126,7 +126,7 @@ void record_writer_incident(RecordWriter *writer, const Incident *incident, Inci
     } while (next < incident->tasks.count);
 }
 
-void record_writer_checkpoint(RecordWriter *writer, usec_t time, const char *reason, const TaskList *open_waits,
+void record_writer_checkpoint(RecordWriter *writer, usec_t time, CheckpointReason reason, const TaskList *open_waits,
                               const IncidentList *open_incidents) {
     size_t bytes = MIN(writer->checkpoint_bytes, RECORD_BYTES);
     Incident digests[CHECKPOINT_INCIDENTS], *pointers[CHECKPOINT_INCIDENTS];
@@ -148,7 +148,7 @@ void record_writer_checkpoint(RecordWriter *writer, usec_t time, const char *rea
         .info = writer->info,
         .tasks = selection_of(open_waits, RECORD_TASKS, bytes),
         .incidents = {pointers, count},
-        .text = (char *)reason,
+        .reason = reason,
     };
     record.tasks_omitted = open_waits->count - record.tasks.count;
     append(writer, RANK_INCIDENT, &record, &record, &record);

@@ -94,7 +94,7 @@ static void count_sample(Recorder *recorder, const Sample *sample) {
         .threads = sample->threads, .running = sample->running, .blocked = sample->blocked, .omitted = sample->omitted};
     metrics->longest_wait_us = 0;
     FOREACH(task, sample->tasks.items, sample->tasks.count)
-        metrics->counts.by_cause[(*task)->cause] += (*task)->sched.waiting && (*task)->state != 'R';
+        metrics->counts.by_cause[(*task)->cause] += task_is_blocked(*task) && (*task)->state != 'R';
     for (const Wait *wait = waits_first(recorder->waits); wait; wait = wait->next) {
         if (wait->role != ROLE_BLOCKED || wait->ended || wait->slow)
             continue;
@@ -203,7 +203,7 @@ static int on_watchdog(sd_event_source *source, uint64_t due, void *userdata) {
     return 0;
 }
 
-static void write_checkpoint(Recorder *recorder, const char *reason) {
+static void write_checkpoint(Recorder *recorder, CheckpointReason reason) {
     AUTO(task_list_done) TaskList waits = wait_log_open(recorder->waits);
     AUTO(incident_list_done) IncidentList incidents = incident_log_open(&recorder->incidents);
     recorder->writer.info.period_us = recorder->settings.period_us;
@@ -215,7 +215,7 @@ static void write_checkpoint(Recorder *recorder, const char *reason) {
 }
 
 static void on_need_checkpoint(void *userdata) {
-    write_checkpoint(userdata, "new file");
+    write_checkpoint(userdata, CHECKPOINT_NEW_FILE);
 }
 
 static void on_lost(usec_t start, usec_t end, uint64_t records, const char *reason, void *userdata) {
@@ -256,7 +256,7 @@ static void on_reloaded(const Settings *settings, const char *error, void *userd
     waits_configure(recorder->waits, fresh->after_us);
     details_configure(recorder->followup.details, &recorder->settings.capture);
     log_pipeline_configure(recorder->writer.pipeline, &recorder->settings.log);
-    write_checkpoint(recorder, "reload");
+    write_checkpoint(recorder, CHECKPOINT_RELOAD);
     log_notice("the configuration is reloaded");
 }
 
@@ -416,7 +416,7 @@ int recorder_run(const RecorderSetup *setup) {
 
     recorder_open(recorder);
     lock_memory();
-    write_checkpoint(recorder, "start");
+    write_checkpoint(recorder, CHECKPOINT_START);
     recorder->result = add_event_sources(recorder);
     if (recorder->result == 0) {
         log_notice("recording every %s to %s, with the %s engine", format_duration(recorder->settings.period_us).text,

@@ -14,11 +14,11 @@ usec_t reminder_pause(usec_t age_us, usec_t shortest_us) {
 /* Covers what is worth writing a task again for. */
 static uint64_t substance_hash(const Wait *wait) {
     const Task *task = wait->task;
-    uint64_t hash = hash_u64(hash_u64(HASH_SEED, stack_hash(task->kernel_stack)), task->blocked_by);
+    uint64_t hash = hash_u64(hash_u64(HASH_SEED, stack_hash(task->kernel_stack)), task->blocked_by.tid);
     hash = hash_u64(hash_string(hash, task->resource.path), wait->slow);
     for (Field field = 0; field < FIELD_COUNT; field++)
-        if (task->missing[field])
-            hash = hash_string(hash_u64(hash, field), task->missing[field]);
+        if (task_lacks(task, field))
+            hash = hash_string(hash_u64(hash, field), task->missing[field].reason);
     return hash;
 }
 

@@ -96,7 +96,7 @@ static Bucket *bucket_for(BlockedTime *blocked_time, const char *host, const Tas
 
     Task *example = task_copy(task);
     strings_done(&example->cmdline);
-    example->blocked_by = 0;
+    example->blocked_by = (TaskEdge){0};
     bucket = NEW(Bucket);
     /* The record's other tasks will let go of the stacks that they share with this one. */
     size_t stack_size = task->kernel_stack ? cmdline_size(&task->kernel_stack->frames) : 0;
@@ -244,7 +244,7 @@ WaitSums wait_sums_by_kind(const WaitSums *by_stack) {
     Bucket *kinds = NULL, *unused = storage, *kind;
     FOREACH(sum, by_stack->items, by_stack->count) {
         uint64_t key =
-            sum->task ? hash_string(program_key(sum->host, sum->task), task_waits_for(sum->task)) : sum->cause;
+            sum->task ? hash_string(program_key(sum->host, sum->task), task_waits_for(sum->task, false)) : sum->cause;
         HASH_FIND(hh, kinds, &key, sizeof(key), kind);
         if (kind) {
             sum_add(&kind->sum, sum);

@@ -8,7 +8,7 @@
 typedef struct Chart {
     const Report *report;
     usec_t start, end;
-    uint32_t causes; /* a bit for each that was drawn */
+    CauseSet causes; /* those that were drawn */
     bool has_gaps, has_incidents;
 } Chart;
 
@@ -49,7 +49,7 @@ static void draw_areas(Buffer *out, Chart *chart, const TimelineStep *const *col
             present = present || (*step && (*step)->by_cause[cause] > 0);
         if (!present)
             continue;
-        chart->causes |= UINT32_C(1) << cause;
+        chart->causes |= CAUSE_BIT(cause);
         buffer_printf(out, "<path class=\"%s\" d=\"M0 %d", cause_name(cause), HEIGHT);
         for (unsigned x = 0, before = 0; x < COLUMNS; x++) {
             unsigned tasks = height_up_to(columns[x], cause);
@@ -175,7 +175,7 @@ static void draw_axis(Buffer *out, const Chart *chart) {
 static void draw_legend(Buffer *out, const Chart *chart, size_t lanes_omitted) {
     buffer_puts(out, "<figcaption>");
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
-        if (chart->causes & UINT32_C(1) << cause)
+        if (cause_in(cause, chart->causes))
             html_cause(out, cause);
     if (chart->has_incidents)
         buffer_puts(out, "<span class=\"cause key-incident\">incident</span>");

@@ -4,8 +4,6 @@
 #include <ctype.h>
 #include <uthash.h>
 
-#include "diagnose/summary.h"
-
 #define MAX_PHRASE 1024
 #define PATH_ENDS " \t\n,;:()[]\"'" /* in free text */
 
@@ -357,8 +355,8 @@ static void redact_task(Redactor *redactor, Task *task) {
     apply(redactor, rewrite_name, &task->container);
     apply(redactor, rewrite_text, &task->comm);
     redact_cmdline(redactor, task);
-    FOREACH(reason, task->missing, FIELD_COUNT)
-        apply(redactor, rewrite_text, reason);
+    FOREACH(missing, task->missing, FIELD_COUNT)
+        apply(redactor, rewrite_text, (char **)&missing->reason);
 
     UserStack *stack = task->user_stack;
     if (!stack || !redactor->replacing || !first_turn(redactor, stack))

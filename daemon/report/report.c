@@ -139,7 +139,7 @@ static void begin_run(ReportScan *scan, const Record *record) {
             add_gap(scan, place->last_time, record->time, reason_between_runs(place, rebooted), false);
     } else if (place->after_damage && place->first_start && !place->digest) {
         add_gap(scan, place->first_start, record->time, "damaged records", false);
-    } else if (place->skipped_until && !place->digest && streq(record->text, "start")) {
+    } else if (place->skipped_until && !place->digest && record->reason == CHECKPOINT_START) {
         add_gap(scan, place->skipped_until, record->time, "the recorder was not running", false);
     }
 

@@ -97,7 +97,7 @@ void words_wait_sum(Buffer *cells, const Report *report, const WaitSum *sum) {
         text_escape(&cells[0], task->unit ? task->unit : "");
         words_call(&cells[1], task, false);
     }
-    buffer_printf(&cells[2], "%s (%s)", task ? task_waits_for(task) : cause_text(sum->cause)->waits_for,
+    buffer_printf(&cells[2], "%s (%s)", task ? task_waits_for(task, false) : cause_info(sum->cause)->waits_for,
                   cause_name(sum->cause));
 }
 

@@ -72,8 +72,8 @@ size_t task_size(const Task *task) {
                                  task->unit, task->container, task->syscall};
     FOREACH(text, texts, ELEMENTS(texts))
         size += text_size(*text);
-    FOREACH(reason, task->missing, FIELD_COUNT)
-        size += text_size(*reason);
+    FOREACH(missing, task->missing, FIELD_COUNT)
+        size += text_size(missing->reason);
     if (task->user_stack)
         size += task->user_stack->count * 384 / task->user_stack->refs;
     return size;
@@ -116,11 +116,11 @@ static void complete_task(Task *kept, const Task *news) {
     if (!news->state)
         return;
     for (Field field = 0; field < FIELD_COUNT; field++)
-        if (kept->missing[field] && !news->missing[field])
+        if (task_lacks(kept, field) && !task_lacks(news, field))
             task_copy_field(kept, news, field);
-        else if (kept->missing[field])
-            string_replace(&kept->missing[field], news->missing[field]);
-    if (news->blocked_by && (!kept->blocked_by || news->blocked_by_certainty > kept->blocked_by_certainty))
+        else if (task_lacks(kept, field))
+            task_set_missing(kept, field, news->missing[field]);
+    if (news->blocked_by.tid && (!kept->blocked_by.tid || news->blocked_by.certainty > kept->blocked_by.certainty))
         task_copy_field(kept, news, FIELD_BLOCKED_BY);
     /* One perf sample can land where the kernel cannot unwind. */
     if (kept->cause == CAUSE_KERNEL_SPIN && kept->kernel_stack && news->kernel_stack &&
@@ -273,7 +273,7 @@ static void put_away(ReportedIncidents *incidents, IncidentSlot *slot) {
     if (slot->reported.detail == DETAIL_FULL) {
         unsigned listed = 0;
         FOREACH(task, incident->tasks.items, incident->tasks.count)
-            listed += (*task)->since != 0;
+            listed += task_is_blocked(*task);
         incident->tasks_omitted = incident->peak_tasks - MIN(listed, incident->peak_tasks);
         task_groups_done(&slot->reported.chain);
         slot->reported.chain = groups_by_chain(&incident->tasks, incident->culprit);

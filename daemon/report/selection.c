@@ -41,7 +41,7 @@ static bool has_mount(const Selection *selection, const Resource *resource) {
 }
 
 static bool has_cause(const Selection *selection, Cause cause) {
-    return selection->causes == 0 || (selection->causes & UINT32_C(1) << cause);
+    return selection->causes == 0 || cause_in(cause, selection->causes);
 }
 
 bool selection_has_task(const Selection *selection, const Task *task) {

@@ -11,7 +11,7 @@ typedef struct Selection {
     size_t pid_count;
     Strings units; /* shell patterns; ".service" may be left out */
     Strings mounts;
-    uint32_t causes; /* a bit for each Cause */
+    CauseSet causes;
 } Selection;
 
 void selection_done(Selection *selection);

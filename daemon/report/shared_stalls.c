@@ -1,5 +1,5 @@
 /* Finds the hosts that stalled on the same server at the same time. */
-#include "diagnose/summary.h"
+
 #include "report/report.h"
 
 /* The clocks of hosts differ, and each notices a stall only when a task runs into it. */

@@ -36,10 +36,10 @@ static void coarsen(Timeline *timeline) {
     }
 }
 
-void timeline_add(Timeline *timeline, usec_t time, usec_t period_us, const SampleCounts *counts, uint32_t causes) {
+void timeline_add(Timeline *timeline, usec_t time, usec_t period_us, const SampleCounts *counts, CauseSet causes) {
     TimelineStep step = {.start = time, .end = time + period_us};
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
-        if (causes == 0 || (causes & UINT32_C(1) << cause))
+        if (causes == 0 || cause_in(cause, causes))
             step.total += step.by_cause[cause] = counts->by_cause[cause];
     if (step.total == 0)
         return;

@@ -16,6 +16,6 @@ typedef struct Timeline {
     usec_t resolution_us; /* steps that start within one such slot are merged */
 } Timeline;
 
-/* `causes` has a bit for each Cause to count, or is 0 for all. */
-void timeline_add(Timeline *timeline, usec_t time, usec_t period_us, const SampleCounts *counts, uint32_t causes);
+/* `causes` are those to count, or 0 for all. */
+void timeline_add(Timeline *timeline, usec_t time, usec_t period_us, const SampleCounts *counts, CauseSet causes);
 void timeline_done(Timeline *timeline);

@@ -16,7 +16,7 @@ typedef struct ScanRun {
 } ScanRun;
 
 struct Backend {
-    const char *name;
+    EngineKind kind;
     /* Never blocks. On success it fills the collector and calls run->finish() once, by the deadline. */
     int (*scan)(Backend *backend, ScanRun *run);
     void (*free)(Backend *backend);

@@ -8,6 +8,7 @@
 
 #include "host/bpf_load.h"
 #include "host/task_bits.h"
+#include "model/frame_pattern.h"
 #include "scan/task_record.h"
 
 #include "task_scan.skel.h"
@@ -64,15 +65,15 @@ static void read_stack(BpfEngine *engine, const struct task_record *record, Scan
 static void judge_sleep(BpfEngine *engine, const struct task_record *record, ScannedThread *scanned) {
     if (!state_is_sleep(scanned->state) || !scanned->stack || !(engine->run->hints.open || record->frozen))
         return;
-    scanned->sched.waiting = collector_is_stall(engine->run->collector, scanned->stack);
-    if (!scanned->sched.waiting && engine->run->options.sleep_is_stall)
+    scanned->blocked = collector_is_stall(engine->run->collector, scanned->stack);
+    if (!scanned->blocked && engine->run->options.sleep_is_stall)
         engine->skeleton->bss->ordinary_sleeps[record->slot] = record->sleep_stamp;
 }
 
 /* Whether the task sleeps in a way that hardly any does with a lock held. */
 static bool is_idle(const ScannedThread *scanned) {
-    bool in_page_fault = scanned->stack && startswith(scanned->stack->frames.items[0], "handle_userfault");
-    return state_is_sleep(scanned->state) && !scanned->sched.waiting && !in_page_fault;
+    bool in_page_fault = stack_starts_in(scanned->stack, "handle_userfault");
+    return state_is_sleep(scanned->state) && !scanned->blocked && !in_page_fault;
 }
 
 static IteratedTask *find_entry(const BpfEngine *engine, uint64_t address) {
@@ -95,11 +96,11 @@ static void take_record(BpfEngine *engine, const struct task_record *record, boo
     read_stack(engine, record, &scanned);
     AUTO(stack_unref) Stack *stack = scanned.stack;
     judge_sleep(engine, record, &scanned);
-    if (!is_lookup && scanned.sched.waiting && scanned.state != 'D')
+    if (!is_lookup && scanned.blocked && scanned.state != 'D')
         collector_sample(collector)->blocked++;
 
     Task *task = NULL;
-    if (!is_lookup && collector_wants(collector, scanned.state, scanned.sched.waiting))
+    if (!is_lookup && collector_wants(collector, scanned.state, scanned.blocked))
         task = collector_add(collector, &scanned);
     bool may_hold = engine->skeleton->bss->holders[record->slot / 8] >> record->slot % 8 & 1;
     if (!task && !is_lookup && (!may_hold || engine->spare_count >= MAX_SPARES))
@@ -159,26 +160,26 @@ static void learn_from_queue(BpfEngine *engine, IteratedTask *entry) {
     }
 }
 
-/* Returns NULL with the live holder, or else why there is none. */
-static const char *find_holder(BpfEngine *engine, const IteratedTask *waiter, IteratedTask **ret) {
-    static const char unnamed_readers[] = "the lock is held by readers, which the kernel does not name";
+/* Returns NOT_MISSING with the live holder, or else why there is none. */
+static Missing find_holder(BpfEngine *engine, const IteratedTask *waiter, IteratedTask **ret) {
+    const Missing unnamed_readers = MISSING(NOT_NAMED, "the lock is held by readers, which the kernel does not name");
     const struct hold *hold = &waiter->hold;
     bool reader = hold->kind == HOLD_READER || hold->kind == HOLD_LAST_READER;
     if (!hold->address)
-        return reader ? unnamed_readers : "the lock is changing hands";
+        return reader ? unnamed_readers : MISSING(MOVED_ON, "the lock is changing hands");
     if (!hold->tid)
-        return reader ? unnamed_readers : "the holder is outside this PID namespace, or gone";
+        return reader ? unnamed_readers : MISSING(GONE, "the holder is outside this PID namespace, or gone");
 
     IteratedTask *holder = find_entry(engine, hold->address);
     if (!holder) {
         if (engine->lookups_left == 0)
-            return "not tried: too many holders";
+            return MISSING(NOT_TRIED, "not tried: too many holders");
         engine->lookups_left--;
         if (look_up(engine, hold->tid) >= 0)
             holder = find_entry(engine, hold->address);
     }
     if (!holder || holder->tid != hold->tid)
-        return reader ? unnamed_readers : "the holder is gone, or is a task of kstacks";
+        return reader ? unnamed_readers : MISSING(GONE, "the holder is gone, or is a task of kstacks");
 
     /* The last reader has most likely left if it now sleeps like any idle task, or queues for the same lock. */
     if (hold->kind == HOLD_LAST_READER) {
@@ -187,7 +188,21 @@ static const char *find_holder(BpfEngine *engine, const IteratedTask *waiter, It
             return unnamed_readers;
     }
     *ret = holder;
-    return NULL;
+    return NOT_MISSING;
+}
+
+/* An rwsem remembers only its last reader, who need not be the one that holds the others up. */
+static TaskEdge edge_of(const struct hold *hold) {
+    switch (hold->kind) {
+    case HOLD_CHILD:
+        return (TaskEdge){hold->tid, EDGE_VFORK, CERTAINTY_MEASURED};
+    case HOLD_MUTEX_OWNER:
+        return (TaskEdge){hold->tid, EDGE_MUTEX, CERTAINTY_MEASURED};
+    case HOLD_WRITER:
+        return (TaskEdge){hold->tid, EDGE_RWSEM, CERTAINTY_MEASURED};
+    default:
+        return (TaskEdge){hold->tid, EDGE_RWSEM, CERTAINTY_LIKELY};
+    }
 }
 
 static void link_to_holder(BpfEngine *engine, IteratedTask *waiter) {
@@ -196,7 +211,7 @@ static void link_to_holder(BpfEngine *engine, IteratedTask *waiter) {
         return;
 
     IteratedTask *holder = NULL;
-    const char *why_not = NULL;
+    Missing why_not = NOT_MISSING;
     if (waiter->hold.kind != HOLD_CHILD) {
         why_not = find_holder(engine, waiter, &holder);
     } else if (engine->children_left > 0) {
@@ -204,13 +219,11 @@ static void link_to_holder(BpfEngine *engine, IteratedTask *waiter) {
         engine->children_left--;
         find_holder(engine, waiter, &holder);
     }
-    if (why_not) {
-        task_set_missing(waiter->task, FIELD_BLOCKED_BY, "%s", why_not);
+    if (is_missing(why_not)) {
+        task_set_missing(waiter->task, FIELD_BLOCKED_BY, why_not);
         return;
     }
-    bool proven = waiter->hold.kind == HOLD_OWNER || waiter->hold.kind == HOLD_CHILD;
-    waiter->task->blocked_by = waiter->hold.tid;
-    waiter->task->blocked_by_certainty = proven ? CERTAINTY_OWNER : CERTAINTY_LIKELY;
+    waiter->task->blocked_by = edge_of(&waiter->hold);
     if (!holder)
         return;
 
@@ -309,7 +322,7 @@ static int load(BpfEngine *engine, pid_t spawner) {
 
 int bpf_engine_new(Pool *probes, KernelSymbols *symbols, Backend **ret, char **ret_why) {
     BpfEngine *engine = NEW(BpfEngine);
-    *engine = (BpfEngine){.backend = {.name = "bpf", .scan = bpf_engine_scan, .free = bpf_engine_free},
+    *engine = (BpfEngine){.backend = {.kind = ENGINE_BPF, .scan = bpf_engine_scan, .free = bpf_engine_free},
                           .symbols = symbols,
                           .all_link = -1,
                           .process_link = -1};

@@ -67,14 +67,14 @@ bool collector_is_stall(Collector *collector, const Stack *stack) {
     return verdict->stall;
 }
 
-bool collector_wants(const Collector *collector, char state, bool waiting) {
+bool collector_wants(const Collector *collector, char state, bool blocked) {
     const ScanOptions *options = &collector->options;
-    return options->all_states || (waiting && options->states & STATE_D) || (state == 'R' && options->states & STATE_R);
+    return options->all_states || (blocked && options->states & STATE_D) || (state == 'R' && options->states & STATE_R);
 }
 
 static char *name_syscall(Collector *collector, const ScannedThread *scanned) {
     long number = scanned->sched.entry.number;
-    if (scanned->no_syscall || !scanned->sched.entry.known || number < 0)
+    if (is_missing(scanned->no_syscall) || !scanned->sched.entry.known || number < 0)
         return NULL;
     bool compat = stack_is_compat(scanned->stack);
     if (compat || number >= SYSCALLS)
@@ -97,17 +97,17 @@ static Task *append(Collector *collector, const ScannedThread *scanned) {
     task->kernel_stack = stack_ref(scanned->stack);
     task->killable = scanned->killable;
     task->blocked_by = scanned->blocked_by;
-    task->blocked_by_certainty = scanned->certainty;
+    task->stalled = scanned->blocked && scanned->state != 'D';
     task->sched = scanned->sched;
-    if (!scanned->no_times) {
+    if (!is_missing(scanned->no_times)) {
         task->tty = tty_name(scanned->tty);
         task->started = collector->boot_time + ticks_to_usec(scanned->start_ticks);
         task->cpu_us = scanned->cpu_us;
     }
-    task->missing[FIELD_TIMES] = xstrdup(scanned->no_times);
-    task->missing[FIELD_SYSCALL] = scanned->kernel_thread ? NULL : xstrdup(scanned->no_syscall);
-    task->missing[FIELD_KERNEL_STACK] = xstrdup(scanned->no_stack);
-    task->missing[FIELD_BLOCKED_BY] = xstrdup(scanned->no_holder);
+    task_set_missing(task, FIELD_TIMES, scanned->no_times);
+    task_set_missing(task, FIELD_SYSCALL, scanned->kernel_thread ? NOT_MISSING : scanned->no_syscall);
+    task_set_missing(task, FIELD_KERNEL_STACK, scanned->no_stack);
+    task_set_missing(task, FIELD_BLOCKED_BY, scanned->no_holder);
     task_list_add(&collector->sample.tasks, task);
     return task;
 }
@@ -129,7 +129,7 @@ static bool note_stack(Collector *collector, const Stack *stack) {
 }
 
 Task *collector_add(Collector *collector, const ScannedThread *scanned) {
-    if (!scanned->sched.waiting)
+    if (!scanned->blocked)
         return append_within(collector, scanned, &collector->running, MAX_RUNNING_TASKS);
     unsigned bound = MAX_WAITING_TASKS + (note_stack(collector, scanned->stack) ? MAX_ODD_TASKS : 0);
     return append_within(collector, scanned, &collector->waiting, bound);
@@ -139,6 +139,7 @@ Task *collector_add_holder(Collector *collector, const ScannedThread *scanned) {
     return collector->holders++ < MAX_HOLDER_TASKS ? append(collector, scanned) : NULL;
 }
 
-const char *why_no_stack(char state) {
-    return state == 'Z' || state == 'X' ? "the task has exited" : "the task is on a CPU";
+Missing why_no_stack(char state) {
+    return state == 'Z' || state == 'X' ? MISSING(GONE, "the task has exited")
+                                        : MISSING(RUNNING, "the task is on a CPU");
 }

@@ -11,23 +11,24 @@
 #define MAX_HOLDER_TASKS 1024
 #define MAX_CHILD_TASKS 768 /* of those holders, the children of vfork: the rest is for the owners of locks */
 
-#define NO_SYSCALL_RUNNING "the task is running"
+#define NO_SYSCALL_RUNNING MISSING(RUNNING, "the task is running")
 
 /* One thread. It owns nothing but a reference to its stack. */
 typedef struct ScannedThread {
-    pid_t pid, tid, ppid, blocked_by;
+    pid_t pid, tid, ppid;
     uid_t uid;
-    Certainty certainty;
+    TaskEdge blocked_by;
     Killable killable;
     char state;
     bool kernel_thread;
+    bool blocked; /* in D, or in a sleep that is a stall */
     char comm[COMM_SIZE];
     dev_t tty;
     uint64_t start_ticks; /* since the boot */
     usec_t cpu_us;
     SchedState sched;
     Stack *stack;
-    const char *no_times, *no_syscall, *no_stack, *no_holder; /* why the field is missing, or NULL */
+    Missing no_times, no_syscall, no_stack, no_holder;
 } ScannedThread;
 
 typedef struct Collector Collector;
@@ -43,7 +44,7 @@ void collector_end(Collector *collector);
 /* Asks the scan's sleep_is_stall(), once for each distinct stack. */
 bool collector_is_stall(Collector *collector, const Stack *stack);
 /* Whether the scan's options ask for a task in this state. */
-bool collector_wants(const Collector *collector, char state, bool waiting);
+bool collector_wants(const Collector *collector, char state, bool blocked);
 /* Adds a task that the options ask for, or counts it as omitted and returns NULL. The sample owns the task. */
 Task *collector_add(Collector *collector, const ScannedThread *scanned);
 /* The same for a task that is wanted only because another waits for it. One that does not fit is not counted: its
@@ -55,5 +56,5 @@ static inline bool state_is_sleep(char state) {
 }
 
 /* Why the kernel gave an empty stack for a task in this state. */
-const char *why_no_stack(char state);
+Missing why_no_stack(char state);
 usec_t ticks_to_usec(uint64_t ticks);

@@ -97,8 +97,12 @@ void engine_free(Engine *engine) {
     free(engine);
 }
 
+EngineKind engine_kind(const Engine *engine) {
+    return engine->backend->kind;
+}
+
 const char *engine_name(const Engine *engine) {
-    return engine->backend->name;
+    return engine_kind_name(engine_kind(engine));
 }
 
 unsigned engine_unexamined(const Engine *engine) {

@@ -31,6 +31,8 @@ int engine_new(EngineKind kind, Pool *probes, KernelSymbols *symbols, Engine **r
 void engine_free(Engine *engine);
 DEFINE_CLEANUP(Engine *, engine_free)
 
+/* ENGINE_BPF or ENGINE_PROC. */
+EngineKind engine_kind(const Engine *engine);
 /* "bpf" or "proc" */
 const char *engine_name(const Engine *engine);
 

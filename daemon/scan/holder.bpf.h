@@ -51,10 +51,10 @@ static __always_inline void set_found(__u64 lock, __u64 owner, enum hold_kind ki
 static __always_inline void find_by_blocker(__u64 blocker) {
     __u64 lock = blocker & ~BLOCKER_TYPE, type = blocker & BLOCKER_TYPE;
     if (type == BLOCKER_MUTEX && bpf_core_field_exists(struct mutex, owner)) {
-        set_found(lock, BPF_CORE_READ((struct mutex *)lock, owner.counter), HOLD_OWNER);
+        set_found(lock, BPF_CORE_READ((struct mutex *)lock, owner.counter), HOLD_MUTEX_OWNER);
     } else if (type > BLOCKER_SEMAPHORE && bpf_core_field_exists(struct rw_semaphore, owner)) {
         __u64 owner = BPF_CORE_READ((struct rw_semaphore *)lock, owner.counter);
-        set_found(lock, owner, owner & RWSEM_OWNED_BY_READER ? HOLD_READER : HOLD_OWNER);
+        set_found(lock, owner, owner & RWSEM_OWNED_BY_READER ? HOLD_READER : HOLD_WRITER);
     }
 }
 
@@ -106,9 +106,9 @@ __noinline int find_by_wait_list(__u64 list) {
     bool written = count & RWSEM_WRITE_LOCKED, read = owner & RWSEM_OWNED_BY_READER;
 
     if (fits_rwsem && written != read)
-        set_found(list, owner, read ? HOLD_LAST_READER : HOLD_OWNER);
+        set_found(list, owner, read ? HOLD_LAST_READER : HOLD_WRITER);
     else if (mutex_owner & MUTEX_HAS_WAITERS && (__s64)mutex_owner < 0)
-        set_found(list, mutex_owner, HOLD_OWNER);
+        set_found(list, mutex_owner, HOLD_MUTEX_OWNER);
     else
         set_found(0, 0, HOLD_NONE);
     return 0;

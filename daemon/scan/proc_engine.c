@@ -46,14 +46,14 @@ static bool may_be_stalled(const ProcEngine *engine, const ProcThread *thread) {
     return engine->run->hints.open && state_is_sleep(thread->state) && !thread->ordinary;
 }
 
-static bool is_waiting(const ProcEngine *engine, const ProcThread *thread) {
+static bool is_blocked(const ProcEngine *engine, const ProcThread *thread) {
     return thread->state == 'D' || (may_be_stalled(engine, thread) && thread->tracked &&
                                     collector_is_stall(engine->run->collector, thread->tracked->scanned.stack));
 }
 
 static bool is_wanted(const ProcEngine *engine, const ProcProcess *process, const ProcThread *thread) {
     return thread->state && in_scope(engine, process) &&
-           collector_wants(engine->run->collector, thread->state, is_waiting(engine, thread));
+           collector_wants(engine->run->collector, thread->state, is_blocked(engine, thread));
 }
 
 /* The sample */
@@ -68,7 +68,7 @@ static const ScannedThread *finish_thread(ProcEngine *engine, const ProcThread *
     scanned->state = thread->state;
     scanned->sched.birth = thread->birth;
     scanned->sched.switches = thread->switches;
-    scanned->sched.waiting = is_waiting(engine, thread);
+    scanned->blocked = is_blocked(engine, thread);
     scanned->sched.asleep_us = tracked->slept_mono ? usec_between(tracked->slept_mono, now) : 0;
     return scanned;
 }
@@ -79,7 +79,7 @@ static void collect_thread(ProcEngine *engine, const ProcProcess *process, ProcT
     if (thread->state && in_scope(engine, process)) {
         sample->threads++;
         sample->running += thread->state == 'R';
-        sample->blocked += is_waiting(engine, thread);
+        sample->blocked += is_blocked(engine, thread);
     }
     if (in_scope(engine, process))
         engine->run->unexamined += thread->state ? may_be_stalled(engine, thread) && !thread->probed : process->asking;
@@ -136,8 +136,8 @@ static void include_holder(ProcEngine *engine, pid_t pid) {
 static void take_times(ProcEngine *engine, ProcThread *thread, const ProbePart *part) {
     TrackedThread *tracked = thread->tracked;
     ScannedThread *scanned = &tracked->scanned;
-    scanned->no_times = part->stat_error < 0 ? pool_strerror(part->stat_error) : NULL;
-    if (scanned->no_times)
+    scanned->no_times = part->stat_error < 0 ? missing_from_error(part->stat_error) : NOT_MISSING;
+    if (is_missing(scanned->no_times))
         return;
     const ProcStat *stat = &part->stat;
     if (tracked->start_known && scanned->start_ticks != stat->start_ticks)
@@ -153,10 +153,10 @@ static void take_times(ProcEngine *engine, ProcThread *thread, const ProbePart *
 }
 
 /* The task was still there afterwards, so a file that is not is one that this kernel lacks. */
-static const char *why_unreadable(int error) {
+static Missing why_unreadable(int error) {
     if (error == -ENOENT)
-        return "this kernel does not give it in /proc";
-    return pool_strerror(error);
+        return MISSING(UNSUPPORTED, "this kernel does not give it in /proc");
+    return missing_from_error(error);
 }
 
 static Stack *shared_stack(ProcEngine *engine, const char *text) {
@@ -185,19 +185,19 @@ static void take_wait(ProcEngine *engine, ProcThread *thread, const ProbePart *p
     stack_unref(scanned->stack);
     scanned->stack = part->stack_error < 0 ? NULL : shared_stack(engine, stack);
     scanned->no_stack = part->stack_error < 0 ? why_unreadable(part->stack_error)
-                        : scanned->stack      ? NULL
+                        : scanned->stack      ? NOT_MISSING
                                               : why_no_stack(thread->state);
     scanned->sched.stack_unread = false;
     scanned->sched.entry = part->entry;
     scanned->no_syscall = thread->state == 'R'      ? NO_SYSCALL_RUNNING
                           : part->syscall_error < 0 ? why_unreadable(part->syscall_error)
-                                                    : NULL;
-    scanned->certainty = CERTAINTY_LIKELY;
-    scanned->blocked_by = part->child_error < 0 ? only_child(&engine->table, scanned->pid) : part->child;
-    scanned->no_holder = part->child_error < 0 && !scanned->blocked_by ? why_unreadable(part->child_error) : NULL;
+                                                    : NOT_MISSING;
+    pid_t child = part->child_error < 0 ? only_child(&engine->table, scanned->pid) : part->child;
+    scanned->blocked_by = (TaskEdge){child, EDGE_VFORK, CERTAINTY_LIKELY};
+    scanned->no_holder = part->child_error < 0 && !child ? why_unreadable(part->child_error) : NOT_MISSING;
 
-    thread->tracked->last_ran_us = scanned->no_times ? 0 : part->last_ran_us;
-    if (thread->tracked->last_ran_us && (!engine->run || is_waiting(engine, thread)))
+    thread->tracked->last_ran_us = is_missing(scanned->no_times) ? 0 : part->last_ran_us;
+    if (thread->tracked->last_ran_us && (!engine->run || is_blocked(engine, thread)))
         task_clocks_prepare(engine->clocks, thread->tracked->cpu);
 }
 
@@ -220,7 +220,7 @@ static void take_whole(ProcEngine *engine, ProcProcess *process, ProcThread *thr
         return;
     }
     ScannedThread *scanned = &thread->tracked->scanned;
-    scanned->no_stack = scanned->no_syscall = "the task moved on before it could be read";
+    scanned->no_stack = scanned->no_syscall = MISSING(MOVED_ON, "the task moved on before it could be read");
     scanned->sched.stack_unread = false;
     thread->hot = true;
 }
@@ -252,10 +252,10 @@ static void on_thread_part(Cursor *cursor, int *fds, size_t fd_count, void *user
     target->birth = thread->birth;
 
     ScannedThread *scanned = thread->tracked ? &thread->tracked->scanned : NULL;
-    if (scanned && part.stage == PROBE_CHILD && scanned->blocked_by == part.child)
-        scanned->certainty = CERTAINTY_OWNER;
-    if (scanned && part.stage == PROBE_WHOLE && scanned->blocked_by)
-        include_holder(job->engine, scanned->blocked_by);
+    if (scanned && part.stage == PROBE_CHILD && scanned->blocked_by.tid == part.child)
+        scanned->blocked_by.certainty = CERTAINTY_MEASURED;
+    if (scanned && part.stage == PROBE_WHOLE && scanned->blocked_by.tid)
+        include_holder(job->engine, scanned->blocked_by.tid);
 }
 
 static void end_job(ProcJob *job, int result) {
@@ -267,10 +267,10 @@ static void end_job(ProcJob *job, int result) {
 }
 
 static void mark_unread(ScannedThread *scanned, int error) {
-    scanned->no_stack = scanned->no_syscall = pool_strerror(error);
+    scanned->no_stack = scanned->no_syscall = missing_from_error(error);
     scanned->sched.stack_unread = error == -ECANCELED;
-    if (scanned->no_times)
-        scanned->no_times = pool_strerror(error);
+    if (is_missing(scanned->no_times))
+        scanned->no_times = missing_from_error(error);
 }
 
 static void on_threads_done(int result, void *userdata) {
@@ -370,9 +370,9 @@ static void plan_process(ProcEngine *engine, ProcProcess *process, bool last) {
         if (needs_probe(engine, process, thread, &if_stalled)) {
             thread->probing = true;
             targets[count++] = (ProbeTarget){thread->tid, thread->state, if_stalled, thread->birth, thread->switches};
-        } else if (thread->tracked && thread->tracked->scanned.blocked_by &&
+        } else if (thread->tracked && thread->tracked->scanned.blocked_by.tid &&
                    (thread->is_holder || is_wanted(engine, process, thread))) {
-            include_holder(engine, thread->tracked->scanned.blocked_by);
+            include_holder(engine, thread->tracked->scanned.blocked_by.tid);
         }
         if (count == JOB_TARGETS)
             probe_threads(engine, process, targets, TAKE_VALUE(count, 0), last);
@@ -482,7 +482,7 @@ int proc_engine_new(Pool *probes, Backend **ret) {
     if (r < 0)
         return r;
     ProcEngine *engine = NEW(ProcEngine);
-    *engine = (ProcEngine){.backend = {.name = "proc", .scan = proc_engine_scan, .free = proc_engine_free},
+    *engine = (ProcEngine){.backend = {.kind = ENGINE_PROC, .scan = proc_engine_scan, .free = proc_engine_free},
                            .probes = probes,
                            .table = table,
                            .clocks = task_clocks_new(probes, finish_if_answered, engine),

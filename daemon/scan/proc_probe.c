@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "host/task_names.h"
+#include "model/frame_pattern.h"
 #include "scan/proc_table.h"
 
 #define STEADY_TRIES 3
@@ -68,7 +69,6 @@ static void read_steadily(ThreadProbe *probe, const ProbeTarget *target) {
 
 /* The one sleep in these functions themselves is the wait for a vfork child. Without a stack, the call has to tell. */
 static bool waits_for_child(const ThreadProbe *probe) {
-    static const char *const frames[] = {"kernel_clone", "_do_fork", "do_fork", "wait_for_vfork_done"};
     const ProbePart *part = &probe->part;
     if (!part->steady || part->status.state != 'D')
         return false;
@@ -77,10 +77,7 @@ static bool waits_for_child(const ThreadProbe *probe) {
         return streq(call, "vfork");
     }
     AUTO(stack_unref) Stack *stack = proc_parse_stack(buffer_string(&probe->stack));
-    FOREACH(frame, frames, ELEMENTS(frames))
-        if (stack->frames.count > 0 && startswith(stack->frames.items[0], *frame))
-            return true;
-    return false;
+    return stack_starts_in(stack, "kernel_clone do_fork wait_for_vfork_done");
 }
 
 /* A thread that waits in vfork has made no child since. */

@@ -73,10 +73,10 @@ static void thread_outdate(ProcProcess *process, ProcThread *thread) {
         return;
     ScannedThread *scanned = &tracked->scanned;
     stack_unref(TAKE_PTR(scanned->stack));
-    scanned->no_times = scanned->no_syscall = scanned->no_stack = pool_strerror(-ECANCELED);
+    scanned->no_times = scanned->no_syscall = scanned->no_stack = missing_from_error(-ECANCELED);
     scanned->sched.stack_unread = true;
-    scanned->no_holder = NULL;
-    scanned->blocked_by = 0;
+    scanned->no_holder = NOT_MISSING;
+    scanned->blocked_by = (TaskEdge){0};
     scanned->sched.entry = (SyscallRegisters){.number = -1};
     tracked->last_ran_us = tracked->slept_mono = 0;
 }

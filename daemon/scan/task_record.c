@@ -51,6 +51,7 @@ ScannedThread task_record_convert(const struct task_record *record) {
         .ppid = record->ppid,
         .uid = record->uid,
         .state = state,
+        .blocked = state == 'D',
         .kernel_thread = record->flags & PF_KTHREAD,
         .killable = record->flags & PF_KTHREAD ? KILLABLE_NO : killable(record->state),
         .tty = makedev(record->tty_major, record->tty_minor),
@@ -62,9 +63,9 @@ ScannedThread task_record_convert(const struct task_record *record) {
                   .asleep_us = sleep_clocks_asleep_us(&record->clocks),
                   .user_us = record->user_ns / 1000,
                   .entry = user_entry(&record->registers),
-                  .waiting = state == 'D',
+
                   .memory_locked_up = record->memory_locked_up},
-        .no_syscall = state == 'R' || record->on_cpu ? NO_SYSCALL_RUNNING : NULL,
+        .no_syscall = state == 'R' || record->on_cpu ? NO_SYSCALL_RUNNING : NOT_MISSING,
     };
     string_copy(scanned.comm, sizeof(scanned.comm), record->comm);
     size_t length = strlen(scanned.comm);

@@ -24,8 +24,9 @@ struct scan_counts {
 
 enum hold_kind {
     HOLD_NONE,
-    HOLD_QUEUED,      /* the lock is out of reach; `address` is a task further ahead in its queue */
-    HOLD_OWNER,       /* of a mutex, or the writer of an rwsem */
+    HOLD_QUEUED, /* the lock is out of reach; `address` is a task further ahead in its queue */
+    HOLD_MUTEX_OWNER,
+    HOLD_WRITER,      /* of an rwsem */
     HOLD_READER,      /* one of an rwsem's present readers */
     HOLD_LAST_READER, /* which may have left since */
     HOLD_CHILD,       /* of vfork */

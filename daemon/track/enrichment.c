@@ -52,13 +52,13 @@ static unsigned wanted_fields(const Wait *wait) {
     unsigned fields = 0;
     if (again && !task->user)
         fields |= 1U << FIELD_USER;
-    if (again && (first || wait->role == ROLE_RUNNING || (task->cmdline.count == 0 && task->missing[FIELD_CMDLINE])))
+    if (again && (first || wait->role == ROLE_RUNNING || (task->cmdline.count == 0 && task_lacks(task, FIELD_CMDLINE))))
         fields |= 1U << FIELD_CMDLINE;
     if (again && !task->cgroup)
         fields |= 1U << FIELD_CGROUP;
     if (wait->role == ROLE_BLOCKED && wait->present && task->cause != CAUSE_KERNEL_SPIN &&
         (first || wait->moved || task->cause != wait->log.probed_cause ||
-         (again && !wait->slow && task->missing[FIELD_RESOURCE])))
+         (again && !wait->slow && task_lacks(task, FIELD_RESOURCE))))
         fields |= 1U << FIELD_RESOURCE;
     return fields;
 }
@@ -107,7 +107,7 @@ static void drop_cmdline(Task *task) {
     if (task->cmdline.count == 0)
         return;
     strings_done(&task->cmdline);
-    task_set_missing(task, FIELD_CMDLINE, "read before the masking rules changed");
+    task_set_missing(task, FIELD_CMDLINE, MISSING(NOT_READ, "read before the masking rules changed"));
 }
 
 void followup_mask_again(Followup *followup, const Cases *cases) {

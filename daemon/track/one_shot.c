@@ -26,7 +26,7 @@ static void fetch_details(Session *session, Details *details, const TaskList *ta
         Task *task = *item;
         unsigned fields = 1U << FIELD_USER | 1U << FIELD_CMDLINE | 1U << FIELD_CGROUP;
         (*pending)++;
-        details_fetch(details, task, fields | (task->sched.waiting ? 1U << FIELD_RESOURCE : 0),
+        details_fetch(details, task, fields | (task_is_blocked(task) ? 1U << FIELD_RESOURCE : 0),
                       stuck_locks_has(wedged, task->pid), on_probed, pending);
         if (task->state == 'R' && !task->kernel_stack && on_cpu++ < MAX_ON_CPU) {
             (*pending)++;

@@ -283,21 +283,21 @@ void stack_copy_submit(Pool *probes, const StackCopyOrder *order, JobOrder job) 
     pool_submit(probes, &job);
 }
 
-const char *stack_copy_strerror(int error) {
+Missing stack_copy_failure(int error) {
     switch (error) {
     case MOVED_ON:
-        return "the task moved on before its stack was copied";
+        return MISSING(MOVED_ON, "the task moved on before its stack was copied");
     case NOT_SAMPLED:
-        return "the task is runnable, but gave no perf sample";
+        return MISSING(RUNNING, "the task is runnable, but gave no perf sample");
     case NO_PERF:
-        return "the task is running, and perf events are not allowed or not built in";
+        return MISSING(UNSUPPORTED, "the task is running, and perf events are not allowed or not built in");
     case REPLACED:
-        return "the process ended, or ran another program, meanwhile";
+        return MISSING(GONE, "the process ended, or ran another program, meanwhile");
     case FOREIGN:
-        return "not a 64-bit program";
+        return MISSING(UNSUPPORTED, "not a 64-bit program");
     case -ENODATA:
-        return "it is a kernel thread, or has exited";
+        return MISSING(GONE, "it is a kernel thread, or has exited");
     default:
-        return pool_strerror(error);
+        return missing_from_error(error);
     }
 }

@@ -5,6 +5,7 @@
 
 #include "helper/pool.h"
 #include "host/perf_event.h"
+#include "model/missing.h"
 #include "model/task.h"
 #include "unwind/oracle_db.h"
 
@@ -42,4 +43,4 @@ void stack_copy_submit(Pool *probes, const StackCopyOrder *order, JobOrder job);
 /* Returns false at the end of the part, for whose life the outcome lasts. */
 bool stack_copy_next_outcome(Cursor *part, ThreadOutcome *ret);
 /* The error of a thread or of the job, in words. */
-const char *stack_copy_strerror(int error);
+Missing stack_copy_failure(int error);

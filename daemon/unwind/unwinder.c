@@ -61,7 +61,7 @@ struct Unwinder {
     bool closing;
 };
 
-static void request_finish(Batch *batch, size_t number, UserStack *stack, const char *reason) {
+static void request_finish(Batch *batch, size_t number, UserStack *stack, Missing missing) {
     StackRequest *request = &batch->requests[number];
     AUTO(task_unref) Task *task = TAKE_PTR(request->task);
     if (!task)
@@ -69,7 +69,7 @@ static void request_finish(Batch *batch, size_t number, UserStack *stack, const 
     batch->threads &= ~(UINT64_C(1) << number);
     user_stack_unref(task->user_stack);
     task->user_stack = user_stack_ref(stack);
-    string_replace(&task->missing[FIELD_USER_STACK], reason);
+    task_set_missing(task, FIELD_USER_STACK, missing);
     request->done(task, request->userdata);
 }
 
@@ -80,11 +80,11 @@ static UserStack *bare_addresses(const Buffer *addresses) {
     return stack;
 }
 
-/* `reason` is for the requests that are not done. */
-static void batch_finish(Batch *batch, const char *reason) {
+/* `missing` is for the requests that are not done. */
+static void batch_finish(Batch *batch, Missing missing) {
     Unwinder *unwinder = batch->unwinder;
     for (size_t i = 0; i < batch->count; i++)
-        request_finish(batch, i, NULL, reason);
+        request_finish(batch, i, NULL, missing);
     if (batch->work == WORK_NAME && !batch->named)
         batch->named = bare_addresses(&batch->addresses);
     if (batch->done)
@@ -121,7 +121,7 @@ static void on_results(Cursor *part, int *fds, size_t fd_count, void *userdata) 
         if (!result.stack && batch->want_count < MAX_WANTS)
             *ARRAY_PUSH(batch->wants, batch->want_count) = result.want;
         else if (result.stack && result.thread < batch->count)
-            request_finish(batch, result.thread, result.stack, NULL);
+            request_finish(batch, result.thread, result.stack, NOT_MISSING);
         else if (batch->work == WORK_NAME && !batch->named)
             batch->named = user_stack_ref(result.stack);
 }
@@ -142,7 +142,8 @@ static void on_round_done(int result, void *userdata) {
     bool again = lost ? ban_culprit(unwinder, result == -ECHILD) || (result == -ECHILD && batch->rounds == 1)
                       : result >= 0 && batch->want_count > 0;
     if (!again || batch->rounds >= MAX_ROUNDS) {
-        batch_finish(batch, result == -ECHILD ? "the unwinder died" : pool_strerror(result < 0 ? result : -EBADMSG));
+        batch_finish(batch, result == -ECHILD ? MISSING(FAILED, "the unwinder died")
+                                              : missing_from_error(result < 0 ? result : -EBADMSG));
         return;
     }
     batch->fetching = batch->want_count + 1;
@@ -173,7 +174,7 @@ static void start_round(Batch *batch) {
     int r = unwinder->closing ? -ECANCELED : start_helpers(unwinder);
     int mailbox_fd = r < 0 ? r : file_fetcher_mailbox(unwinder->fetcher);
     if (mailbox_fd < 0) {
-        batch_finish(batch, pool_strerror(mailbox_fd));
+        batch_finish(batch, missing_from_error(mailbox_fd));
         return;
     }
 
@@ -213,7 +214,7 @@ static void follow_task(Task *task, const ThreadOutcome *outcome, const UnwindOp
                              ? kernel_symbols_resolve(symbols, outcome->chain.addresses, outcome->chain.count, true)
                          : outcome->kernel_text ? proc_parse_stack(outcome->kernel_text)
                                                 : NULL;
-    string_replace(&task->missing[FIELD_KERNEL_STACK], task->kernel_stack ? NULL : pool_strerror(-EACCES));
+    task_set_missing(task, FIELD_KERNEL_STACK, task->kernel_stack ? NOT_MISSING : missing_from_error(-EACCES));
 }
 
 static void on_copy_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
@@ -224,7 +225,7 @@ static void on_copy_part(Cursor *part, int *fds, size_t fd_count, void *userdata
     for (ThreadOutcome outcome; batch->outcomes < batch->count && stack_copy_next_outcome(part, &outcome);) {
         size_t number = batch->outcomes++;
         if (outcome.error < 0) {
-            request_finish(batch, number, NULL, stack_copy_strerror(outcome.error));
+            request_finish(batch, number, NULL, stack_copy_failure(outcome.error));
             continue;
         }
         Sampling *sampling = batch->requests[number].sampling;
@@ -241,7 +242,7 @@ static void on_copy_part(Cursor *part, int *fds, size_t fd_count, void *userdata
 static void on_copy_done(int result, void *userdata) {
     Batch *batch = userdata;
     if (result < 0 || (batch->work == WORK_UNWIND && batch->threads == 0)) {
-        batch_finish(batch, stack_copy_strerror(result));
+        batch_finish(batch, stack_copy_failure(result));
         return;
     }
     if (batch->work == WORK_GATHER)
@@ -308,9 +309,10 @@ static void request_stack(Unwinder *unwinder, Task *task, bool lock_stuck, Sampl
     user_stack_unref(task->user_stack);
     task->user_stack = task->kernel_thread ? user_stack_new() : NULL;
     bool exited = task->state == 'Z' || task->state == 'X', running = task->state == 'R';
-    string_replace(&task->missing[FIELD_USER_STACK], task->kernel_thread ? NULL
-                                                     : exited            ? "the task has exited"
-                                                                         : pool_strerror(-ECANCELED));
+    task_set_missing(task, FIELD_USER_STACK,
+                     task->kernel_thread ? NOT_MISSING
+                     : exited            ? MISSING(GONE, "the task has exited")
+                                         : missing_from_error(-ECANCELED));
     if (task->kernel_thread || exited || unwinder->closing) {
         done(task, userdata);
         return;
@@ -364,7 +366,7 @@ void unwinder_free(Unwinder *unwinder) {
     for (int lock_stuck = true; lock_stuck >= false; lock_stuck--)
         for (Batch *batch; (batch = unwinder->waiting[lock_stuck]);) {
             DL_DELETE(unwinder->waiting[lock_stuck], batch);
-            batch_finish(batch, pool_strerror(-ECANCELED));
+            batch_finish(batch, missing_from_error(-ECANCELED));
         }
     sd_event_source_disable_unref(unwinder->kick);
     file_fetcher_free(unwinder->fetcher);

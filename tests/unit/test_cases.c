@@ -129,8 +129,8 @@ static void a_holder_is_inferred_and_marked_likely(void **state) {
     on_mount(add_task(*state, 3, 'D', DIRECTORY_LOCK_STACK), "nas1:/export", "/mnt/dir/b");
     sample(*state, UNTIL_STUCK);
     const Task *waiter = task_list_find(&the_incident(*state)->tasks, 3);
-    assert_int_equal(waiter->blocked_by, 2);
-    assert_int_equal(waiter->blocked_by_certainty, CERTAINTY_LIKELY);
+    assert_int_equal(waiter->blocked_by.tid, 2);
+    assert_int_equal(waiter->blocked_by.certainty, CERTAINTY_LIKELY);
 }
 
 static void thousands_are_one_and_the_odd_one_stays(void **state) {
@@ -167,7 +167,7 @@ static void a_stack_that_is_still_to_be_read_holds_the_incident_back(void **stat
 
 static void ignore_rules_raise_nothing(void **state) {
     World *world = *state;
-    world->settings.ignore = (IgnoreSettings){{1, {"task1*"}}, {1, {"backup.*"}}, 1U << CAUSE_NFS};
+    world->settings.ignore = (IgnoreSettings){{1, {"task1*"}}, {1, {"backup.*"}}, CAUSE_BIT(CAUSE_NFS)};
     add_task(world, 10, 'D', VFORK_STACK);
     add_task(world, 2, 'D', DISK_STACK)->unit = xstrdup("backup.service");
     add_task(world, 3, 'D', NFS_STACK);
@@ -222,7 +222,7 @@ static void random_chains_lose_no_task(void **state) {
     for (int round = 0; round < 3000; round++) {
         Task *task = world->tasks.items[random_below(&seed, 30)];
         task->state = "DDDDRS"[random_below(&seed, 7)];
-        task->sched.waiting = task->state == 'D';
+
         task->sched.switches += random_below(&seed, 2);
         task->sched.birth += random_below(&seed, 10) == 0;
         set_stack(behind(task, (pid_t)random_below(&seed, 60)), stacks[random_below(&seed, ELEMENTS(stacks))]);

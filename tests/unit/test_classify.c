@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "diagnose/classify.h"
-#include "diagnose/frame_pattern.h"
 #include "diagnose/rules.h"
+#include "model/frame_pattern.h"
 
 /* Frames are set apart by "<". /proc leaves out those before the "|". */
 static const struct {
@@ -164,8 +164,8 @@ static void a_known_owner_proves_a_lock(void **state) {
     (void)state;
     AUTO(task_unref) Task *task = classified("nbd_ioctl<blkdev_ioctl", 'D');
     assert_int_equal(task->cause, CAUSE_BLOCK_IO);
-    task->blocked_by = 7;
-    task->blocked_by_certainty = CERTAINTY_OWNER;
+    task->blocked_by.tid = 7;
+    task->blocked_by.certainty = CERTAINTY_MEASURED;
     classify_task(task);
     assert_int_equal(task->cause, CAUSE_KERNEL_LOCK);
     assert_string_equal(task->deciding_frames->frames.items[0], "nbd_ioctl+0x1c/0x90");
@@ -178,14 +178,14 @@ static void evidence_and_words(void **state) {
     assert_int_equal(task->deciding_frames->frames.count, 2);
     assert_string_equal(task->deciding_frames->frames.items[0], "rpc_wait_bit_killable+0x1c/0x90");
     assert_string_equal(task->deciding_frames->frames.items[1], "nfs3_proc_mkdir+0x1c/0x90");
-    assert_string_equal(task_waits_for(task), "an RPC reply");
+    assert_string_equal(task_waits_for(task, false), "an RPC reply");
     stack_unref(TAKE_PTR(task->kernel_stack));
-    assert_string_equal(task_waits_for(task), "an RPC reply");
+    assert_string_equal(task_waits_for(task, false), "an RPC reply");
     stack_unref(TAKE_PTR(task->deciding_frames));
-    assert_string_equal(task_waits_for(task), "the NFS server");
+    assert_string_equal(task_waits_for(task, false), "the NFS server");
 
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
-        assert_true(*cause_text(cause)->sentence && *cause_text(cause)->waits_for && *cause_text(cause)->next);
+        assert_true(*cause_info(cause)->headline && *cause_info(cause)->waits_for && *cause_info(cause)->next);
 }
 
 static void killable_only_where_known(void **state) {
@@ -266,8 +266,8 @@ static void every_pattern_can_match(void **state) {
             check_patterns(rule->frames);
             check_patterns(rule->under);
         }
-    FOREACH(holders, LOCK_HOLDERS, CAUSE_COUNT)
-        check_patterns(*holders);
+    for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
+        check_patterns(cause_info(cause)->held_under);
     check_patterns(ORDINARY_SLEEPS);
     check_patterns(IDLE_SITES);
 }

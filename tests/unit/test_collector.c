@@ -13,7 +13,7 @@ static void a_full_sample_keeps_tasks_in_d_and_the_odd_stack(void **state) {
 
     for (int i = 0; i < MAX_RUNNING_TASKS + 5; i++)
         collector_add(collector, &(ScannedThread){.state = 'R'});
-    ScannedThread waiting = {.state = 'D', .sched.waiting = true, .stack = common};
+    ScannedThread waiting = {.state = 'D', .blocked = true, .stack = common};
     for (int i = 0; i < MAX_WAITING_TASKS; i++)
         assert_non_null(collector_add(collector, &waiting));
     assert_null(collector_add(collector, &waiting));

@@ -217,9 +217,10 @@ static void what_misses_the_deadline_comes_later(void **state) {
     block(scene, 1);
     Task *task = sampled(scan_within(scene, 0), scene->target.pid);
     assert_true(task->state == 'D' && task->comm && task->uid == 0);
-    assert_true(!task->kernel_stack != !task->missing[FIELD_KERNEL_STACK]);
+    assert_true(!task->kernel_stack != !task_lacks(task, FIELD_KERNEL_STACK));
     AWAIT((task = sampled(scan_within(scene, MSEC), scene->target.pid))->kernel_stack);
-    assert_true(task->syscall && task->started && !task->missing[FIELD_KERNEL_STACK] && !task->missing[FIELD_TIMES]);
+    assert_true(task->syscall && task->started && !task_lacks(task, FIELD_KERNEL_STACK) &&
+                !task_lacks(task, FIELD_TIMES));
 }
 
 static void one_process_comes_whole_with_its_holders(void **state) {
@@ -233,9 +234,9 @@ static void one_process_comes_whole_with_its_holders(void **state) {
     for (int round = 0; round < 4; round++) {
         AWAIT(scan(scene)->tasks.count == 4);
         FOREACH(task, scene->sample.tasks.items, scene->sample.tasks.count) {
-            Task *child = task_list_find(&scene->sample.tasks, (*task)->blocked_by);
+            Task *child = task_list_find(&scene->sample.tasks, (*task)->blocked_by.tid);
             assert_true((*task)->pid != scene->target.pid ||
-                        (child && child->ppid == (*task)->pid && (*task)->blocked_by_certainty == CERTAINTY_OWNER));
+                        (child && child->ppid == (*task)->pid && (*task)->blocked_by.certainty == CERTAINTY_MEASURED));
         }
     }
     scene->options.pid = 1 << 21;

@@ -11,9 +11,9 @@ static char *describe(const PasteResult *result) {
                       cause_name(task->cause));
         if (task->waited_us)
             buffer_printf(&out, " %us", (unsigned)(task->waited_us / SEC));
-        if (task->blocked_by)
-            buffer_printf(&out, " <%d", task->blocked_by);
-        const char *mark = task->missing[FIELD_KERNEL_STACK];
+        if (task->blocked_by.tid)
+            buffer_printf(&out, " <%d", task->blocked_by.tid);
+        const char *mark = task->missing[FIELD_KERNEL_STACK].reason;
         buffer_puts(&out, !mark                 ? ":"
                           : !task->kernel_stack ? " (none):"
                           : strstr(mark, "cut") ? " (cut):"
@@ -286,8 +286,8 @@ static void lock_owners(void **state) {
                  "c[3] D kernel-lock 9s <21: down kthread\n"
                  "d[4] D kernel-lock 9s: down_read kthread\n");
     AUTO(paste_result_done) PasteResult result = parse(text);
-    assert_false(result.tasks.items[1]->sched.waiting);
-    assert_non_null(result.tasks.items[4]->missing[FIELD_BLOCKED_BY]);
+    assert_false(task_is_blocked(result.tasks.items[1]));
+    assert_int_equal(result.tasks.items[4]->missing[FIELD_BLOCKED_BY].code, MISSING_NOT_NAMED);
     assert_int_equal(result.owners.count, 1);
     assert_string_equal(result.owners.items[0]->comm, "cat");
 }
@@ -355,7 +355,7 @@ static void other_fields(void **state) {
     assert_int_equal(tasks[2]->ppid, 7);
     assert_int_equal(tasks[2]->cpu_us, DAY + 72 * SEC);
     assert_int_equal(tasks[2]->cmdline.count, 3);
-    assert_false(tasks[3]->sched.waiting);
+    assert_false(task_is_blocked(tasks[3]));
     assert_int_equal(result.notes.count, 1);
     assert_string_equal(result.notes.items[0], "the kernel says: nfs: server nas9 not responding, still trying");
 }

@@ -26,8 +26,8 @@ static Task *add_task(TaskList *tasks, pid_t tid, const char *comm, pid_t holder
     task->since = TIME - MINUTE;
     task->since_exact = true;
     task->waited_us = 271 * SEC;
-    task->blocked_by = holder;
-    task->blocked_by_certainty = CERTAINTY_OWNER;
+    task->blocked_by.tid = holder;
+    task->blocked_by.certainty = CERTAINTY_MEASURED;
     task->kernel_stack = stack_new();
     stack_add(task->kernel_stack, holder ? "filename_create+0xb7/0x1b0" : "rpc_wait_bit_killable+0xd/0x70 [sunrpc]");
     stack_add(task->kernel_stack, holder ? "do_mkdirat+0x5f/0x170" : "nfs3_proc_mkdir+0xef/0x210 [nfsv3]");
@@ -49,7 +49,7 @@ static void the_log_keeps_the_old_columns(void **state) {
     task->cpu_us = 6 * MINUTE;
     task->syscall = xstrdup("fsync");
     task->resource.path = xstrdup("/mnt/my \"file\"");
-    task_set_missing(task, FIELD_CGROUP, "timed out");
+    task_set_missing(task, FIELD_CGROUP, MISSING(TIMED_OUT, "timed out"));
     add_task(&record.tasks, 4243, "dd", 0)->pid = 4242;
 
     AUTO(buffer_done) Buffer out = {0};
@@ -84,7 +84,7 @@ static void a_chain_is_a_tree(void **state) {
     (void)state;
     AUTO(incident_unref) Incident *incident = incident_new();
     add_task(&incident->tasks, 1, "df", 0)->since_exact = false;
-    add_task(&incident->tasks, 2, "ls", 9)->blocked_by_certainty = CERTAINTY_LIKELY;
+    add_task(&incident->tasks, 2, "ls", 9)->blocked_by.certainty = CERTAINTY_LIKELY;
     add_task(&incident->tasks, 3, "cp", 5);
     add_task(&incident->tasks, 4, "cp", 5);
     add_task(&incident->tasks, 5, "mv", 9);
@@ -120,7 +120,7 @@ static void every_task_is_placed_once(void **state) {
                 above--;
             FOREACH(task, group->tasks.items, group->tasks.count) {
                 sum += (*task)->tid;
-                assert_true(above == group || task_list_find(&above->tasks, (*task)->blocked_by));
+                assert_true(above == group || task_list_find(&above->tasks, (*task)->blocked_by.tid));
             }
         }
         assert_int_equal(sum, count * (count + 1) / 2);
@@ -134,12 +134,12 @@ static void one_look_has_blocked_tasks_then_holders_then_the_running(void **stat
     for (pid_t tid = 1; tid <= 9; tid++) {
         Task *task = add_task(&tasks, tid, "app", 0);
         task->state = "RRRRSSSDD"[tid - 1];
-        task->blocked_by = task->state == 'D' ? 5 : 0;
+        task->blocked_by.tid = task->state == 'D' ? 5 : 0;
         task->since = 0;
         stack_unref(task->kernel_stack);
         task->kernel_stack = stack_new();
         if (task->state == 'R')
-            task_set_missing(task, FIELD_SYSCALL, "the task is running");
+            task_set_missing(task, FIELD_SYSCALL, MISSING(RUNNING, "the task is running"));
         else
             stack_add(task->kernel_stack, task->state == 'D' ? "wait_for_vfork_done+0x1/0x2" : "pipe_read+0x1/0x2");
         classify_task(task);
@@ -207,8 +207,8 @@ static void the_kernel_line_is_short(void **state) {
     incident->summary = xasprintf("two\nlines %05000d", 0);
     AUTO(buffer_done) Buffer line = {0};
     present_incident_line(incident, INCIDENT_OPENED, &line);
-    assert_non_null(startswith(line.data, "kstacks: incident 7f3a9c opened: 2 tasks stuck for 1m 00s. two\\nlines"));
-    assert_true(line.length < 976 && endswith(line.data, "... [nfs, dd[8]]"));
+    assert_non_null(startswith(line.data, "incident 7f3a9c opened: 2 tasks stuck for 1m 00s. two\\nlines"));
+    assert_true(strlen("<27>kstacks: ") + line.length < 976 && endswith(line.data, "... [nfs, dd[8]]"));
 }
 
 static void moments_as_journalctl_takes_them(void **state) {

@@ -37,22 +37,17 @@ static Task *random_task(uint64_t *seed) {
     task->state = "DRS"[random_below(seed, 3)];
     task->cause = random_below(seed, CAUSE_COUNT);
     task->killable = random_below(seed, 3);
-    task->blocked_by = (pid_t)random_below(seed, 3);
-    task->blocked_by_certainty = random_below(seed, 2);
+    task->blocked_by.tid = (pid_t)random_below(seed, 3);
+    task->blocked_by.kind = random_below(seed, EDGE_RESOURCE);
+    task->blocked_by.certainty = random_below(seed, 2);
     task->since = TIME + random_below(seed, DAY);
     task->since_exact = random_below(seed, 2);
     task->waited_us = random_below(seed, DAY);
     task->kernel_stack = numbered_stack(random_below(seed, 3), 3);
-    char **texts[] = {&task->comm,
-                      &task->user,
-                      &task->tty,
-                      &task->cgroup,
-                      &task->unit,
-                      &task->container,
-                      &task->syscall,
-                      &task->resource.path,
-                      &task->resource.device,
-                      &task->missing[random_below(seed, FIELD_COUNT)]};
+    char **texts[] = {&task->comm,      &task->user,    &task->tty,           &task->cgroup,         &task->unit,
+                      &task->container, &task->syscall, &task->resource.path, &task->resource.device};
+    AUTO(free) char *reason = random_text(seed);
+    task_set_missing(task, random_below(seed, FIELD_COUNT), (Missing){random_below(seed, MISSING_CODE_COUNT), reason});
     FOREACH(text, texts, ELEMENTS(texts))
         **text = random_text(seed);
     for (char *argument; (argument = random_text(seed));)
@@ -94,6 +89,9 @@ static void tasks_come_back_as_they_were(void **state) {
         AUTO(json_decref) json_t *before = encode_tasks(&record.tasks, NULL), *after = encode_tasks(&back.tasks, NULL);
         assert_true(json_equal(before, after));
         assert_true(streq(back.tasks.items[0]->comm, record.tasks.items[0]->comm));
+        for (size_t i = 0; i < record.tasks.count; i++)
+            if (record.tasks.items[i]->blocked_by.tid)
+                assert_int_equal(back.tasks.items[i]->blocked_by.kind, record.tasks.items[i]->blocked_by.kind);
         assert_string_equal(back.tasks.items[0]->user_stack->frames->build_id, "ab12");
         assert_true(back.run == 0xab && back.seq == round && back.time == TIME);
     }

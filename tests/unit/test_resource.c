@@ -85,7 +85,7 @@ static void expect(const FakeHost *host, Task *taken, const char *expected) {
     AUTO(operands_done) Operands operands = operands_unpack(&CURSOR(packed.data, packed.length));
 
     const Resource *r = &task->resource;
-    const char *trouble = resource_find(host->fd, &query, &operands, &task->resource);
+    const char *trouble = resource_find(host->fd, &query, &operands, &task->resource).reason;
     AUTO(free)
     char *found =
         xasprintf("%s|%s|%s|%s|%s", r->path ?: "", r->mount ?: "", r->fstype ?: "", r->source ?: "", r->device ?: "");

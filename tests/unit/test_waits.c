@@ -58,7 +58,7 @@ static void a_wait_goes_on_through_retries_and_throttling(void **state) {
         throttled->sched.switches += 10;
         /* Once it is caught between two tries. */
         rpc->state = i == 7 ? 'R' : 'D';
-        rpc->sched.waiting = i != 7;
+
         wake(world, rpc, 1, 2, 0);
     }
     assert_int_equal(wait_count(world), 2);
@@ -110,14 +110,14 @@ static void a_reused_id_is_another_task(void **state) {
 static void a_stack_that_comes_late_continues_the_wait(void **state) {
     Task *task = add_task(*state, 10, 'D', "");
     stack_unref(TAKE_PTR(task->kernel_stack));
-    task_set_missing(task, FIELD_KERNEL_STACK, "late");
+    task_set_missing(task, FIELD_KERNEL_STACK, MISSING(NOT_READ, "late"));
     sample(*state, 2);
     set_stack(task, NFS_STACK);
-    string_replace(&task->missing[FIELD_KERNEL_STACK], NULL);
+    task_set_missing(task, FIELD_KERNEL_STACK, NOT_MISSING);
     sample(*state, 1);
     assert_int_equal(wait_count(*state), 1);
     assert_int_equal(last_wait(*state)->task->cause, CAUSE_NFS);
-    assert_null(last_wait(*state)->task->missing[FIELD_KERNEL_STACK]);
+    assert_false(task_lacks(last_wait(*state)->task, FIELD_KERNEL_STACK));
 }
 
 static void a_running_task_counts_from_its_third_sample(void **state) {

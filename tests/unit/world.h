@@ -40,7 +40,7 @@ static inline Task *add_task(World *world, pid_t tid, char state, const char *fr
     task->pid = task->tid = tid;
     task->state = state;
     task->comm = xasprintf("task%d", tid);
-    task->sched = (SchedState){.birth = 1, .waiting = state == 'D'};
+    task->sched = (SchedState){.birth = 1};
     set_stack(task, frames);
     task_list_add(&world->tasks, task);
     return world->tasks.items[world->tasks.count - 1];
@@ -52,8 +52,7 @@ static inline Task *on_mount(Task *task, const char *source, const char *path) {
 }
 
 static inline Task *behind(Task *task, pid_t holder) {
-    task->blocked_by = holder;
-    task->blocked_by_certainty = CERTAINTY_OWNER;
+    task->blocked_by = (TaskEdge){holder, EDGE_RWSEM, CERTAINTY_MEASURED};
     return task;
 }
 

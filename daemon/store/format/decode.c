@@ -143,17 +143,38 @@ static void decode_identity(const json_t *object, Task *task) {
     task->container = copy_text(object, "container");
 }
 
+static TaskEdge decode_blocked_by(const json_t *object, Cause cause) {
+    TaskEdge edge = {
+        .tid = (pid_t)json_get_count(object, "tid"),
+        .certainty = streq(json_get_text(object, "certainty"), "owner") ? CERTAINTY_MEASURED : CERTAINTY_LIKELY,
+    };
+    if (edge_kind_from_name(json_get_text(object, "kind"), &edge.kind) < 0 || !edge_is_between_tasks(edge.kind))
+        edge.kind = cause_info(cause)->edge;
+    return edge;
+}
+
+static void decode_missing(const json_t *object, Task *task) {
+    const json_t *reasons = json_object_get(object, "missing"), *codes = json_object_get(object, "missing_codes");
+    for (Field field = 0; reasons && field < FIELD_COUNT; field++) {
+        const char *reason = json_get_text(reasons, field_name(field));
+        if (reason)
+            task_set_missing(task, field,
+                             (Missing){missing_code_from_name(json_get_text(codes, field_name(field))), reason});
+    }
+}
+
 static void decode_wait(const json_t *object, Task *task) {
     task->syscall = copy_text(object, "syscall");
     task->cause = get_cause(object);
     const json_t *killable = json_object_get(object, "killable"), *holder = json_object_get(object, "blocked_by");
     task->killable = json_is_true(killable) ? KILLABLE_YES : json_is_false(killable) ? KILLABLE_NO : KILLABLE_UNKNOWN;
     decode_resource(json_object_get(object, "resource"), &task->resource);
-    task->blocked_by = (pid_t)json_get_count(holder, "tid");
-    task->blocked_by_certainty =
-        streq(json_get_text(holder, "certainty"), "owner") ? CERTAINTY_OWNER : CERTAINTY_LIKELY;
+    if (holder)
+        task->blocked_by = decode_blocked_by(holder, task->cause);
     task->wait_id = json_get_u64(object, "wait");
     task->since = json_get_time(object, "since");
+    /* A recording dates the waits of blocked tasks and the runs of running ones, and no other sleep. */
+    task->stalled = task->since && task->state != 'D' && task->state != 'R';
     task->since_exact = streq(json_get_text(object, "since_is"), "exact");
     task->waited_us = get_span(object, "waited_us");
     task->summed = json_is_true(json_object_get(object, "summed"));
@@ -175,9 +196,7 @@ static Task *decode_task(Unpacker *unpacker, const json_t *object) {
     task->kernel_stack = decode_stack(unpacker, object, "kernel_stack_ref");
     task->deciding_frames = decode_stack(unpacker, object, "evidence_ref");
     task->user_stack = decode_user_stack(unpacker, object);
-    const json_t *missing = json_object_get(object, "missing");
-    for (Field field = 0; missing && field < FIELD_COUNT; field++)
-        task->missing[field] = copy_text(missing, field_name(field));
+    decode_missing(object, task);
     return task;
 }
 
@@ -242,6 +261,7 @@ static void decode_incident(Unpacker *unpacker, const json_t *object, IncidentLi
 }
 
 static void decode_checkpoint(Unpacker *unpacker, const json_t *object, Record *record) {
+    record->reason = checkpoint_reason_from_name(json_get_text(object, "text"));
     record->info = (RunInfo){
         .host = copy_text(object, "host"),
         .boot_id = copy_text(object, "boot_id"),
@@ -275,7 +295,8 @@ static int decode_body(const json_t *object, Record *record) {
     AUTO(unpacker_done) Unpacker unpacker = {.values = json_object_get(object, "shared")};
     unpacker.count = json_array_size(unpacker.values);
     unpacker.shared = xcalloc(unpacker.count, sizeof(Shared));
-    record->text = copy_text(object, "text");
+    if (record->type != RECORD_CHECKPOINT)
+        record->text = copy_text(object, "text");
 
     if (record->type == RECORD_CHECKPOINT) {
         decode_checkpoint(&unpacker, object, record);

@@ -36,17 +36,6 @@ size_t cmdline_size(const Strings *cmdline) {
     return size;
 }
 
-uint64_t user_stack_hash(const UserStack *stack) {
-    if (!stack)
-        return 0;
-    uint64_t hash = hash_string(HASH_SEED, stack->cut);
-    FOREACH(frame, stack->frames, stack->count) {
-        hash = hash_string(hash_string(hash, frame->module), frame->name);
-        hash = hash_u64(hash, frame->module ? frame->offset : frame->address);
-    }
-    return hash;
-}
-
 static json_t *encode_cmdline(const void *data, const Packer *packer) {
     const Strings *cmdline = data;
     json_t *array = json_array();
@@ -168,6 +157,33 @@ static void put_identity(json_t *object, const Task *task, const Packer *packer)
     put_text(object, "container", task->container, packer);
 }
 
+static json_t *encode_blocked_by(const Task *task, const Packer *packer) {
+    const TaskEdge *edge = &task->blocked_by;
+    if (!edge->tid)
+        return NULL;
+    json_t *object = json_pack("{s:i,s:s}", "tid", edge->tid, "certainty",
+                               edge->certainty == CERTAINTY_MEASURED ? "owner" : "likely");
+    /* A reader takes the kind from the cause, as it must for older recordings. */
+    if (packer && edge->kind != cause_info(task->cause)->edge)
+        json_put(object, "kind", json_string(edge_kind_name(edge->kind)));
+    return object;
+}
+
+static void put_missing(json_t *object, const Task *task, const Packer *packer) {
+    AUTO(json_decref) json_t *reasons = json_object();
+    AUTO(json_decref) json_t *codes = json_object();
+    for (Field field = 0; field < FIELD_COUNT; field++) {
+        if (!task_lacks(task, field))
+            continue;
+        put_text(reasons, field_name(field), task->missing[field].reason, packer);
+        json_put(codes, field_name(field), json_text(missing_code_name(task->missing[field].code)));
+    }
+    if (!packer || json_object_size(reasons) > 0)
+        json_put(object, "missing", TAKE_PTR(reasons));
+    if (json_object_size(codes) > 0)
+        json_put(object, "missing_codes", TAKE_PTR(codes));
+}
+
 static void put_wait(json_t *object, const Task *task, Packer *packer) {
     put_text(object, "syscall", task->syscall, packer);
     json_put(object, "cause", json_string(cause_name(task->cause)));
@@ -175,10 +191,7 @@ static void put_wait(json_t *object, const Task *task, Packer *packer) {
         json_put(object, "killable", json_boolean(task->killable == KILLABLE_YES));
     if (!resource_is_empty(&task->resource))
         json_put(object, "resource", encode_resource(&task->resource, packer));
-    if (task->blocked_by)
-        json_put(object, "blocked_by",
-                 json_pack("{s:i,s:s}", "tid", task->blocked_by, "certainty",
-                           task->blocked_by_certainty == CERTAINTY_OWNER ? "owner" : "likely"));
+    json_put(object, "blocked_by", encode_blocked_by(task, packer));
     if (task->since) {
         json_put(object, "since", json_time(task->since));
         json_put(object, "since_is", json_string(task->since_exact ? "exact" : "at-least"));
@@ -196,12 +209,7 @@ json_t *encode_task(const Task *task, Packer *packer) {
         put_shared_parts(object, task, packer);
     else
         put_public_parts(object, task);
-
-    AUTO(json_decref) json_t *missing = json_object();
-    for (Field field = 0; field < FIELD_COUNT; field++)
-        put_text(missing, field_name(field), task->missing[field], packer);
-    if (!packer || json_object_size(missing) > 0)
-        json_put(object, "missing", TAKE_PTR(missing));
+    put_missing(object, task, packer);
     return object;
 }
 

@@ -21,4 +21,3 @@ json_t *encode_resource(const Resource *resource, Packer *packer);
 
 /* About what the command line takes in memory. */
 size_t cmdline_size(const Strings *cmdline);
-uint64_t user_stack_hash(const UserStack *stack);

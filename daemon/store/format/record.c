@@ -24,6 +24,17 @@ const char *record_type_name(RecordType type) {
     return names[type];
 }
 
+static const char *const checkpoint_reasons[] = {
+    [CHECKPOINT_NEW_FILE] = "new file", [CHECKPOINT_START] = "start", [CHECKPOINT_RELOAD] = "reload"};
+
+const char *checkpoint_reason_name(CheckpointReason reason) {
+    return checkpoint_reasons[reason];
+}
+
+CheckpointReason checkpoint_reason_from_name(const char *name) {
+    return MAX(NAME_INDEX(checkpoint_reasons, name), CHECKPOINT_NEW_FILE);
+}
+
 const char *incident_event_name(IncidentEvent event) {
     return event == INCIDENT_OPENED ? "opened" : event == INCIDENT_UPDATED ? "updated" : "closed";
 }
@@ -105,7 +116,8 @@ static json_t *encode_record(const Record *record, Packer *packer) {
     json_put(object, "type", json_string(record_type_name(record->type)));
     json_put(object, "time", json_string(format_rfc3339(record->time).text));
     json_put(object, "brief", json_flag(record->digest));
-    json_put(object, "text", json_text(record->text));
+    json_put(object, "text",
+             json_text(record->type == RECORD_CHECKPOINT ? checkpoint_reason_name(record->reason) : record->text));
 
     if (record->type == RECORD_CHECKPOINT) {
         put_checkpoint(object, record, packer);

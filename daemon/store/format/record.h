@@ -33,6 +33,12 @@ typedef enum IncidentEvent {
     INCIDENT_CLOSED,
 } IncidentEvent;
 
+typedef enum CheckpointReason {
+    CHECKPOINT_NEW_FILE,
+    CHECKPOINT_START,
+    CHECKPOINT_RELOAD,
+} CheckpointReason;
+
 typedef struct RunInfo {
     char *host, *boot_id, *kernel, *version, *engine;
     usec_t period_us, after_us;
@@ -67,7 +73,8 @@ typedef struct Record {
     IncidentEvent event;
 
     usec_t gap_start, gap_end;
-    char *text; /* the reason for a gap or a checkpoint ("start", "new file"), or a note */
+    CheckpointReason reason;
+    char *text; /* the reason for a gap, or a note */
 } Record;
 
 void record_done(Record *record);
@@ -86,4 +93,7 @@ int record_decode(const char *line, size_t length, Record *ret);
 bool record_line_fits(const char *line, size_t length);
 
 const char *record_type_name(RecordType type);
+const char *checkpoint_reason_name(CheckpointReason reason);
+/* A name that this version does not know begins no run, and so counts as a new file. */
+CheckpointReason checkpoint_reason_from_name(const char *name);
 const char *incident_event_name(IncidentEvent event);

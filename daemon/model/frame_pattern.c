@@ -1,4 +1,6 @@
-#include "diagnose/frame_pattern.h"
+#include "model/frame_pattern.h"
+
+#include "base/word_list.h"
 
 typedef struct IndexedPattern {
     const char *text; /* ends at a space or a NUL */
@@ -33,48 +35,42 @@ FrameName frame_name(const char *frame) {
         memcpy(name.module, module, length);
         name.module[length] = ']';
     }
+    name.function_length = strlen(name.function);
+    name.module_length = strlen(name.module);
     return name;
 }
 
-static bool glob_matches(const char *pattern, const char *text) {
-    const char *after_star = NULL, *retry = NULL;
-    for (;;) {
-        bool at_end = *pattern == ' ' || !*pattern;
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry = text;
-        } else if (!*text) {
-            return at_end;
-        } else if (!at_end && *pattern == *text) {
-            pattern++;
-            text++;
-        } else if (after_star) {
-            pattern = after_star;
-            text = ++retry;
-        } else {
-            return false;
-        }
-    }
-}
-
 static bool pattern_matches(const char *pattern, const FrameName *name) {
-    return glob_matches(pattern, *pattern == '[' ? name->module : name->function);
-}
-
-static const char *next_pattern(const char *pattern) {
-    const char *space = strchr(pattern, ' ');
-    return space ? space + 1 : NULL;
+    if (*pattern == '[')
+        return span_matches((Span){name->module, name->module + name->module_length}, pattern);
+    return span_matches((Span){name->function, name->function + name->function_length}, pattern);
 }
 
 bool frame_matches(const FrameName *name, const char *patterns) {
-    for (const char *pattern = patterns; pattern; pattern = next_pattern(pattern))
+    for (const char *pattern = patterns; pattern; pattern = next_word(pattern))
         if (pattern_matches(pattern, name))
             return true;
     return false;
 }
 
+bool stack_has_frame(const Stack *stack, size_t first, const char *patterns) {
+    for (size_t i = first; stack && i < stack->frames.count; i++) {
+        FrameName name = frame_name(stack->frames.items[i]);
+        if (frame_matches(&name, patterns))
+            return true;
+    }
+    return false;
+}
+
+bool stack_starts_in(const Stack *stack, const char *patterns) {
+    if (!stack || stack->frames.count == 0)
+        return false;
+    FrameName name = frame_name(stack->frames.items[0]);
+    return frame_matches(&name, patterns);
+}
+
 void pattern_index_add(PatternIndex *index, const char *patterns, size_t number) {
-    for (const char *pattern = patterns; pattern; pattern = next_pattern(pattern)) {
+    for (const char *pattern = patterns; pattern; pattern = next_word(pattern)) {
         struct PatternBucket *bucket = &index->buckets[*pattern & 0x7f];
         *ARRAY_PUSH(bucket->items, bucket->count) = (IndexedPattern){pattern, number};
     }

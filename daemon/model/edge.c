@@ -1,0 +1,22 @@
+#include "model/edge.h"
+
+#include "base/text.h"
+
+static const char *const names[EDGE_KIND_COUNT] = {
+    [EDGE_LOCK] = "lock",       [EDGE_MUTEX] = "mutex",
+    [EDGE_RWSEM] = "rwsem",     [EDGE_VFORK] = "vfork",
+    [EDGE_JOURNAL] = "journal", [EDGE_RESOURCE] = "resource",
+    [EDGE_DISK] = "disk",       [EDGE_LOWER_DEVICE] = "lower-device",
+    [EDGE_NETWORK] = "network", [EDGE_FUSE] = "fuse",
+};
+
+const char *edge_kind_name(EdgeKind kind) {
+    return names[kind];
+}
+
+int edge_kind_from_name(const char *name, EdgeKind *ret) {
+    int index = NAME_INDEX(names, name);
+    if (index >= 0)
+        *ret = index;
+    return MIN(index, 0);
+}

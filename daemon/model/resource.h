@@ -1,0 +1,25 @@
+/* The file, mount and device that a task waits on. Strings are owned, and NULL where unknown. Pure. */
+#pragma once
+
+#include "base/text.h"
+
+typedef struct Resource {
+    char *path, *mount, *fstype, *source;
+    char *device; /* the kernel's name for the block device ("dm-3", "sda1"), which ties kernel threads to mounts */
+} Resource;
+
+bool resource_is_empty(const Resource *resource);
+void resource_assign(Resource *resource, const Resource *source);
+void resource_done(Resource *resource);
+
+/* What names the filesystem or device, or NULL. A source such as "tmpfs" or "/dev/fuse" names none. */
+const char *resource_identity(const Resource *resource);
+/* Whether both name a filesystem or device, and not the same. */
+bool resources_differ(const Resource *a, const Resource *b);
+
+/* "nas1" of "nas1:/export" or "//nas1/share", "[fd00::1]" of "[fd00::1]:/export", and otherwise NULL. The caller frees
+ * it. */
+char *source_server(const char *source);
+/* The device that a kernel thread is named after, as a kernel name or as "MAJOR:MINOR", or NULL. `*ret_cut` says that
+ * the name may have lost its end. The caller frees it. */
+char *kernel_thread_device(const char *name, bool *ret_cut);
