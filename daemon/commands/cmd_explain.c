@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "commands/options.h"
-#include "diagnose/diagnosis.h"
+#include "diagnose/pasted_incidents.h"
 #include "paste/paste.h"
 #include "present/terminal.h"
 

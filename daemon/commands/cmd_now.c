@@ -4,7 +4,7 @@
 #include "commands/capture_options.h"
 #include "commands/now_check.h"
 #include "commands/now_inputs.h"
-#include "diagnose/diagnosis.h"
+#include "diagnose/pasted_incidents.h"
 #include "diagnose/progress.h"
 #include "present/terminal.h"
 #include "track/one_shot.h"

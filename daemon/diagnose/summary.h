@@ -1,7 +1,7 @@
 /* Puts a group's verdict into an incident, and into one sentence. Pure. */
 #pragma once
 
-#include "diagnose/chains.h"
+#include "diagnose/stalls.h"
 #include "model/incident.h"
 
 /* Sets the cause and the resource from the group. The path stays only if all that name one agree on it. */

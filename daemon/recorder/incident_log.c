@@ -2,8 +2,8 @@
 
 #include "base/loop.h"
 #include "diagnose/summary.h"
-#include "probe/evidence.h"
-#include "recorder/wait_log.h"
+#include "track/evidence_reader.h"
+#include "track/wait_events.h"
 
 #define EVIDENCE_PATIENCE_US (500 * MSEC)
 #define MAX_EVIDENCE 8

@@ -2,7 +2,7 @@
  * its end. Nothing here blocks. */
 #pragma once
 
-#include "diagnose/incident_tracker.h"
+#include "diagnose/open_incidents.h"
 #include "recorder/announce.h"
 #include "recorder/record_writer.h"
 

@@ -1,7 +1,7 @@
 /* Numbers the records of one run, keeps each within bounds, and hands them to the log pipeline. Nothing here blocks. */
 #pragma once
 
-#include "diagnose/incident_tracker.h"
+#include "diagnose/open_incidents.h"
 #include "store/disk/log_pipeline.h"
 #include "store/format/record.h"
 

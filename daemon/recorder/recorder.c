@@ -12,7 +12,7 @@
 #include "diagnose/classify.h"
 #include "recorder/incident_log.h"
 #include "recorder/status.h"
-#include "recorder/wait_log.h"
+#include "track/wait_events.h"
 #include "track/enrichment.h"
 #include "track/lapse.h"
 

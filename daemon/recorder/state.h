@@ -2,7 +2,7 @@
  * open. The file is no part of a recording, and means nothing after a reboot. */
 #pragma once
 
-#include "diagnose/incident_tracker.h"
+#include "diagnose/open_incidents.h"
 
 #define STATE_FILE "state.json"
 /* The recorder rewrites the file when it changes, and with the first sample after this long. */

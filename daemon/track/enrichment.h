@@ -2,7 +2,7 @@
  * Nothing here blocks. */
 #pragma once
 
-#include "diagnose/incident_tracker.h"
+#include "diagnose/open_incidents.h"
 #include "host/kernel_symbols.h"
 #include "probe/details.h"
 #include "unwind/unwinder.h"

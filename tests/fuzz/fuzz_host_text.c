@@ -5,7 +5,7 @@
 #include "host/cgroup_names.h"
 #include "host/host_files.h"
 #include "host/mappings.h"
-#include "probe/evidence_sources.h"
+#include "probe/readers.h"
 #include "probe/kernel_messages.h"
 #include "probe/resource.h"
 #include "scratch.h"

@@ -1,5 +1,5 @@
 /* Any bytes, cut anywhere, give the same tasks and can be diagnosed and printed. */
-#include "diagnose/diagnosis.h"
+#include "diagnose/pasted_incidents.h"
 #include "paste/paste.h"
 #include "present/outputs.h"
 

@@ -1,6 +1,6 @@
 #include "fake_host.h"
 
-#include "probe/evidence_sources.h"
+#include "probe/readers.h"
 #include "probe/kernel_messages.h"
 
 #define MOUNTSTATS(sends, timeouts) \

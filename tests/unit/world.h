@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnose/classify.h"
-#include "diagnose/incident_tracker.h"
+#include "diagnose/open_incidents.h"
 #include "unit.h"
 
 #define PERIOD_US (2 * SEC)

@@ -4,7 +4,7 @@
 #include "base/word_list.h"
 #include "host/host_files.h"
 #include "host/mount_cache.h"
-#include "probe/evidence_sources.h"
+#include "probe/readers.h"
 
 #define MAX_MOUNTSTATS_BYTES ((size_t)32 * 1024 * 1024)
 #define MAX_PROCESSES 32768

@@ -1,6 +1,6 @@
-#include "diagnose/diagnosis.h"
+#include "diagnose/pasted_incidents.h"
 
-#include "diagnose/holders.h"
+#include "diagnose/resolve_tasks.h"
 #include "diagnose/summary.h"
 
 static int compare_worst_first(const void *a, const void *b) {

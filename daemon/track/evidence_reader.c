@@ -1,7 +1,7 @@
-#include "probe/evidence.h"
+#include "track/evidence_reader.h"
 
 #include "host/host_files.h"
-#include "probe/evidence_sources.h"
+#include "probe/readers.h"
 #include "probe/resource_query.h"
 
 #define TIMEOUT_US (1 * SEC)

@@ -1,11 +1,11 @@
-#include "diagnose/incident_tracker.h"
+#include "diagnose/open_incidents.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <uthash.h>
 #include <utlist.h>
 
-#include "diagnose/holders.h"
+#include "diagnose/resolve_tasks.h"
 #include "diagnose/summary.h"
 
 #define MAX_CASES 256    /* of each kind; the waits beyond are still in the log */

@@ -1,4 +1,4 @@
-#include "diagnose/chains.h"
+#include "diagnose/stalls.h"
 
 #define NONE SIZE_MAX
 

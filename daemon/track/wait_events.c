@@ -1,4 +1,4 @@
-#include "recorder/wait_log.h"
+#include "track/wait_events.h"
 
 #define LONGEST_PAUSE_US HOUR
 /* A throttled task can show another stack in every sample. After so many since its reminder, changes are spaced out. */

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "host/block_device.h"
-#include "probe/evidence_sources.h"
+#include "probe/readers.h"
 #include "probe/kernel_messages.h"
 
 #define MAX_DEVICES 16

@@ -1,4 +1,4 @@
-#include "diagnose/holders.h"
+#include "diagnose/resolve_tasks.h"
 
 #include "diagnose/classify.h"
 #include "model/frame_pattern.h"
