@@ -294,15 +294,11 @@ static void note_problems(ReportScan *scan, const Source *source, const Reader *
                            "unpack the file with `zstd -d --long=31` first",
                            path, reader->wide_frames, reader->wide_frames == 1 ? "" : "s",
                            1 << (LINES_MAX_WINDOW_LOG - 20)));
-    DiskFaults faults = lines_disk_faults(reader->lines);
-    if (faults.bad_blocks > 0)
+    uint64_t bad_blocks = lines_bad_blocks(reader->lines);
+    if (bad_blocks > 0)
         add_line(problems, MAX_PROBLEMS,
-                 xasprintf("%s: %" PRIu64 " block%s gave an I/O error; check the disk", path, faults.bad_blocks,
-                           faults.bad_blocks == 1 ? "" : "s"));
-    if (faults.mended_sectors > 0)
-        add_line(problems, MAX_PROBLEMS,
-                 xasprintf("%s: read %" PRIu64 " damaged sector%s from the file's parity; check the disk", path,
-                           faults.mended_sectors, faults.mended_sectors == 1 ? "" : "s"));
+                 xasprintf("%s: %" PRIu64 " block%s gave an I/O error; check the disk", path, bad_blocks,
+                           bad_blocks == 1 ? "" : "s"));
     if (reader->damaged > 0 && reader->records > 0)
         add_line(problems, MAX_PROBLEMS,
                  xasprintf("%s: skipped damaged records in %" PRIu64 " place%s", path, reader->damaged,

@@ -2,14 +2,16 @@
 import json
 import os
 import pathlib
+import subprocess
 
 import pytest
 
-from recording import BACKUP, compress, moment
+from recording import BACKUP, Recording, compress, moment
 from reports import gaps, ids, report
 from support import KSTACKS, ROOT, kstacks, wait_for
 
 NOT_A_RECORDING = "not a recording of kstacks, or all of it is damaged"
+WITH_PARITY, = (ROOT / "tests/recordings/format-1-parity").iterdir()
 
 
 @pytest.mark.parametrize("damage", [
@@ -151,13 +153,67 @@ def test_format_1_with_a_reset_a_gap_and_user_stacks():
     assert (vfork["culprit"]["tid"], vfork["culprit"]["state"]) == (495, "S")
 
 
-def test_format_1_with_parity_reads_through_a_bad_block(tmp_path):
-    """As above."""
-    source, = (ROOT / "tests/recordings/format-1-parity").iterdir()
-    whole = report(source)
-    assert (whole["samples"], whole["problems"], whole["gaps"], ids(source)) == (2033, [], [], ["4a634adc19"])
+def report_of_pipe(data):
+    done = subprocess.run([KSTACKS, "report", "--json", "-"], input=data, capture_output=True, check=True)
+    assert bool(done.stderr) == bool(json.loads(done.stdout)["problems"])
+    return json.loads(done.stdout)
 
-    damaged = tmp_path / source.name
-    damaged.write_bytes(bytes(4096) + source.read_bytes()[4096:])
-    told = f"{damaged}: read 8 damaged sectors from the file's parity; check the disk"
-    assert report(damaged) == {**whole, "problems": [told]}
+
+def summary(found):
+    return found["samples"], found["problems"], found["gaps"], [incident["id"] for incident in found["incidents"]]
+
+
+def parity_start(data):
+    return int.from_bytes(data[-16:-8], "little")
+
+
+def flipped(data, start, size=1):
+    return data[:start] + bytes(byte ^ 0x55 for byte in data[start:start + size]) + data[start + size:]
+
+
+def test_format_1_with_parity_reads_whole(tmp_path):
+    """As above."""
+    data = WITH_PARITY.read_bytes()
+    (joined := tmp_path / "joined.jsonl.zst").write_bytes(data * 3)
+    for found in report(WITH_PARITY), report_of_pipe(data), report(joined), report_of_pipe(data * 3):
+        assert summary(found) == (2033, [], [], ["4a634adc19"])
+
+
+@pytest.mark.parametrize("offset", [0, 4, 7, 100], ids=["magic", "size-low", "size-high", "content"])
+def test_damage_to_parity_alone_costs_nothing(tmp_path, offset):
+    data = WITH_PARITY.read_bytes()
+    data = flipped(data, parity_start(data) + offset)
+    (path := tmp_path / WITH_PARITY.name).write_bytes(data)
+    assert summary(report(path)) == (2033, [], [], ["4a634adc19"])
+
+    later = Recording(tmp_path / "later", now=400 * 86400)
+    later.wait(40)
+    rest = later.rotate(frame_lines=11).read_bytes()
+    found = report_of_pipe(data + rest)
+    assert (found["samples"], found["problems"]) == (2033 + 20, [])
+
+    found = report_of_pipe(data + flipped(rest, 0))
+    assert found["samples"] == 2033 + 10 and "skipped damaged records in 1 place" in found["problems"][0]
+    assert [gap["reason"] for gap in found["gaps"]] == ["damaged records"]
+
+
+@pytest.mark.parametrize("with_parity", [True, False])
+def test_any_bad_block_is_a_warning_and_a_gap(tmp_path, with_parity):
+    data = WITH_PARITY.read_bytes()
+    end = parity_start(data)
+    path = tmp_path / WITH_PARITY.name
+    for start in range(0, end, 4096):
+        path.write_bytes(flipped(data if with_parity else data[:end], start, 4096))
+        found = report(path)
+        assert 0 < found["samples"] < 2033
+        assert found["problems"] == [f"{path}: skipped damaged records in 1 place"]
+        gap, = found["gaps"]
+        assert gap["reason"].startswith("damaged records")
+
+
+def test_file_that_is_cut_between_two_frames_is_a_gap(recording):
+    recording.wait(40)
+    first_frame = compress("".join(recording.lines[:11]).encode())
+    recording.rotate().write_bytes(first_frame)
+    recording.wait(10)
+    assert gaps(recording.save()) == [(moment(18), moment(40), "records are missing")]

@@ -6,11 +6,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "store/disk/log_tail.h"
-#include "store/format/parity.h"
 
 #define TEMPORARY ".tmp"
-#define FRAME_BYTES ((size_t)64 * 1024) /* what damage past repair costs; a smaller one compresses much worse */
-#define BLOCK_BYTES ((size_t)4 * 1024)  /* a frame that is cut short still gives its whole blocks */
+/* Damage costs the whole frame that it touches. Smaller frames would lose less, but compress much worse. */
+#define FRAME_BYTES ((size_t)64 * 1024)
+/* A frame is flushed in blocks of this size, so that one that is cut short can be read up to its last whole block. */
+#define BLOCK_BYTES ((size_t)4 * 1024)
 #define FRAMES_PER_STEP 4
 #define LEVEL 3
 #define TABLE_LOG 15 /* keeps the compressor under 1 MiB */
@@ -133,7 +134,7 @@ const Archive *archives_newest_plain(const Archives *archives, LogKind kind) {
     return NULL;
 }
 
-/* The one that is being compressed, or else the oldest that has to be. */
+/* Returns the archive that is being compressed, or else the oldest uncompressed one, or NULL. */
 static Archive *next_to_compress(const Archives *archives) {
     FOREACH(archive, archives->items, archives->count)
         if (archives->compression ? is_compressing(archives, &archive->name) : !archive->name.compressed)
@@ -170,11 +171,6 @@ static int compression_begin(Archives *archives, const Archive *archive) {
     return 0;
 }
 
-static void count_output(Archives *archives, uint64_t bytes) {
-    archives->compression->output_bytes += bytes;
-    archives->bytes += bytes;
-}
-
 /* A frame holds whole lines and can be read by itself, so damage costs one frame and not the rest. */
 static int compress_frame(Archives *archives) {
     Compression *compression = archives->compression;
@@ -195,7 +191,8 @@ static int compress_frame(Archives *archives) {
         if (ZSTD_compressStream2(compression->context, &out, &in, in.size < size ? ZSTD_e_flush : ZSTD_e_end) != 0)
             return -EIO;
     } while (in.pos < size);
-    count_output(archives, out.pos);
+    compression->output_bytes += out.pos;
+    archives->bytes += out.pos;
     return write_all(compression->output, packed, out.pos);
 }
 
@@ -208,15 +205,11 @@ static int compression_step(Archives *archives) {
     return r;
 }
 
-/* In this order a power cut leaves at least one whole copy. */
+/* The output is synced and renamed before the source is deleted, so a power cut leaves at least one whole copy. */
 static int compression_finish(Archives *archives, Archive *archive) {
     Compression *compression = archives->compression;
     int dir_fd = dirfd(archives->folder);
     LogName target = compressed_name(archive->name);
-    int r = parity_append(compression->output, compression->output_bytes);
-    if (r < 0)
-        return r;
-    count_output(archives, parity_size(compression->output_bytes));
     if (fsync(compression->output) < 0 ||
         renameat(dir_fd, compression->temporary, dir_fd, log_name_format(&target).text) < 0)
         return -errno;
@@ -231,7 +224,9 @@ static int compression_finish(Archives *archives, Archive *archive) {
 
 void archives_compress(Archives *archives) {
     Archive *archive = next_to_compress(archives);
-    int r = !archive ? -ENOENT : archives->compression ? 0 : compression_begin(archives, archive);
+    int r = archive ? 0 : -ENOENT;
+    if (r == 0 && !archives->compression)
+        r = compression_begin(archives, archive);
     if (r == 0)
         r = compression_step(archives);
     if (r == 0 && archives->compression->offset == archives->compression->input_bytes)

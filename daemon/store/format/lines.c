@@ -2,14 +2,27 @@
 
 #include <endian.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "store/format/parity.h"
-
 #define CHUNK ((size_t)128 << 10)
-/* A frame up to this size is handed on only after its checksum has passed. */
+#define DISK_BLOCK 4096
+/* A frame up to this size is handed on only after its checksum has passed, unless the file ends within it. */
 #define HOLD_BACK ((size_t)2 << 20)
+/* How far to look for a frame in a file whose start is damaged. It is more than the bad blocks that are tolerated. */
+#define SNIFF_BYTES ((size_t)512 << 10)
+
+/* A file of kstacks 1.0.0 ends in a skippable frame, called the trailer here. These are its last bytes. */
+typedef struct TrailerFooter {
+    uint64_t data_bytes; /* of the file before the trailer, little-endian */
+    char tag[8];
+} TrailerFooter;
+#define TRAILER_TAG "kstacks1"
+
+typedef struct SkippableHeader {
+    uint32_t magic, size; /* little-endian; the size leaves out this header */
+} SkippableHeader;
 
 static const char FRAME_MAGIC[] = {0x28, (char)0xb5, 0x2f, (char)0xfd};
 
@@ -18,25 +31,23 @@ struct Lines {
     size_t max_length;
     uint64_t bytes_in, bytes_out;
     bool input_ended, ended;
-    Parity parity;
-    DiskFaults faults;
+    uint64_t bad_blocks;
 
     Buffer text;
-    size_t start, scanned; /* of the next line; no newline lies between the two */
-    bool skipping;         /* the rest of a line that is too long */
+    size_t start, scanned; /* the next line begins at `start`, and has no newline before `scanned` */
+    bool skipping;         /* the rest of a line that is too long is still to come */
 
     ZSTD_DCtx *zstd; /* NULL for a plain file */
     Buffer input;
     size_t input_at, frame_at; /* frame_at is SIZE_MAX once the frame's start has left `input` */
     bool in_frame;
-    LineKind skipped; /* why a frame was, until that has been told */
+    LineKind skipped; /* why input was skipped, until lines_next() has returned that; else LINE_NONE */
 };
 
 Lines *lines_new(int fd, size_t max_length) {
     Lines *lines = NEW(Lines);
     lines->fd = fd;
     lines->max_length = max_length;
-    lines->parity = parity_find(fd);
     return lines;
 }
 
@@ -51,8 +62,8 @@ uint64_t lines_position(const Lines *lines) {
     return lines->bytes_in;
 }
 
-DiskFaults lines_disk_faults(const Lines *lines) {
-    return lines->faults;
+uint64_t lines_bad_blocks(const Lines *lines) {
+    return lines->bad_blocks;
 }
 
 static void drop_front(Buffer *buffer, size_t size) {
@@ -65,101 +76,165 @@ static void drop_front(Buffer *buffer, size_t size) {
 /* A block that the disk cannot read comes as NULs, which are damage like any other. Returns a size or an error. */
 static ssize_t read_past_bad_blocks(Lines *lines, char *out, size_t size) {
     ssize_t n = TEMP_FAILURE_RETRY(read(lines->fd, out, size));
-    if (n >= 0 || errno != EIO)
-        return n < 0 ? -errno : n;
+    if (n >= 0)
+        return n;
+    if (errno != EIO)
+        return -errno;
     size = MIN(size, DISK_BLOCK - lines->bytes_in % DISK_BLOCK);
     /* Some filesystems fail a whole read for one bad block in it. */
     if ((n = read(lines->fd, out, size)) >= 0)
         return n;
-    if (++lines->faults.bad_blocks > LINES_MAX_BAD_BLOCKS || lseek(lines->fd, (off_t)size, SEEK_CUR) < 0)
+    /* The last block of a file may be a short one. */
+    struct stat info;
+    if (fstat(lines->fd, &info) == 0 && (uint64_t)info.st_size > lines->bytes_in)
+        size = MIN(size, info.st_size - lines->bytes_in);
+    if (++lines->bad_blocks > LINES_MAX_BAD_BLOCKS || lseek(lines->fd, (off_t)size, SEEK_CUR) < 0)
         return -EIO;
     memset(out, 0, size);
     return (ssize_t)size;
 }
 
 static int read_chunk(Lines *lines, Buffer *buffer) {
-    size_t size = lines->parity.data_bytes ? MIN(CHUNK, lines->parity.data_bytes - lines->bytes_in) : CHUNK;
-    char *data = buffer_reserve(buffer, CHUNK);
-    ssize_t n = read_past_bad_blocks(lines, data, size);
+    ssize_t n = read_past_bad_blocks(lines, buffer_reserve(buffer, CHUNK), CHUNK);
     if (n < 0)
         return (int)n;
-    lines->faults.mended_sectors += parity_mend(&lines->parity, lines->bytes_in, data, n);
     buffer_commit(buffer, n);
     lines->bytes_in += n;
     lines->input_ended = n == 0;
     return 0;
 }
 
-/* Keeps the current frame's bytes if they are few: a damaged frame may swallow the start of the next. */
+/* Reads more input. The current frame's bytes are kept unless they are many: the decoder can run past the end of a
+ * damaged frame, so the search for the next one has to go back. */
 static int read_compressed(Lines *lines) {
     if (lines->frame_at != SIZE_MAX && lines->input_at - lines->frame_at > HOLD_BACK)
         lines->frame_at = SIZE_MAX;
     size_t used = MIN(lines->frame_at, lines->input_at);
     drop_front(&lines->input, used);
     lines->input_at -= used;
-    lines->frame_at = lines->frame_at == SIZE_MAX ? SIZE_MAX : 0;
+    if (lines->frame_at != SIZE_MAX)
+        lines->frame_at = 0;
     return read_chunk(lines, &lines->input);
 }
 
+static size_t input_left(const Lines *lines) {
+    return lines->input.length - lines->input_at;
+}
+
+static uint64_t input_position(const Lines *lines) {
+    return lines->bytes_in - input_left(lines);
+}
+
+/* Reads until `size` bytes of input are at hand, or the file ends. */
+static int read_ahead(Lines *lines, size_t size) {
+    int r = 0;
+    while (r == 0 && input_left(lines) < size && !lines->input_ended)
+        r = read_compressed(lines);
+    return r;
+}
+
+/* Gives up the current frame, and moves to the next magic number or to the end of the file. */
 static int find_next_frame(Lines *lines) {
-    lines->input_at = MIN(lines->frame_at == SIZE_MAX ? lines->input_at : lines->frame_at + 1, lines->input.length);
+    if (lines->frame_at != SIZE_MAX)
+        lines->input_at = MIN(lines->frame_at + 1, lines->input.length);
     lines->frame_at = SIZE_MAX;
     lines->in_frame = false;
     ZSTD_DCtx_reset(lines->zstd, ZSTD_reset_session_only);
     for (;;) {
-        size_t left = lines->input.length - lines->input_at;
+        size_t left = input_left(lines);
         const char *found = memmem(lines->input.data + lines->input_at, left, FRAME_MAGIC, sizeof(FRAME_MAGIC));
         if (found || lines->input_ended) {
             lines->input_at = found ? (size_t)(found - lines->input.data) : lines->input.length;
             return 0;
         }
-        lines->input_at += left - MIN(left, sizeof(FRAME_MAGIC) - 1);
+        /* A magic number may straddle two reads, and trailer_ends_at() looks at the bytes before it. */
+        lines->input_at += left - MIN(left, sizeof(TrailerFooter) + sizeof(FRAME_MAGIC) - 1);
         int r = read_compressed(lines);
         if (r < 0)
             return r;
     }
 }
 
-static uint64_t input_position(const Lines *lines) {
-    return lines->bytes_in - (lines->input.length - lines->input_at);
+/* The size of the trailer that kstacks 1.0.0 wrote after so much data. */
+static uint64_t trailer_bytes(uint64_t data_bytes) {
+    const uint64_t sector_bytes = 512, sectors_per_column = 16, min_columns = 8, padded_from = 16384;
+    uint64_t sectors = howmany(data_bytes, sector_bytes);
+    uint64_t columns = MAX(howmany(sectors, sectors_per_column), min_columns);
+    uint64_t header_bytes = sizeof(SkippableHeader);
+    if (data_bytes >= padded_from)
+        header_bytes = roundup(data_bytes + header_bytes, DISK_BLOCK) - data_bytes;
+    return header_bytes + MIN(columns * sector_bytes, data_bytes) + sectors * sizeof(uint32_t) + sizeof(TrailerFooter);
 }
 
-/* A skippable frame's size is not followed: wrong, or with the frame cut short, it would swallow the next file's
- * records. It only tells whether more than the frame was passed over. */
-static int pass_skippable_frame(Lines *lines, uint64_t size) {
-    uint64_t end = input_position(lines) + size;
-    int r = find_next_frame(lines);
-    if (input_position(lines) > end)
+/* Whether a trailer of exactly `size` bytes ends at this offset in `input`. */
+static bool trailer_ends_at(const Lines *lines, size_t end, uint64_t size) {
+    TrailerFooter footer;
+    if (end < sizeof(footer) || end > lines->input.length)
+        return false;
+    memcpy(&footer, lines->input.data + end - sizeof(footer), sizeof(footer));
+    return memcmp(footer.tag, TRAILER_TAG, sizeof(footer.tag)) == 0 &&
+           trailer_bytes(le64toh(footer.data_bytes)) == size;
+}
+
+/* The whole size that a skippable frame at the input's position claims to have, or 0 if none starts there. */
+static uint64_t skippable_frame_bytes(const Lines *lines) {
+    SkippableHeader header;
+    if (input_left(lines) < sizeof(header))
+        return 0;
+    memcpy(&header, lines->input.data + lines->input_at, sizeof(header));
+    if ((le32toh(header.magic) & ZSTD_MAGIC_SKIPPABLE_MASK) != ZSTD_MAGIC_SKIPPABLE_START)
+        return 0;
+    return sizeof(header) + (uint64_t)le32toh(header.size);
+}
+
+/* Passes over what lies between two frames of records. That is damage, unless it is exactly one skippable frame by the
+ * size in its header, or exactly one trailer by its footer. A size has no checksum, so it is never followed on its own
+ * word: a wrong one would hide the records of a file that was joined on with cat. */
+static int skip_between_frames(Lines *lines) {
+    uint64_t start = input_position(lines), claimed = skippable_frame_bytes(lines);
+    int r = read_ahead(lines, MIN(claimed, HOLD_BACK));
+    if (r < 0)
+        return r;
+    /* A trailer whose two ends agree is not searched, because it may hold a frame's magic number by chance. */
+    if (claimed <= input_left(lines) && trailer_ends_at(lines, lines->input_at + claimed, claimed)) {
+        lines->input_at += claimed;
+        return 0;
+    }
+
+    r = find_next_frame(lines);
+    uint64_t passed = input_position(lines) - start;
+    if (passed != claimed && !trailer_ends_at(lines, lines->input_at, passed))
         lines->skipped = LINE_DAMAGED;
     return r;
 }
 
-/* Leaves `in_frame` false at the end, and where there is damage to tell first. */
+static bool at_frame_magic(const Lines *lines) {
+    return input_left(lines) >= sizeof(FRAME_MAGIC) &&
+           memcmp(lines->input.data + lines->input_at, FRAME_MAGIC, sizeof(FRAME_MAGIC)) == 0;
+}
+
+/* Moves to the next frame of records. `in_frame` stays false if the file ends, or if damage has to be told first. */
 static int begin_frame(Lines *lines) {
-    int r = 0;
-    while (r == 0 && lines->skipped == LINE_NONE) {
-        uint32_t header[2] = {0};
-        size_t left = lines->input.length - lines->input_at;
-        memcpy(header, lines->input.data + lines->input_at, MIN(sizeof(header), left));
+    while (lines->skipped == LINE_NONE) {
         lines->frame_at = lines->input_at;
-        if (left < sizeof(header) && !lines->input_ended) {
-            r = read_compressed(lines);
-        } else if ((le32toh(header[0]) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
-            r = pass_skippable_frame(lines, sizeof(header) + le32toh(header[1]));
-        } else {
-            lines->ended = left == 0;
-            lines->in_frame = left > 0;
+        int r = read_ahead(lines, sizeof(SkippableHeader));
+        if (r < 0)
+            return r;
+        lines->ended = input_left(lines) == 0;
+        lines->in_frame = at_frame_magic(lines);
+        if (lines->ended || lines->in_frame)
             break;
-        }
+        if ((r = skip_between_frames(lines)) < 0)
+            return r;
     }
-    return r;
+    return 0;
 }
 
 /* Decompresses up to the end of a frame, or about HOLD_BACK bytes. */
 static int decompress(Lines *lines) {
     size_t held_from = lines->text.length;
     while (lines->text.length - held_from < HOLD_BACK) {
-        int r = lines->input_at == lines->input.length && !lines->input_ended ? read_compressed(lines) : 0;
+        int r = read_ahead(lines, 1);
         if (r == 0 && !lines->in_frame)
             r = begin_frame(lines);
         if (r < 0 || !lines->in_frame)
@@ -177,11 +252,15 @@ static int decompress(Lines *lines) {
         lines->in_frame = result != 0;
         bool cut_short = lines->in_frame && lines->input_ended && in.pos == in.size && out.pos == 0;
         if (ZSTD_isError(result) || cut_short) {
-            ZSTD_ErrorCode code = ZSTD_getErrorCode(result);
-            if (code == ZSTD_error_checksum_wrong)
+            bool too_wide = ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge;
+            lines->skipped = too_wide ? LINE_TOO_WIDE : LINE_DAMAGED;
+            r = find_next_frame(lines);
+            /* Damage can alter the text well before the decoder notices, so it is kept only where the file was cut. A
+             * frame that ran on over a later one to the end of the file was not cut, but has a wrong block size. */
+            bool file_was_cut = !ZSTD_isError(result) && input_left(lines) == 0;
+            if (!file_was_cut)
                 buffer_truncate(&lines->text, held_from);
-            lines->skipped = code == ZSTD_error_frameParameter_windowTooLarge ? LINE_TOO_WIDE : LINE_DAMAGED;
-            return find_next_frame(lines);
+            return r;
         }
         if (!lines->in_frame)
             break;
@@ -189,18 +268,22 @@ static int decompress(Lines *lines) {
     return 0;
 }
 
-/* A record is ASCII, so a file whose first frame is damaged still shows itself as compressed by a later one. */
+/* Decides whether the file is plain or compressed. Records are ASCII and a frame's magic number is not, so a file whose
+ * first frame is damaged still shows itself as compressed by a later one. */
 static int sniff(Lines *lines) {
-    while (lines->text.length < sizeof(FRAME_MAGIC) && !lines->input_ended) {
+    const Buffer *text = &lines->text;
+    for (bool compressed = false; !compressed;) {
+        size_t searched = text->length - MIN(text->length, sizeof(FRAME_MAGIC) - 1);
         int r = read_chunk(lines, &lines->text);
         if (r < 0)
             return r;
-    }
-    const Buffer *text = &lines->text;
-    if (!lines->parity.data_bytes &&
-        (text->data[0] == '{' || !memmem(text->data, text->length, FRAME_MAGIC, sizeof(FRAME_MAGIC)))) {
-        lines->ended = lines->input_ended;
-        return 0;
+        /* The brace alone would not do: one bad byte can put it at the start of a compressed file. */
+        bool starts_as_json = strncmp(text->data, "{\"", 2) == 0;
+        compressed = memmem(text->data + searched, text->length - searched, FRAME_MAGIC, sizeof(FRAME_MAGIC));
+        if (starts_as_json || (!compressed && (lines->input_ended || text->length >= SNIFF_BYTES))) {
+            lines->ended = lines->input_ended;
+            return 0;
+        }
     }
 
     lines->zstd = ZSTD_createDCtx();
@@ -229,7 +312,9 @@ static LineKind take(Lines *lines, size_t end, LineKind kind, Line *ret) {
     bool too_long = lines->skipping || ret->length > lines->max_length;
     lines->skipping = kind == LINE_TOO_LONG;
     lines->start = lines->scanned = end + (kind == LINE_WHOLE);
-    return too_long && kind != LINE_DAMAGED && kind != LINE_TOO_WIDE ? LINE_TOO_LONG : kind;
+    if (kind == LINE_DAMAGED || kind == LINE_TOO_WIDE)
+        return kind;
+    return too_long ? LINE_TOO_LONG : kind;
 }
 
 int lines_next(Lines *lines, Line *ret) {

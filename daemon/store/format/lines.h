@@ -9,7 +9,7 @@
 #define LINES_FREE_BYTES (UINT64_C(32) << 20)
 #define LINES_MAX_RATIO 1000
 #define LINES_MAX_WINDOW_LOG 25
-/* Blocks that give an I/O error, before the rest of a file is given up: each can take a failing disk seconds. */
+/* A file is given up after this many blocks with an I/O error, because a failing disk can take seconds for each. */
 #define LINES_MAX_BAD_BLOCKS 64
 
 typedef struct Lines Lines;
@@ -28,11 +28,6 @@ typedef struct Line {
     size_t length;
 } Line;
 
-typedef struct DiskFaults {
-    uint64_t mended_sectors; /* were damaged, and came back whole from the file's parity */
-    uint64_t bad_blocks;     /* gave an I/O error */
-} DiskFaults;
-
 /* The descriptor is at the file's start, and stays the caller's. */
 NEVER_NULL Lines *lines_new(int fd, size_t max_length);
 void lines_free(Lines *lines);
@@ -42,4 +37,5 @@ DEFINE_CLEANUP(Lines *, lines_free)
 int lines_next(Lines *lines, Line *ret);
 /* How much of the file has been read. */
 uint64_t lines_position(const Lines *lines);
-DiskFaults lines_disk_faults(const Lines *lines);
+/* How many disk blocks have given an I/O error. */
+uint64_t lines_bad_blocks(const Lines *lines);
