@@ -32,8 +32,15 @@ static int open_existing(LogKind kind, int dir_fd, const char *name, bool distru
     AUTO(close) int fd = folder_open_file(dir_fd, name, O_RDWR | O_APPEND, &info);
     if (fd < 0)
         return fd;
-    int r = !is_lone_file(&info) ? 0 : kind == LOG_TEXT ? 1 : log_tail_holds_records(fd);
-    return r < 0 ? r : r == 0 ? -EMEDIUMTYPE : TAKE_FD(fd);
+    /* The name may have been given to another file since the check above. */
+    if (!is_lone_file(&info))
+        return -EMEDIUMTYPE;
+    if (kind == LOG_TEXT)
+        return TAKE_FD(fd);
+    int r = log_tail_holds_records(fd);
+    if (r < 0)
+        return r;
+    return r > 0 ? TAKE_FD(fd) : -EMEDIUMTYPE;
 }
 
 static int repair(LiveFile *file) {
@@ -62,7 +69,7 @@ int live_file_open(LiveFile *file, int dir_fd, gid_t group, bool distrust) {
     if (fd < 0)
         return fd;
 
-    /* Tells readers that the recording goes on. */
+    /* The lock tells readers that the file is still being written. */
     fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
     *file = (LiveFile){.kind = file->kind, .fd = fd};
     r = repair(file);
@@ -85,7 +92,12 @@ int live_file_append(LiveFile *file, const char *data, size_t size) {
 }
 
 int live_file_sync(LiveFile *file) {
-    return TAKE_VALUE(file->unsynced, false) && fdatasync(file->fd) < 0 && errno != EINVAL ? -errno : 0;
+    if (!TAKE_VALUE(file->unsynced, false))
+        return 0;
+    /* EINVAL means that the filesystem cannot sync at all, which is no reason to stop writing. */
+    if (fdatasync(file->fd) < 0 && errno != EINVAL)
+        return -errno;
+    return 0;
 }
 
 void live_file_cut(LiveFile *file, uint64_t bytes) {

@@ -9,10 +9,22 @@
 
 #define DIRECTORY_MODE 0750
 #define MAX_FILE_BYTES ((uint64_t)1 << 30) /* well under what the reader takes */
-#define URGENT_STEPS 4 /* of compression, that an incident waits for rather than have history deleted */
+/* An incident waits for at most this many steps of compression. After that, old files are deleted to make room. */
+#define URGENT_STEPS 4
 #define SCAN_INTERVAL (10 * SEC)
 /* Entries come a little out of order. A larger step back is the clock's, and starts a new file. */
 #define CLOCK_STEP MINUTE
+
+/* How many eighths of the budget the live files may fill together. Compression writes its output before it deletes its
+ * input, so live files that filled the whole budget could not be compressed after their rotation, and would have to be
+ * deleted. Ordinary entries therefore stop early, and incidents a little later. A checkpoint may use everything,
+ * because files are rotated only at a checkpoint. */
+#define LIVE_EIGHTHS_ORDINARY 5
+#define LIVE_EIGHTHS_INCIDENT 6
+#define LIVE_EIGHTHS_CHECKPOINT 8
+/* One file may take the budget divided by this. Three live files and two that wait for compression then still leave
+ * room for history. */
+#define FILES_PER_BUDGET 8
 
 /* kstacks.log and kstacks.jsonl are rotated together, and incidents.jsonl by itself. */
 typedef struct Series {
@@ -85,19 +97,27 @@ static void warn(LogDirectory *d, const char *name, const char *what) {
 
 /* Limits */
 
-/* Other people's files count, but cannot push kstacks out altogether. */
+/* The space for kstacks' own files: the directory's limit less any other files, but at least a quarter of the limit. */
 static uint64_t budget_bytes(const LogDirectory *d) {
     uint64_t total = d->limits.max_total_bytes;
     return total - MIN(d->archives.foreign_bytes, total - total / 4);
 }
 
-/* Three live files and two that wait for compression have to leave room for history. */
 static uint64_t file_limit_bytes(uint64_t max_file_bytes, uint64_t budget) {
-    return MIN(MIN(max_file_bytes, MAX_FILE_BYTES), budget / 8);
+    return MIN(MIN(max_file_bytes, MAX_FILE_BYTES), budget / FILES_PER_BUDGET);
+}
+
+/* The last eighth of a file is left for the entries that arrive while the writer waits for a checkpoint. */
+static uint64_t slack_bytes(uint64_t file_limit) {
+    return file_limit / 8;
+}
+
+uint64_t log_limits_file_bytes(const LogLimits *limits) {
+    return file_limit_bytes(limits->max_file_bytes, limits->max_total_bytes);
 }
 
 uint64_t log_limits_slack_bytes(const LogLimits *limits) {
-    return file_limit_bytes(limits->max_file_bytes, limits->max_total_bytes) / 8;
+    return slack_bytes(log_limits_file_bytes(limits));
 }
 
 static uint64_t live_bytes(const LogDirectory *d) {
@@ -109,8 +129,8 @@ static bool may_compress(const LogDirectory *d) {
     return d->files_open && d->files[LOG_RECORDS].bytes > 0 && archives_want_compression(&d->archives);
 }
 
-/* Compresses, and then deletes, what it takes for `bytes` more. The last sixteenth is kept for incidents and for the
- * compressor's output. */
+/* Makes room for `bytes` more, first by compressing and then by deleting. Returns whether they fit. The last sixteenth
+ * of the budget is kept for incidents and for the compressor's output. */
 static bool make_room(LogDirectory *d, uint64_t bytes, LogRank rank) {
     bool urgent = rank == RANK_INCIDENT;
     uint64_t budget = budget_bytes(d), ceiling = urgent ? budget : budget - budget / 16;
@@ -123,11 +143,16 @@ static bool make_room(LogDirectory *d, uint64_t bytes, LogRank rank) {
     return archives_shrink(&d->archives, ceiling - needed, urgent ? 0 : budget / 2);
 }
 
-/* If the live files took everything, they could never be compressed, and would have to be deleted whole. */
+static unsigned live_eighths(const LogEntry *entry) {
+    if (entry->checkpoint)
+        return LIVE_EIGHTHS_CHECKPOINT;
+    return entry->rank == RANK_INCIDENT ? LIVE_EIGHTHS_INCIDENT : LIVE_EIGHTHS_ORDINARY;
+}
+
 static bool make_room_for_entry(LogDirectory *d, const LogEntry *entry) {
     uint64_t bytes = entry->text.length + entry->json.length + entry->digest.length;
-    uint64_t live_limit = budget_bytes(d) / 8 * (entry->checkpoint ? 8 : entry->rank == RANK_INCIDENT ? 6 : 5);
-    /* However large the checkpoint, something has to fit behind it. */
+    uint64_t live_limit = budget_bytes(d) / 8 * live_eighths(entry);
+    /* However large the checkpoints that opened the files, a quarter of the budget may follow them. */
     uint64_t least = budget_bytes(d) / 4;
     FOREACH(file, d->files, LOG_KIND_COUNT)
         least += file->opener_bytes;
@@ -187,7 +212,8 @@ static void series_cover(Series *series, usec_t time) {
 
 static int open_series(LogDirectory *d, Series *series) {
     int dir_fd = dirfd(d->folder);
-    /* kstacks.log does not say who wrote it, but kstacks never leaves one with text and without its sibling. */
+    /* Nothing in kstacks.log says who wrote it. kstacks always writes a kstacks.jsonl beside it, so a kstacks.log that
+     * has text and stands alone is taken for someone else's. */
     struct stat sibling;
     bool orphan =
         !d->opened_before && (fstatat(dir_fd, live_file_name(LOG_RECORDS).text, &sibling, AT_SYMLINK_NOFOLLOW) < 0 ||
@@ -224,7 +250,8 @@ static int find_written(LogDirectory *d) {
         if (r < 0)
             return r;
     }
-    if (mark.known && !(d->written.known && d->written.run == mark.run && d->written.seq > mark.seq))
+    bool already_further = d->written.known && d->written.run == mark.run && d->written.seq > mark.seq;
+    if (mark.known && !already_further)
         d->written = mark;
     return 0;
 }
@@ -244,7 +271,7 @@ static int open_files(LogDirectory *d, usec_t now) {
     return 0;
 }
 
-/* Notices what others did to the files. */
+/* Checks whether the filesystem went read-only, and whether a file was moved, deleted or emptied. */
 static int inspect(LogDirectory *d, usec_t now) {
     /* ext4 can go on taking writes and syncs to open files, and never store them. */
     struct statvfs filesystem;
@@ -273,18 +300,24 @@ static int inspect(LogDirectory *d, usec_t now) {
 
 /* Rotation */
 
+static bool series_is_due_by_time(const LogDirectory *d, const Series *series, usec_t time) {
+    bool past_midnight = time / DAY > series->start / DAY;
+    bool clock_stepped_back = time + CLOCK_STEP < series->end;
+    bool too_old = usec_between(series->start, time) > d->limits.max_age_us;
+    return past_midnight || clock_stepped_back || too_old;
+}
+
 static bool series_is_due(const LogDirectory *d, const Series *series, usec_t time) {
     if (d->files[series->last].bytes == 0)
         return false;
-    if (series->end > 0 && (time / DAY > series->start / DAY || time + CLOCK_STEP < series->end ||
-                            usec_between(series->start, time) > d->limits.max_age_us))
+    if (series->end > 0 && series_is_due_by_time(d, series, time))
         return true;
 
     uint64_t limit = file_limit_bytes(d->limits.max_file_bytes, budget_bytes(d));
     for (LogKind kind = series->first; kind <= series->last; kind++) {
         const LiveFile *file = &d->files[kind];
         /* A checkpoint that fills a file by itself must not start an endless rotation. */
-        if (file->bytes >= MAX(limit - limit / 8, file->opener_bytes + limit / 2))
+        if (file->bytes >= MAX(limit - slack_bytes(limit), file->opener_bytes + limit / 2))
             return true;
     }
     return d->overfull && series->first == LOG_TEXT;
@@ -329,7 +362,8 @@ static LogMark mark_of(const LogEntry *entry) {
 }
 
 static const Buffer *entry_part(const LogEntry *entry, LogKind kind) {
-    return kind == LOG_TEXT ? &entry->text : kind == LOG_RECORDS ? &entry->json : &entry->digest;
+    const Buffer *parts[] = {[LOG_TEXT] = &entry->text, [LOG_RECORDS] = &entry->json, [LOG_INCIDENTS] = &entry->digest};
+    return parts[kind];
 }
 
 /* Writes all of the entry's parts or none. */
@@ -348,7 +382,8 @@ static int write_parts(LogDirectory *d, const LogEntry *entry) {
         if (r < 0) {
             live_file_cut(file, before[file->kind]);
         } else if (file->bytes > before[file->kind]) {
-            file->opener_bytes = before[file->kind] == 0 ? file->bytes : file->opener_bytes;
+            if (before[file->kind] == 0)
+                file->opener_bytes = file->bytes;
             file->last = mark_of(entry);
             series_cover(&d->series[file->kind == LOG_INCIDENTS], entry->time);
         }
@@ -364,8 +399,11 @@ static int write_stand_in(LogDirectory *d, uint32_t run) {
         return 0;
     Buffer *parts[] = {[LOG_TEXT] = &opener.text, [LOG_RECORDS] = &opener.json, [LOG_INCIDENTS] = &opener.digest};
     size_t bytes = 0;
-    for (LogKind kind = 0; kind < LOG_KIND_COUNT; kind++)
-        bytes += parts[kind]->length = d->files[kind].bytes == 0 ? parts[kind]->length : 0;
+    for (LogKind kind = 0; kind < LOG_KIND_COUNT; kind++) {
+        if (d->files[kind].bytes > 0)
+            parts[kind]->length = 0;
+        bytes += parts[kind]->length;
+    }
     if (bytes == 0)
         return 0;
     d->stand_in = true;
@@ -376,8 +414,9 @@ static int write_stand_in(LogDirectory *d, uint32_t run) {
 /* Leaves out of `entry` what the files have already, or do not need. */
 static int drop_known_parts(LogDirectory *d, LogEntry *entry) {
     const LiveFile *text = &d->files[LOG_TEXT], *incidents = &d->files[LOG_INCIDENTS];
-    if (mark_covers(&incidents->last, entry) ||
-        (entry->checkpoint && incidents->last.known && incidents->last.run == entry->run))
+    /* incidents.jsonl takes a checkpoint only where that opens the file or a run. */
+    bool run_is_open = incidents->last.known && incidents->last.run == entry->run;
+    if (mark_covers(&incidents->last, entry) || (entry->checkpoint && run_is_open))
         entry->digest.length = 0;
     if (!TAKE_VALUE(d->text_in_doubt, false) || entry->text.length == 0)
         return 0;

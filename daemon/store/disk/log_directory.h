@@ -17,13 +17,15 @@ typedef struct LogLimits {
     usec_t max_age_us;
 } LogLimits;
 
-/* What there is to tell since the last time. */
+/* What has happened since the last log_directory_take_news(). */
 typedef struct LogNews {
     bool needs_checkpoint; /* files are rotated only where a checkpoint can open the next */
     Losses losses;
     Buffer warning; /* one line, or empty */
 } LogNews;
 
+/* The size limit of one live file: `max_file_bytes`, lowered to an eighth of `max_total_bytes` and to 1 GiB. Pure. */
+uint64_t log_limits_file_bytes(const LogLimits *limits);
 /* How far a file may grow between the request for a checkpoint and its arrival, and still keep its limit. Pure. */
 uint64_t log_limits_slack_bytes(const LogLimits *limits);
 

@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+enum {
+    LANE_ROUTINE,
+    LANE_WAIT,
+    LANE_CHECKPOINT,
+    LANE_INCIDENT,
+};
+
 /* Part of the spool's format: see SPOOL_MAGIC. */
 typedef struct EntryHeader {
     uint64_t seq, time;
@@ -41,7 +48,11 @@ bool log_entry_unpack(Cursor *cursor, LogEntry *ret) {
 }
 
 unsigned log_entry_lane(const LogEntry *entry) {
-    return entry->checkpoint ? 2 : entry->rank == RANK_INCIDENT ? 3 : entry->rank;
+    if (entry->checkpoint)
+        return LANE_CHECKPOINT;
+    if (entry->rank == RANK_INCIDENT)
+        return LANE_INCIDENT;
+    return entry->rank == RANK_WAIT ? LANE_WAIT : LANE_ROUTINE;
 }
 
 const char *loss_reason_text(LossReason reason) {

@@ -12,7 +12,7 @@
 #define SEGMENT_BYTES ((uint64_t)32 * 1024)
 #define SEGMENT_FORMAT "%016" PRIx64 ".lane%u"
 #define PROGRESS_FILE "progress"
-/* Anyone may reach the recorder's state file in it, and nobody else can open the folder itself to lock it. */
+/* Other users may read the recorder's state file by its name. They cannot open the folder, and so cannot lock it. */
 #define FOLDER_MODE 0711
 
 /* A segment is a run of frames, each followed by a packed entry. */
@@ -31,7 +31,7 @@ typedef struct SpoolLane {
     int fd; /* of the last segment while it takes entries, else -1 */
 } SpoolLane;
 
-/* Written in place, which works on a full filesystem. */
+/* The progress file is overwritten in place, which works even on a full filesystem. */
 typedef struct Progress {
     uint64_t released;
     Losses losses;
@@ -102,7 +102,7 @@ static void reader_load(LaneReader *reader, const Spool *spool, const Segment *s
     reader->rest = CURSOR(reader->data.data, reader->data.length);
 }
 
-/* Within the loaded segment, up to its end or to a torn frame. */
+/* Moves to the next valid, unreleased entry of the loaded segment. Returns false at its end or at a torn frame. */
 static bool reader_step(LaneReader *reader, const Spool *spool) {
     reader->position = 0;
     for (Frame frame = {0}; reader->rest.left > 0 && cursor_copy(&reader->rest, &frame, sizeof(frame));) {
@@ -204,8 +204,10 @@ int spool_open(const char *path, uint64_t max_bytes, Spool **ret) {
         return -errno;
     int dir_fd = TAKE_FD(fd), r = folder_lock(folder);
     struct stat identity;
-    if (r < 0 || fstat(dir_fd, &identity) < 0)
-        return r < 0 ? r : -errno;
+    if (r < 0)
+        return r;
+    if (fstat(dir_fd, &identity) < 0)
+        return -errno;
     int progress_fd = openat(dir_fd, PROGRESS_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (progress_fd < 0)
         return -errno;
@@ -215,7 +217,8 @@ int spool_open(const char *path, uint64_t max_bytes, Spool **ret) {
                      progress_fd,   read_progress(progress_fd), .max_bytes = max_bytes};
     FOREACH(lane, spool->lanes, LOG_LANES)
         lane->fd = -1;
-    /* A position from a spool that was deleted must release nothing in the one that replaces it. */
+    /* Positions start at the current time, above those of any spool that was deleted. A late release of one of those
+     * then frees nothing here. */
     spool->last_position = clock_now(CLOCK_REALTIME);
     load_segments(spool);
     spool_release(spool, 0);
@@ -296,7 +299,7 @@ static int put_entry(Spool *spool, const LogEntry *entry, bool may_drop) {
         int r = append_frame(spool, lane, &framed);
         if (!may_drop || (r != -ENOSPC && r != -EDQUOT))
             return r;
-        /* A spool with no room for anything is broken, not full: the sender's memory does better. */
+        /* If even an empty spool has no room, fail rather than drop: the sender then keeps the entry in memory. */
         if (spool->bytes == 0)
             return r;
         if (!evict(spool, lane)) {

@@ -66,5 +66,7 @@ int log_name_compare(const void *a, const void *b) {
         return x->start < y->start ? -1 : 1;
     if (x->end != y->end)
         return x->end < y->end ? -1 : 1;
-    return x->kind != y->kind ? (int)x->kind - (int)y->kind : y->compressed - x->compressed;
+    if (x->kind != y->kind)
+        return (int)x->kind - (int)y->kind;
+    return y->compressed - x->compressed;
 }

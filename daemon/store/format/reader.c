@@ -26,12 +26,18 @@ const char *reader_strerror(int error) {
 
 static void skip(Reader *reader, size_t length, bool oversized) {
     reader->junk += MAX(length, JUNK_PER_LINE);
-    if (!reader->after_damage)
-        *(oversized ? &reader->oversized : &reader->damaged) += 1;
+    /* Everything that is skipped between two records counts as one place. */
+    if (reader->after_damage)
+        return;
     reader->after_damage = true;
+    if (oversized)
+        reader->oversized++;
+    else
+        reader->damaged++;
 }
 
-/* Quotes inside a string are escaped, so the prefix occurs only where a record starts. */
+/* Takes the text up to the start of the next record, since damage can remove the newline between two. Quotes inside a
+ * string are escaped, so the prefix occurs only where a record starts. */
 static Line take_piece(Line *rest) {
     const char *next = memmem(rest->text + 1, rest->length - 1, RECORD_PREFIX, strlen(RECORD_PREFIX));
     Line piece = {rest->text, next ? (size_t)(next - rest->text) : rest->length};
@@ -56,7 +62,7 @@ static int next_line(Reader *reader) {
     return kind;
 }
 
-/* What a cut in the middle of a write leaves: the start of a record, or blocks of NULs after the last. */
+/* Whether this is what an interrupted write leaves at the end of a live file: the start of a record, or NULs. */
 static bool is_torn(const Reader *reader, Line piece) {
     if (reader->finished || !reader->partial || reader->rest.length > 0)
         return false;
