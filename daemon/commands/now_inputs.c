@@ -3,33 +3,29 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "helper/pool.h"
+#include "recorder/reload.h"
 #include "store/disk/log_pipeline.h"
 
-static int run_read_settings(Job *job) {
-    AUTO(free) Overrides *overrides = NEW(Overrides);
-    AUTO(free) Settings *settings = NEW(Settings);
-    AUTO(free) char *error = NULL;
-    if (!cursor_copy(&job->request, overrides, sizeof(*overrides)))
-        return -EBADMSG;
-    int r = overrides_load(overrides, settings, &error);
-    AUTO(buffer_done) Buffer reply = {0};
-    buffer_pack_string(&reply, error);
-    buffer_pack_u64(&reply, r == -EACCES && !*overrides->config_path);
-    if (r >= 0)
-        buffer_append(&reply, settings, sizeof(*settings));
-    return job_reply(job, &reply, NULL, 0);
+/* Set before the spawner starts, so that the helper has them too. */
+static const Overrides *helper_overrides;
+
+static int load_settings(Settings *ret, char **ret_error) {
+    return overrides_load(helper_overrides, ret, ret_error);
 }
 
-static void on_settings(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
-    Inputs *inputs = userdata;
-    const char *error = cursor_string(part);
-    bool private = cursor_u64(part);
-    if (private)
+static void read_settings(Pool *pool, const Overrides *overrides, Inputs *inputs) {
+    AUTO(free) char *error = NULL;
+    int r = reload_wait(pool, load_settings, &inputs->settings, &error);
+    if (r >= 0)
+        return;
+    /* A user who may not read the system's configuration can still look at their own tasks. */
+    bool default_file_is_private = r == -EACCES && !*overrides->config_path;
+    if (!error)
+        log_warning("using the default settings, as the configuration cannot be read: %s", pool_strerror(r));
+    else if (default_file_is_private)
         log_notice("using the default settings: %s", error);
     else
-        inputs->config_error = xstrdup(error);
-    cursor_copy(part, &inputs->settings, sizeof(Settings));
+        inputs->config_error = TAKE_PTR(error);
 }
 
 static int run_read_state(Job *job) {
@@ -40,40 +36,32 @@ static int run_read_state(Job *job) {
         return r;
     if (!state_is_live(&state, clock_now(CLOCK_MONOTONIC)))
         return state.running ? -ETIME : -ESRCH;
-    AUTO(buffer_done) Buffer reply = {0};
-    state_encode(&state, &reply);
-    return job_reply(job, &reply, NULL, 0);
+    state_encode(&state, &job->reply);
+    return 0;
 }
 
-static void on_state(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
-    state_decode(part->data, part->left, &((Inputs *)userdata)->state);
+static int read_state(Pool *pool, const LogSettings *settings, State *ret) {
+    static const JobKind state_job = {.run = run_read_state, .timeout_us = 200 * MSEC};
+    AUTO(free) char *spool_path = log_pipeline_spool_path(settings);
+    AUTO(buffer_done) Buffer request = {0}, reply = {0};
+    buffer_pack_string(&request, spool_path);
+    int r = pool_call(pool, &(JobOrder){.kind = &state_job, .request = &request}, &reply);
+    if (r >= 0)
+        state_decode(reply.data, reply.length, ret);
+    return r;
 }
-
-static const JobKind settings_job = {.run = run_read_settings, .timeout_us = 400 * MSEC};
-static const JobKind state_job = {.run = run_read_state, .timeout_us = 200 * MSEC};
 
 Inputs *inputs_read(const Overrides *overrides) {
     Inputs *inputs = NEW(Inputs);
     overrides_on_defaults(overrides, &inputs->settings);
+    helper_overrides = overrides;
     AUTO(spawner_free) Spawner *spawner = NULL;
     AUTO(sd_event_unref) sd_event *event = NULL;
     if ((inputs->state_error = spawner_new(false, &spawner)) < 0 || (inputs->state_error = sd_event_new(&event)) < 0)
         return inputs;
     AUTO(pool_free) Pool *pool = pool_new(event, spawner, &(PoolOptions){.name = "files", .max_stuck = 1});
-
-    AUTO(buffer_done) Buffer request = {0};
-    buffer_append(&request, overrides, sizeof(*overrides));
-    int r = pool_run(
-        pool, &(JobOrder){.kind = &settings_job, .request = &request, .on_part = on_settings, .userdata = inputs});
-    if (r < 0)
-        log_warning("using the default settings, as the configuration cannot be read: %s", pool_strerror(r));
-
-    AUTO(free) char *spool_path = log_pipeline_spool_path(&inputs->settings.log);
-    buffer_truncate(&request, 0);
-    buffer_pack_string(&request, spool_path);
-    inputs->state_error =
-        pool_run(pool, &(JobOrder){.kind = &state_job, .request = &request, .on_part = on_state, .userdata = inputs});
+    read_settings(pool, overrides, inputs);
+    inputs->state_error = read_state(pool, &inputs->settings.log, &inputs->state);
     return inputs;
 }
 

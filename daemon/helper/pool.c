@@ -7,7 +7,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "helper/backoff.h"
-#include "helper/pool_helper.h"
+#include "helper/job_protocol.h"
 
 #define WATCH_US (5 * MSEC)        /* between looks at busy helpers, while jobs wait */
 #define SLOW_JOB_US (100 * MSEC)   /* a job this old no longer keeps others waiting, asleep or not */
@@ -73,14 +73,20 @@ static void close_job_fds(QueuedJob *job) {
         close_cleanup(fd);
 }
 
-static void finish(QueuedJob *job, int result) {
+static void finish_with_reply(QueuedJob *job, int result, Cursor *reply) {
     JobOrder order = job->order;
     close_job_fds(job);
     free(job->fds);
     buffer_done(&job->message);
     free(job);
-    if (order.on_done)
+    if (order.on_reply)
+        order.on_reply(result, reply, order.userdata);
+    else if (order.on_done)
         order.on_done(result, order.userdata);
+}
+
+static void finish(QueuedJob *job, int result) {
+    finish_with_reply(job, result, &CURSOR("", 0));
 }
 
 static QueuedJob *dequeue(Pool *pool, JobLane *lane) {
@@ -127,13 +133,13 @@ static void helper_take_reply(Helper *helper, Message *message) {
 
     const JobOrder *order = &helper->job->order;
     if (header.type == REPLY_PART && order->on_part)
-        order->on_part(&cursor, message->fds, message->fd_count, order->userdata);
+        order->on_part(&(JobPart){cursor, message->fds, message->fd_count}, order->userdata);
     if (header.type == REPLY_DONE) {
         if (order->target)
             backoff_forget(&helper->pool->backoff, target_key(order));
         TAKE_PTR(helper->lane)->occupied--;
         helper->since_mono = clock_now(CLOCK_MONOTONIC);
-        finish(TAKE_PTR(helper->job), header.value);
+        finish_with_reply(TAKE_PTR(helper->job), header.value, &cursor);
     }
 }
 
@@ -174,7 +180,7 @@ static int on_helper_readable(sd_event_source *source, int fd, uint32_t events, 
 
 static int helper_new(Pool *pool, Helper **ret) {
     Child child;
-    int r = spawner_spawn(pool->spawner, pool->options.name, pool_helper_main, false, &child);
+    int r = spawner_spawn(pool->spawner, pool->options.name, job_serve, false, &child);
     if (r < 0)
         return r;
     Helper *helper = NEW(Helper);
@@ -406,32 +412,34 @@ void pool_submit(Pool *pool, const JobOrder *order) {
     sd_event_source_set_enabled(pool->kick, SD_EVENT_ONESHOT);
 }
 
-typedef struct Awaited {
-    const JobOrder *order;
+typedef struct AwaitedJob {
     unsigned pending;
     int result;
-} Awaited;
+    Buffer *reply;
+} AwaitedJob;
 
-static void on_awaited_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    const JobOrder *order = ((Awaited *)userdata)->order;
-    if (order->on_part)
-        order->on_part(part, fds, fd_count, order->userdata);
+static void on_awaited_reply(int result, Cursor *reply, void *userdata) {
+    AwaitedJob *awaited = userdata;
+    awaited->pending = 0;
+    awaited->result = result;
+    buffer_truncate(awaited->reply, 0);
+    buffer_append(awaited->reply, reply->data, reply->left);
 }
 
-static void on_awaited_done(int result, void *userdata) {
-    *(Awaited *)userdata = (Awaited){.result = result};
-}
-
-int pool_run(Pool *pool, const JobOrder *order) {
-    Awaited awaited = {.order = order, .pending = 1};
+int pool_call(Pool *pool, const JobOrder *order, Buffer *reply) {
+    AwaitedJob awaited = {.pending = 1, .reply = reply};
     JobOrder wrapped = *order;
-    wrapped.on_part = on_awaited_part;
-    wrapped.on_done = on_awaited_done;
+    wrapped.on_reply = on_awaited_reply;
     wrapped.userdata = &awaited;
     pool_submit(pool, &wrapped);
     if (loop_wait(pool->event, &awaited.pending, USEC_NEVER) < 0)
         pool_cancel(pool);
     return awaited.result;
+}
+
+int pool_run(Pool *pool, const JobOrder *order) {
+    AUTO(buffer_done) Buffer reply = {0};
+    return pool_call(pool, order, &reply);
 }
 
 void pool_cancel(Pool *pool) {

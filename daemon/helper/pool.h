@@ -7,33 +7,24 @@
 
 #include <systemd/sd-event.h>
 
-#include "base/clock.h"
-#include "helper/message.h"
+#include "helper/job.h"
 #include "helper/spawner.h"
 
 typedef struct Pool Pool;
 
-/* A job's view, in the helper. */
-typedef struct Job {
-    Cursor request;
-    int *fds; /* closed after the job, unless taken with TAKE_FD() */
+/* What a job sent with job_send_part(). It lasts for the callback. */
+typedef struct JobPart {
+    Cursor bytes;
+    int *fds; /* closed afterwards, unless taken with TAKE_FD() */
     size_t fd_count;
-    int channel;
-} Job;
+} JobPart;
 
-/* Sends one part of the result at once, so that it survives if the job gets stuck later. */
-int job_reply(Job *job, const Buffer *part, const int *fds, size_t fd_count);
-
-/* Define these as constants: the helper finds them at the same address. */
-typedef struct JobKind {
-    int (*run)(
-        Job *job);     /* in the helper; returns 0 or a negative errno. Static variables last as long as the helper. */
-    usec_t timeout_us; /* from its start in the helper */
-    /* If not 0, the job never sleeps when all is well, and is given up once its helper has slept this long in one go
-     * while other jobs wait. This keeps hundreds of targets with a stuck lock from holding up the healthy ones. */
-    usec_t max_sleep_us;
-} JobKind;
-
+/* Most jobs fill in `Job.reply`, and their order sets `on_reply`. The order of a job that has no reply, or that streams
+ * its results to `on_part`, sets `on_done` instead. Either is called exactly once, possibly before pool_submit()
+ * returns, with the job's result or one of:
+ *   -ETIMEDOUT  it missed its deadline          -EHOSTDOWN   the target is backed off
+ *   -EUSERS     too many helpers are stuck      -ENOBUFS     the queue is full
+ *   -ECHILD     the helper died                 -ECANCELED   the pool is being freed */
 typedef struct JobOrder {
     const JobKind *kind;
     uint64_t target; /* with the kind, what is backed off after a timeout (a pid, a uid); 0 for no back-off */
@@ -41,12 +32,9 @@ typedef struct JobOrder {
     const Buffer *request;
     const int *fds; /* duplicated; they stay the caller's */
     size_t fd_count;
-    /* Called for each job_reply(). The part's descriptors are closed afterwards, unless taken. */
-    void (*on_part)(Cursor *part, int *fds, size_t fd_count, void *userdata);
-    /* Called exactly once, possibly before pool_submit() returns, with the job's result or one of:
-     *   -ETIMEDOUT  it missed its deadline          -EHOSTDOWN   the target is backed off
-     *   -EUSERS     too many helpers are stuck      -ENOBUFS     the queue is full
-     *   -ECHILD     the helper died                 -ECANCELED   the pool is being freed */
+    /* The reply lasts for the call, and a NUL follows its bytes. It is empty if the job did not return. */
+    void (*on_reply)(int result, Cursor *reply, void *userdata);
+    void (*on_part)(JobPart *part, void *userdata);
     void (*on_done)(int result, void *userdata);
     void *userdata;
 } JobOrder;
@@ -72,8 +60,10 @@ void pool_free(Pool *pool);
 DEFINE_CLEANUP(Pool *, pool_free)
 
 void pool_submit(Pool *pool, const JobOrder *order);
-/* For commands, from outside the event loop: BLOCKS until the job ends, and returns its result in place of `on_done`.
- */
+/* For commands, from outside the event loop: BLOCKS until the job ends, returns its result, and replaces the content of
+ * `reply` with its reply. The order has no callbacks. */
+int pool_call(Pool *pool, const JobOrder *order, Buffer *reply);
+/* The same for a job that has no reply. */
 int pool_run(Pool *pool, const JobOrder *order);
 PoolHealth pool_health(const Pool *pool);
 sd_event *pool_event(const Pool *pool);

@@ -9,7 +9,7 @@
 #include "probe/resource.h"
 
 #define TIMEOUT_US (1 * SEC)
-#define PATIENCE_US (20 * MSEC)
+#define MAX_SLEEP_US (20 * MSEC)
 #define NAME_LIFETIME_US (10 * MINUTE)
 #define MAX_NAMES 4096
 /* Each target with a stuck lock costs a helper. Past this many probes of them, they are backed off together. */
@@ -35,7 +35,6 @@ typedef struct FieldProbe {
     Field field;
     DetailsRequest **waiters;
     size_t waiter_count;
-    Buffer reply;
     ResourceQuery query;
     bool lock_stuck;
     UT_hash_handle hh;
@@ -60,17 +59,12 @@ struct Details {
 
 /* The jobs, which run in helpers. */
 
-static int reply_string(Job *job, const char *text) {
-    AUTO(buffer_done) Buffer part = {0};
-    buffer_puts(&part, text);
-    return job_reply(job, &part, NULL, 0);
-}
-
 static int run_user(Job *job) {
     uid_t uid = cursor_u64(&job->request);
     const struct passwd *entry = getpwuid(uid);
     AUTO(free) char *name = entry ? xstrndup(entry->pw_name, LOGIN_NAME_MAX) : xasprintf("%u", uid);
-    return reply_string(job, name);
+    buffer_puts(&job->reply, name);
+    return 0;
 }
 
 static int run_cmdline(Job *job) {
@@ -79,24 +73,28 @@ static int run_cmdline(Job *job) {
     AUTO(strings_done) Strings patterns = {0};
     for (const char *pattern; (pattern = cursor_string(&job->request));)
         strings_add(&patterns, pattern);
-    AUTO(buffer_done) Buffer arguments = {0};
-    int r = cmdline_read(HOST_ROOT, pid, tid, mask ? &patterns : NULL, &arguments);
-    return r < 0 ? r : job_reply(job, &arguments, NULL, 0);
+    return cmdline_read(HOST_ROOT, pid, tid, mask ? &patterns : NULL, &job->reply);
 }
 
 static int run_cgroup(Job *job) {
     pid_t pid = cursor_u64(&job->request), tid = cursor_u64(&job->request);
     AUTO(free) char *text = host_read(HOST_ROOT, "proc/%d/task/%d/cgroup", pid, tid);
-    return text ? reply_string(job, text) : errno == ENOENT ? -ESRCH : -errno;
+    if (!text)
+        return errno == ENOENT ? -ESRCH : -errno;
+    buffer_puts(&job->reply, text);
+    return 0;
 }
 
 static int run_operands(Job *job) {
     ResourceQuery query;
+    if (!cursor_copy(&job->request, &query, sizeof(query)))
+        return -EINVAL;
     AUTO(operands_done) Operands operands = {0};
-    int r = cursor_copy(&job->request, &query, sizeof(query)) ? operands_read(HOST_ROOT, &query, &operands) : -EINVAL;
-    AUTO(buffer_done) Buffer part = {0};
-    operands_pack(&operands, &part);
-    return r < 0 ? r : job_reply(job, &part, NULL, 0);
+    int r = operands_read(HOST_ROOT, &query, &operands);
+    if (r < 0)
+        return r;
+    operands_pack(&operands, &job->reply);
+    return 0;
 }
 
 #define RESOURCE_MEMBERS(resource) \
@@ -108,23 +106,22 @@ static int run_resource(Job *job) {
         return -EINVAL;
     AUTO(operands_done) Operands operands = operands_unpack(&job->request);
     Resource resource = {0};
-    AUTO(buffer_done) Buffer part = {0};
-    missing_pack(resource_find(HOST_ROOT, &query, &operands, &resource), &part);
+    missing_pack(resource_find(HOST_ROOT, &query, &operands, &resource), &job->reply);
     char **members[] = RESOURCE_MEMBERS(&resource);
     FOREACH(member, members, ELEMENTS(members))
-        buffer_pack_string(&part, **member);
+        buffer_pack_string(&job->reply, **member);
     resource_done(&resource);
-    return job_reply(job, &part, NULL, 0);
+    return 0;
 }
 
 /* A kind for each thing that a read can sleep on, so that one which is stuck leaves the others their helpers. */
-static const JobKind user_job = {run_user, TIMEOUT_US, 0};                      /* the name service */
-static const JobKind cmdline_job = {run_cmdline, TIMEOUT_US, PATIENCE_US};      /* mmap_lock */
-static const JobKind cgroup_job = {run_cgroup, TIMEOUT_US, 0};                  /* cgroup_mutex */
-static const JobKind descriptors_job = {run_operands, TIMEOUT_US, PATIENCE_US}; /* the exec lock */
-static const JobKind memory_job = {run_operands, TIMEOUT_US, PATIENCE_US};      /* that, and mmap_lock */
-static const JobKind worker_name_job = {run_operands, TIMEOUT_US, 0};           /* the workqueues' mutex */
-static const JobKind mounts_job = {run_resource, TIMEOUT_US, 0};                /* the mount namespaces' lock */
+static const JobKind user_job = {run_user, TIMEOUT_US, 0};                       /* the name service */
+static const JobKind cmdline_job = {run_cmdline, TIMEOUT_US, MAX_SLEEP_US};      /* mmap_lock */
+static const JobKind cgroup_job = {run_cgroup, TIMEOUT_US, 0};                   /* cgroup_mutex */
+static const JobKind descriptors_job = {run_operands, TIMEOUT_US, MAX_SLEEP_US}; /* the exec lock */
+static const JobKind memory_job = {run_operands, TIMEOUT_US, MAX_SLEEP_US};      /* that, and mmap_lock */
+static const JobKind worker_name_job = {run_operands, TIMEOUT_US, 0};            /* the workqueues' mutex */
+static const JobKind mounts_job = {run_resource, TIMEOUT_US, 0};                 /* the mount namespaces' lock */
 
 /* The sampler's side. */
 
@@ -173,53 +170,48 @@ static Missing describe_failure(Field field, int result) {
     return missing_from_error(result);
 }
 
-static void fill_resource(const Buffer *reply, Task *task) {
-    Cursor cursor = CURSOR(reply->data, reply->length);
-    task_set_missing(task, FIELD_RESOURCE, missing_unpack(&cursor));
+static void fill_resource(Cursor reply, Task *task) {
+    task_set_missing(task, FIELD_RESOURCE, missing_unpack(&reply));
     char **members[] = RESOURCE_MEMBERS(&task->resource);
     FOREACH(member, members, ELEMENTS(members))
-        string_replace(*member, cursor_string(&cursor));
+        string_replace(*member, cursor_string(&reply));
 }
 
 /* `*spent` is how much memory the command lines of this probe have taken so far. */
-static void fill(const FieldProbe *probe, Task *task, size_t *spent) {
+static void fill_cmdline(const Cursor *reply, Task *task, size_t *spent) {
+    size_t limit = *spent < CMDLINE_BUDGET_BYTES / 4 ? CMDLINE_BUDGET_BYTES : SHORT_CMDLINE_BYTES;
+    *spent += cmdline_split(&(Buffer){.data = (char *)reply->data, .length = reply->left}, limit, &task->cmdline);
+}
+
+static void fill(Field field, const Cursor *reply, Task *task, size_t *spent) {
     static const Task empty;
-    task_copy_field(task, &empty, probe->field);
-    if (probe->field == FIELD_USER)
-        task->user = xstrdup(probe->reply.data);
-    else if (probe->field == FIELD_CMDLINE)
-        *spent +=
-            cmdline_split(&probe->reply, *spent < CMDLINE_BUDGET_BYTES / 4 ? CMDLINE_BUDGET_BYTES : SHORT_CMDLINE_BYTES,
-                          &task->cmdline);
-    else if (probe->field == FIELD_CGROUP)
-        cgroup_parse(buffer_string(&probe->reply), task);
+    task_copy_field(task, &empty, field);
+    if (field == FIELD_USER)
+        task->user = xstrdup(reply->data);
+    else if (field == FIELD_CMDLINE)
+        fill_cmdline(reply, task, spent);
+    else if (field == FIELD_CGROUP)
+        cgroup_parse(reply->data, task);
     else
-        fill_resource(&probe->reply, task);
+        fill_resource(*reply, task);
 }
 
-static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
-    FieldProbe *probe = userdata;
-    buffer_append(&probe->reply, part->data, part->left);
-}
-
-static void on_probe_done(int result, void *userdata) {
+static void on_field_read(int result, Cursor *reply, void *userdata) {
     FieldProbe *probe = userdata;
     probe->details->lock_stuck_probes -= probe->lock_stuck;
     if (probe->key)
         HASH_DEL(probe->details->shared, probe);
     if (probe->field == FIELD_USER && result >= 0)
-        remember_name(probe->details, (uid_t)probe->key, probe->reply.data);
+        remember_name(probe->details, (uid_t)probe->key, reply->data);
 
     size_t spent = 0;
     FOREACH(waiter, probe->waiters, probe->waiter_count) {
         if (result >= 0)
-            fill(probe, (*waiter)->task, &spent);
+            fill(probe->field, reply, (*waiter)->task, &spent);
         else
             task_set_missing((*waiter)->task, probe->field, describe_failure(probe->field, result));
         fetch_release(*waiter);
     }
-    buffer_done(&probe->reply);
     free(probe->waiters);
     free(probe);
 }
@@ -249,15 +241,14 @@ static FieldProbe *join_probe(Details *details, DetailsRequest *fetch, Field fie
 }
 
 static void submit(FieldProbe *probe, const JobKind *kind, uint64_t target, const Buffer *request,
-                   void (*on_done)(int result, void *userdata)) {
+                   void (*on_reply)(int result, Cursor *reply, void *userdata)) {
     if (probe->lock_stuck && kind->max_sleep_us && probe->details->lock_stuck_probes > MAX_LOCK_STUCK_PROBES)
         target = LOCK_STUCK_CROWD;
     pool_submit(probe->details->pool, &(JobOrder){.kind = kind,
                                                   .target = target,
                                                   .last = probe->lock_stuck,
                                                   .request = request,
-                                                  .on_part = on_part,
-                                                  .on_done = on_done,
+                                                  .on_reply = on_reply,
                                                   .userdata = probe});
 }
 
@@ -267,7 +258,7 @@ static void look_user_up(Details *details, DetailsRequest *fetch, uid_t uid) {
         return;
     AUTO(buffer_done) Buffer request = {0};
     buffer_pack_u64(&request, uid);
-    submit(probe, &user_job, (uint64_t)uid + 1, &request, on_probe_done);
+    submit(probe, &user_job, (uint64_t)uid + 1, &request, on_field_read);
 }
 
 static void fetch_user(Details *details, DetailsRequest *fetch) {
@@ -308,29 +299,28 @@ static void fetch_cmdline(Details *details, DetailsRequest *fetch) {
     pack_ids(&request, task);
     buffer_pack_u64(&request, details->mask);
     buffer_append(&request, details->packed_patterns.data, details->packed_patterns.length);
-    submit(probe, &cmdline_job, task->pid, &request, on_probe_done);
+    submit(probe, &cmdline_job, task->pid, &request, on_field_read);
 }
 
 static void fetch_cgroup(Details *details, DetailsRequest *fetch) {
     AUTO(buffer_done) Buffer request = {0};
     pack_ids(&request, fetch->task);
     /* Its lock belongs to no target, so they are all backed off as one. */
-    submit(join_probe(details, fetch, FIELD_CGROUP, false, 0), &cgroup_job, 1, &request, on_probe_done);
+    submit(join_probe(details, fetch, FIELD_CGROUP, false, 0), &cgroup_job, 1, &request, on_field_read);
 }
 
 static void read_operands(FieldProbe *probe);
 
-/* Without the memory there are still the descriptors, and without any operand there may be just one filesystem that
- * fits. */
-static void on_operands_done(int result, void *userdata) {
+/* A failure here is not the end. If the task's memory cannot be read, its descriptors may still tell the file. If no
+ * operand can be read at all, the mount table may have only one filesystem that fits the stack. */
+static void on_operands_read(int result, Cursor *reply, void *userdata) {
     FieldProbe *probe = userdata;
     if (result == -ESRCH || result == -ECANCELED) {
-        on_probe_done(result, probe);
+        on_field_read(result, reply, probe);
         return;
     }
     if ((result == -ETIMEDOUT || result == -EHOSTDOWN) && resource_query_needs_memory(&probe->query)) {
         probe->query.memory_locked_up = true;
-        buffer_done(&probe->reply);
         read_operands(probe);
         return;
     }
@@ -339,19 +329,21 @@ static void on_operands_done(int result, void *userdata) {
     if (result < 0)
         operands_pack(&(Operands){.trouble = missing_from_error(result)}, &request);
     else
-        buffer_append(&request, probe->reply.data, probe->reply.length);
-    buffer_done(&probe->reply);
-    submit(probe, &mounts_job, probe->query.pid, &request, on_probe_done);
+        buffer_append(&request, reply->data, reply->left);
+    submit(probe, &mounts_job, probe->query.pid, &request, on_field_read);
+}
+
+static const JobKind *operands_job(const ResourceQuery *query) {
+    if (query->kernel_thread)
+        return &worker_name_job;
+    return resource_query_needs_memory(query) ? &memory_job : &descriptors_job;
 }
 
 static void read_operands(FieldProbe *probe) {
     const ResourceQuery *query = &probe->query;
     AUTO(buffer_done) Buffer request = {0};
     buffer_append(&request, query, sizeof(*query));
-    const JobKind *kind = query->kernel_thread                 ? &worker_name_job
-                          : resource_query_needs_memory(query) ? &memory_job
-                                                               : &descriptors_job;
-    submit(probe, kind, query->pid, &request, on_operands_done);
+    submit(probe, operands_job(query), query->pid, &request, on_operands_read);
 }
 
 static void fetch_resource(Details *details, DetailsRequest *fetch) {

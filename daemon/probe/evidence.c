@@ -77,11 +77,11 @@ static int run_source(Job *job) {
         buffer_pack_string(&part, facts.names.items[i]);
         buffer_pack_string(&part, facts.texts.items[i]);
     }
-    return job_reply(job, &part, NULL, 0);
+    return job_send_part(job, &part, NULL, 0);
 }
 
-static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
+static void on_part(JobPart *sent, void *userdata) {
+    Cursor *part = &sent->bytes;
     Reading *reading = userdata;
     cursor_copy(part, &reading->memory, sizeof(reading->memory));
     for (const char *name, *text; (name = cursor_string(part)) && (text = cursor_string(part));)

@@ -16,7 +16,6 @@ typedef struct CpuSamples {
 typedef struct OnCpuRequest {
     Task *task;
     KernelSymbols *symbols;
-    CpuMode mode;
     OnCpuDone done;
     void *userdata;
 } OnCpuRequest;
@@ -45,36 +44,31 @@ static int run_samples(Job *job) {
     if (count == 0)
         return -ENODATA;
 
-    AUTO(buffer_done) Buffer reply = {0};
-    buffer_append(&reply, &samples, sizeof(samples));
-    return job_reply(job, &reply, NULL, 0);
+    buffer_append(&job->reply, &samples, sizeof(samples));
+    return 0;
 }
 
 static const JobKind sample_job = {.run = run_samples, .timeout_us = SEC};
 
-static void on_samples(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
-    OnCpuRequest *fetch = userdata;
-    CpuSamples samples;
-    if (!cursor_copy(part, &samples, sizeof(samples)))
-        return;
-    fetch->mode = samples.user_mode ? CPU_MODE_USER : CPU_MODE_KERNEL;
-    stack_unref(fetch->task->kernel_stack);
-    fetch->task->kernel_stack =
-        kernel_symbols_resolve(fetch->symbols, samples.chain.addresses, samples.chain.count, true);
-    task_set_missing(fetch->task, FIELD_KERNEL_STACK, NOT_MISSING);
+static void mark_unsampled(Task *task, int error) {
+    Missing why = error == -ENODATA ? MISSING(MOVED_ON, "it did not run meanwhile") : missing_from_error(error);
+    AUTO(free) char *reason = xasprintf("no perf sample: %s", why.reason);
+    task_set_missing(task, FIELD_KERNEL_STACK, (Missing){why.code, reason});
 }
 
-static void on_done(int result, void *userdata) {
+static void on_samples(int result, Cursor *reply, void *userdata) {
     AUTO(free) OnCpuRequest *fetch = userdata;
     AUTO(task_unref) Task *task = fetch->task;
-    if (fetch->mode == CPU_MODE_UNKNOWN) {
-        stack_unref(TAKE_PTR(task->kernel_stack));
-        Missing why = result == -ENODATA ? MISSING(MOVED_ON, "it did not run meanwhile") : missing_from_error(result);
-        AUTO(free) char *reason = xasprintf("no perf sample: %s", why.reason);
-        task_set_missing(task, FIELD_KERNEL_STACK, (Missing){why.code, reason});
+    stack_unref(TAKE_PTR(task->kernel_stack));
+    CpuSamples samples;
+    if (!cursor_copy(reply, &samples, sizeof(samples))) {
+        mark_unsampled(task, result);
+        fetch->done(task, CPU_MODE_UNKNOWN, fetch->userdata);
+        return;
     }
-    fetch->done(task, fetch->mode, fetch->userdata);
+    task->kernel_stack = kernel_symbols_resolve(fetch->symbols, samples.chain.addresses, samples.chain.count, true);
+    task_set_missing(task, FIELD_KERNEL_STACK, NOT_MISSING);
+    fetch->done(task, samples.user_mode ? CPU_MODE_USER : CPU_MODE_KERNEL, fetch->userdata);
 }
 
 static void submit(Pool *probes, KernelSymbols *symbols, Task *task, unsigned count, usec_t period_us, OnCpuDone done,
@@ -85,12 +79,10 @@ static void submit(Pool *probes, KernelSymbols *symbols, Task *task, unsigned co
     buffer_pack_u64(&request, task->tid);
     buffer_pack_u64(&request, count);
     buffer_pack_u64(&request, period_us);
-    pool_submit(probes, &(JobOrder){.kind = &sample_job,
-                                    .target = task->tid,
-                                    .request = &request,
-                                    .on_part = on_samples,
-                                    .on_done = on_done,
-                                    .userdata = fetch});
+    pool_submit(
+        probes,
+        &(JobOrder){
+            .kind = &sample_job, .target = task->tid, .request = &request, .on_reply = on_samples, .userdata = fetch});
 }
 
 void on_cpu_fetch(Pool *probes, KernelSymbols *symbols, Task *task, OnCpuDone done, void *userdata) {

@@ -66,7 +66,7 @@ static bool await_command(pid_t pid, int output_fd, usec_t deadline_mono, Buffer
     }
 }
 
-/* Replies with what went wrong, if anything did. */
+/* What went wrong is sent as a part, not as the reply: the job never returns if the command cannot be killed. */
 static int run_command(Job *job) {
     AUTO(free) char *command = xstrdup(cursor_string(&job->request));
     usec_t timeout_us = cursor_u64(&job->request);
@@ -97,7 +97,7 @@ static int run_command(Job *job) {
         buffer_printf(&problem, "%s ended with signal %d", command, WTERMSIG(status));
     if (output.length > 0)
         buffer_printf(&problem, ": %.*s", (int)(output.length - endswith(output.data, "\n")), output.data);
-    int r = job_reply(job, &problem, NULL, 0);
+    int r = job_send_part(job, &problem, NULL, 0);
 
     /* A command that cannot be killed keeps this helper, and so counts against the bound. */
     if (!ended) {
@@ -110,9 +110,9 @@ static int run_command(Job *job) {
 /* The job has its own time limit. */
 static const JobKind command_job = {.run = run_command, .timeout_us = 365 * DAY};
 
-static void on_problem(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count, (void)userdata;
-    log_warning("[incident] command %.*s", (int)part->left, part->data);
+static void on_problem(JobPart *problem, void *userdata) {
+    (void)userdata;
+    log_warning("[incident] command %.*s", (int)problem->bytes.left, problem->bytes.data);
 }
 
 static void on_done(int result, void *userdata) {

@@ -5,11 +5,9 @@
 typedef struct Reload {
     ReloadDone done;
     void *userdata;
-    char *error;
-    Settings settings;
-    bool loaded;
 } Reload;
 
+/* The reply is the loader's error as a packed string, and then the settings if there was none. */
 static int run_load(Job *job) {
     SettingsLoader load;
     if (!cursor_copy(&job->request, &load, sizeof(load)))
@@ -17,38 +15,44 @@ static int run_load(Job *job) {
     AUTO(free) Settings *settings = NEW(Settings);
     AUTO(free) char *error = NULL;
     int r = load(settings, &error);
-    AUTO(buffer_done) Buffer reply = {0};
-    buffer_pack_string(&reply, error);
-    if (r >= 0)
-        buffer_append(&reply, settings, sizeof(*settings));
-    return job_reply(job, &reply, NULL, 0);
+    buffer_pack_string(&job->reply, error);
+    if (r < 0)
+        return r;
+    buffer_append(&job->reply, settings, sizeof(*settings));
+    return 0;
 }
 
-static const JobKind load_job = {.run = run_load, .timeout_us = 5 * SEC};
+/* The recorder samples on meanwhile, so it can wait longer than a command that someone is watching. */
+static const JobKind background_job = {.run = run_load, .timeout_us = 5 * SEC};
+static const JobKind awaited_job = {.run = run_load, .timeout_us = 400 * MSEC};
 
-static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
-    Reload *reload = userdata;
-    string_replace(&reload->error, cursor_string(part));
-    reload->loaded = cursor_copy(part, &reload->settings, sizeof(reload->settings));
-}
-
-static void on_done(int result, void *userdata) {
+static void on_loaded(int result, Cursor *reply, void *userdata) {
     AUTO(free) Reload *reload = userdata;
-    AUTO(free) char *error = reload->error;
-    reload->done(reload->loaded ? &reload->settings : NULL, error ? error : pool_strerror(result), reload->userdata);
+    AUTO(free) Settings *settings = NEW(Settings);
+    const char *error = cursor_string(reply);
+    if (cursor_copy(reply, settings, sizeof(*settings)))
+        reload->done(settings, NULL, reload->userdata);
+    else
+        reload->done(NULL, error ? error : pool_strerror(result), reload->userdata);
 }
 
 void reload_start(Pool *probes, SettingsLoader load, ReloadDone done, void *userdata) {
     Reload *reload = NEW(Reload);
-    reload->done = done;
-    reload->userdata = userdata;
+    *reload = (Reload){done, userdata};
     AUTO(buffer_done) Buffer request = {0};
     buffer_append(&request, &load, sizeof(load));
-    pool_submit(
-        probes,
-        &(JobOrder){
-            .kind = &load_job, .request = &request, .on_part = on_part, .on_done = on_done, .userdata = reload});
+    pool_submit(probes,
+                &(JobOrder){.kind = &background_job, .request = &request, .on_reply = on_loaded, .userdata = reload});
+}
+
+int reload_wait(Pool *pool, SettingsLoader load, Settings *ret, char **ret_error) {
+    AUTO(buffer_done) Buffer request = {0}, bytes = {0};
+    buffer_append(&request, &load, sizeof(load));
+    int r = pool_call(pool, &(JobOrder){.kind = &awaited_job, .request = &request}, &bytes);
+    Cursor reply = CURSOR(bytes.data, bytes.length);
+    *ret_error = xstrdup(cursor_string(&reply));
+    cursor_copy(&reply, ret, sizeof(*ret));
+    return r;
 }
 
 const char *reload_keep_fixed(Settings *fresh, const Settings *current) {
@@ -60,5 +64,7 @@ const char *reload_keep_fixed(Settings *fresh, const Settings *current) {
     string_copy(fresh->log.spool_directory, sizeof(fresh->log.spool_directory), current->log.spool_directory);
     if (engine && directories)
         return "the engine and the directories";
-    return engine ? "the engine" : directories ? "the directories" : NULL;
+    if (engine)
+        return "the engine";
+    return directories ? "the directories" : NULL;
 }

@@ -230,13 +230,12 @@ static ProcThread *find_target(const ProcJob *job, const ProbeTarget *target, Pr
     return *ret_process ? process_find_thread(*ret_process, target->tid) : NULL;
 }
 
-static void on_thread_part(Cursor *cursor, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
+static void on_thread_part(JobPart *sent, void *userdata) {
     ProcJob *job = userdata;
     ProbePart part;
-    cursor_copy(cursor, &part, sizeof(part));
-    const char *stack = cursor_string(cursor);
-    if (cursor->failed || part.target >= job->count)
+    cursor_copy(&sent->bytes, &part, sizeof(part));
+    const char *stack = cursor_string(&sent->bytes);
+    if (sent->bytes.failed || part.target >= job->count)
         return;
     ProbeTarget *target = &job->targets[part.target];
     ProcProcess *process;
@@ -296,12 +295,11 @@ static void on_threads_done(int result, void *userdata) {
     end_job(job, result);
 }
 
-static void on_kernel_part(Cursor *cursor, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
+static void on_kernel_part(JobPart *sent, void *userdata) {
     ProcEngine *engine = ((ProcJob *)userdata)->engine;
     KernelStatus part;
     ProcProcess *process =
-        cursor_copy(cursor, &part, sizeof(part)) ? proc_table_find(&engine->table, part.status.pid) : NULL;
+        cursor_copy(&sent->bytes, &part, sizeof(part)) ? proc_table_find(&engine->table, part.status.pid) : NULL;
     if (!process)
         return;
     proc_table_take_kernel_status(&engine->table, process, &part.status, part.flags);

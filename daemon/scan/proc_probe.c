@@ -44,7 +44,7 @@ static int send_part(ThreadProbe *probe, ProbeStage stage) {
     buffer_truncate(&probe->message, 0);
     buffer_append(&probe->message, &probe->part, sizeof(probe->part));
     buffer_pack_string(&probe->message, stage == PROBE_WHOLE ? buffer_string(&probe->stack) : NULL);
-    return job_reply(probe->job, &probe->message, NULL, 0);
+    return job_send_part(probe->job, &probe->message, NULL, 0);
 }
 
 /* The stack and the system call come from separate reads. They belong together, and to the state, only if the task is
@@ -152,7 +152,7 @@ static int run_kernel_status(Job *job) {
             READ(&probe, "status", proc_parse_status, &part.status) < 0)
             continue;
         part.flags = stat.flags;
-        r = job_reply(job, &(Buffer){.data = (char *)&part, .length = sizeof(part)}, NULL, 0);
+        r = job_send_part(job, &(Buffer){.data = (char *)&part, .length = sizeof(part)}, NULL, 0);
     }
     return r;
 }

@@ -133,30 +133,26 @@ static int run_hints(Job *job) {
     usec_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     Answer answer = {.state = stall_hints_read(root_fd, cursor_u64(&job->request))};
     answer.cost_us = clock_now(CLOCK_THREAD_CPUTIME_ID) - before;
-    return job_reply(job, &(Buffer){.data = (char *)&answer, .length = sizeof(answer)}, NULL, 0);
+    buffer_append(&job->reply, &answer, sizeof(answer));
+    return 0;
 }
 
 static const JobKind hints_job = {.run = run_hints, .timeout_us = 2 * SEC};
 
-static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
-    StallHints *hints = userdata;
-    Answer answer;
-    if (!cursor_copy(part, &answer, sizeof(answer)))
-        return;
-    hints->state = answer.state;
-    hints->next_mono =
-        clock_now(CLOCK_MONOTONIC) + MIN(MAX(answer.cost_us * COST_FACTOR, MIN_INTERVAL_US), MAX_INTERVAL_US);
-}
-
-static void on_done(int result, void *userdata) {
+static void on_hints_read(int result, Cursor *reply, void *userdata) {
     StallHints *hints = userdata;
     hints->asking = false;
     if (result == -ECANCELED)
         return;
-    /* Whatever blocks these reads may be a stall as well. */
-    if (result < 0)
+    Answer answer;
+    if (cursor_copy(reply, &answer, sizeof(answer))) {
+        usec_t interval_us = MIN(MAX(answer.cost_us * COST_FACTOR, MIN_INTERVAL_US), MAX_INTERVAL_US);
+        hints->state = answer.state;
+        hints->next_mono = clock_now(CLOCK_MONOTONIC) + interval_us;
+    } else {
+        /* Whatever blocks these reads may be a stall as well. */
         hints->state.open = true;
+    }
     hints->answered = true;
     hints->on_answer(hints->userdata);
 }
@@ -167,10 +163,8 @@ void stall_hints_refresh(StallHints *hints) {
     AUTO(buffer_done) Buffer request = {0};
     buffer_pack_u64(&request, hints->with_cgroups);
     hints->asking = true;
-    pool_submit(hints->probes, &(JobOrder){.kind = &hints_job,
-                                           .target = 1,
-                                           .request = &request,
-                                           .on_part = on_part,
-                                           .on_done = on_done,
-                                           .userdata = hints});
+    pool_submit(
+        hints->probes,
+        &(JobOrder){
+            .kind = &hints_job, .target = 1, .request = &request, .on_reply = on_hints_read, .userdata = hints});
 }

@@ -62,20 +62,19 @@ static int run_measure(Job *job) {
         r = read_file_at(AT_FDCWD, "/proc/stat", (size_t)256 * 1024, &text);
     if (r >= 0)
         r = proc_parse_lost_share(buffer_string(&text), cpu, &measurement.lost_share);
-    return r < 0 ? r : job_reply(job, &(Buffer){.data = (char *)&measurement, .length = sizeof(measurement)}, NULL, 0);
+    if (r < 0)
+        return r;
+    buffer_append(&job->reply, &measurement, sizeof(measurement));
+    return 0;
 }
 
 /* A task that spins in the kernel may never let the helper have its CPU. */
 static const JobKind measure_job = {.run = run_measure, .timeout_us = 100 * MSEC};
 
-static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
+static void on_measurement(int result, Cursor *reply, void *userdata) {
     CpuClock *clock = userdata;
-    cursor_copy(part, &clock->last, sizeof(clock->last));
-}
-
-static void on_done(int result, void *userdata) {
-    TaskClocks *clocks = ((CpuClock *)userdata)->clocks;
+    TaskClocks *clocks = clock->clocks;
+    cursor_copy(reply, &clock->last, sizeof(clock->last));
     clocks->pending--;
     if (result != -ECANCELED)
         clocks->on_measured(clocks->userdata);
@@ -112,8 +111,7 @@ void task_clocks_prepare(TaskClocks *clocks, unsigned cpu) {
     pool_submit(clocks->probes, &(JobOrder){.kind = &measure_job,
                                             .target = cpu + 1,
                                             .request = &request,
-                                            .on_part = on_part,
-                                            .on_done = on_done,
+                                            .on_reply = on_measurement,
                                             .userdata = clock});
 }
 

@@ -61,21 +61,16 @@ static int run_read(Job *job) {
         r = read_field(task_fd, &target, state.bad_address = order.addresses.wait_time, &wait_time);
     state.event = current_event(state.event, wait_time);
 
-    AUTO(buffer_done) Buffer reply = {0};
-    buffer_append(&reply, &state, sizeof(state));
-    int sent = job_reply(job, &reply, NULL, 0);
-    return r < 0 ? r : sent;
+    /* The reply goes with an error too, because it names the bad address. */
+    buffer_append(&job->reply, &state, sizeof(state));
+    return r;
 }
 
 static const JobKind read_job = {.run = run_read, .timeout_us = 2 * SEC};
 
-static void on_state(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
-    cursor_copy(part, ((OracleRequest *)userdata)->state, sizeof(OracleState));
-}
-
-static void on_done(int result, void *userdata) {
+static void on_state(int result, Cursor *reply, void *userdata) {
     AUTO(free) OracleRequest *fetch = userdata;
+    cursor_copy(reply, fetch->state, sizeof(*fetch->state));
     fetch->state->error = result;
     fetch->done(fetch->userdata);
 }
@@ -86,10 +81,7 @@ void oracle_fetch(Pool *probes, pid_t pid, pid_t tid, const OracleAddresses *add
     *fetch = (OracleRequest){ret, done, userdata};
     AUTO(buffer_done) Buffer request = {0};
     buffer_append(&request, &(OracleQuery){pid, tid, *addresses}, sizeof(OracleQuery));
-    pool_submit(probes, &(JobOrder){.kind = &read_job,
-                                    .target = pid,
-                                    .request = &request,
-                                    .on_part = on_state,
-                                    .on_done = on_done,
-                                    .userdata = fetch});
+    pool_submit(
+        probes,
+        &(JobOrder){.kind = &read_job, .target = pid, .request = &request, .on_reply = on_state, .userdata = fetch});
 }

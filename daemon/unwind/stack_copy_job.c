@@ -205,7 +205,7 @@ static int send_outcomes(Job *job, const CopyJob *capture) {
         buffer_pack_bytes(&part, outcome->chain.addresses, outcome->chain.count * sizeof(uint64_t));
         if (part.length < MESSAGE_MAX / 2 && i + 1 < capture->order.count)
             continue;
-        int r = job_reply(job, &part, NULL, 0);
+        int r = job_send_part(job, &part, NULL, 0);
         if (r < 0)
             return r;
         buffer_truncate(&part, 0);
@@ -242,7 +242,7 @@ static int capture_run(CopyJob *capture, Job *job) {
     if (fd < 0)
         return fd;
     r = send_outcomes(job, capture);
-    return r < 0 ? r : job_reply(job, NULL, &fd, 1);
+    return r < 0 ? r : job_send_part(job, NULL, &fd, 1);
 }
 
 static int run_copy(Job *job) {

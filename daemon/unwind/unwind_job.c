@@ -74,7 +74,7 @@ bool worker_next_result(Cursor *part, WorkResult *ret) {
 
 static void flush(UnwindRound *round) {
     if (round->part.length > 0)
-        job_reply(round->job, &round->part, NULL, 0);
+        job_send_part(round->job, &round->part, NULL, 0);
     buffer_truncate(&round->part, 0);
 }
 

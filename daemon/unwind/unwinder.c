@@ -114,10 +114,9 @@ static void on_fetched(const FileKey *key, const char *refusal, void *userdata) 
         start_round(batch);
 }
 
-static void on_results(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
+static void on_results(JobPart *part, void *userdata) {
     Batch *batch = userdata;
-    for (WorkResult result; worker_next_result(part, &result); user_stack_unref(result.stack))
+    for (WorkResult result; worker_next_result(&part->bytes, &result); user_stack_unref(result.stack))
         if (!result.stack && batch->want_count < MAX_WANTS)
             *ARRAY_PUSH(batch->wants, batch->want_count) = result.want;
         else if (result.stack && result.thread < batch->count)
@@ -217,12 +216,12 @@ static void follow_task(Task *task, const ThreadOutcome *outcome, const UnwindOp
     task_set_missing(task, FIELD_KERNEL_STACK, task->kernel_stack ? NOT_MISSING : missing_from_error(-EACCES));
 }
 
-static void on_copy_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
+static void on_copy_part(JobPart *part, void *userdata) {
     Batch *batch = userdata;
     const UnwindOptions *options = &batch->unwinder->options;
-    if (fd_count > 0)
-        batch->copy_fd = TAKE_FD(fds[0]);
-    for (ThreadOutcome outcome; batch->outcomes < batch->count && stack_copy_next_outcome(part, &outcome);) {
+    if (part->fd_count > 0)
+        batch->copy_fd = TAKE_FD(part->fds[0]);
+    for (ThreadOutcome outcome; batch->outcomes < batch->count && stack_copy_next_outcome(&part->bytes, &outcome);) {
         size_t number = batch->outcomes++;
         if (outcome.error < 0) {
             request_finish(batch, number, NULL, stack_copy_failure(outcome.error));

@@ -22,7 +22,7 @@ typedef struct Outcome {
 static int run_double(Job *job) {
     AUTO(buffer_done) Buffer part = {0};
     buffer_pack_u64(&part, 2 * cursor_u64(&job->request));
-    return job_reply(job, &part, NULL, 0);
+    return job_send_part(job, &part, NULL, 0);
 }
 
 /* Replies, and then hangs if the number is odd. */
@@ -51,9 +51,8 @@ static const JobKind doubling = {run_double, MINUTE, 0}, crashing = {run_crash, 
                      hanging = {run_hang_if_odd, 500 * MSEC, 0}, impatient = {run_hang_if_odd, HOUR, 10 * MSEC},
                      unkillable = {run_unkillable, 500 * MSEC, 0};
 
-static void on_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
-    ((Outcome *)userdata)->part = cursor_u64(part);
+static void on_part(JobPart *part, void *userdata) {
+    ((Outcome *)userdata)->part = cursor_u64(&part->bytes);
 }
 
 static void on_done(int result, void *userdata) {
@@ -173,6 +172,44 @@ static void a_cancelled_pool_refuses_at_once(void **state) {
     assert_int_equal(outcome.result, -ECANCELED);
 }
 
+/* Replies with as many letters as the request says, and fails with the error that follows. */
+static int run_letters(Job *job) {
+    for (uint64_t count = cursor_u64(&job->request); count > 0; count--)
+        buffer_putc(&job->reply, 'x');
+    return -(int)cursor_u64(&job->request);
+}
+
+static int call_letters(Rig *rig, size_t count, int error, Buffer *reply) {
+    static const JobKind letters = {.run = run_letters, .timeout_us = MINUTE};
+    AUTO(buffer_done) Buffer request = {0};
+    buffer_pack_u64(&request, count);
+    buffer_pack_u64(&request, error);
+    return pool_call(rig->pool, &(JobOrder){.kind = &letters, .request = &request}, reply);
+}
+
+static void a_reply_comes_with_any_result(void **state) {
+    AUTO(buffer_done) Buffer reply = {0};
+    assert_int_equal(call_letters(*state, 3, 0, &reply), 0);
+    assert_string_equal(buffer_string(&reply), "xxx");
+    assert_int_equal(call_letters(*state, 2, EFAULT, &reply), -EFAULT);
+    assert_string_equal(buffer_string(&reply), "xx");
+}
+
+static void a_reply_that_is_too_large_costs_one_job(void **state) {
+    AUTO(buffer_done) Buffer reply = {0};
+    assert_int_equal(call_letters(*state, MESSAGE_MAX, 0, &reply), -EMSGSIZE);
+    assert_int_equal(reply.length, 0);
+    assert_int_equal(call_letters(*state, 1, 0, &reply), 0);
+    assert_int_equal(reply.length, 1);
+}
+
+static void a_job_that_does_not_return_has_an_empty_reply(void **state) {
+    AUTO(buffer_done) Buffer reply = {0};
+    buffer_puts(&reply, "stale");
+    assert_int_equal(pool_call(((Rig *)*state)->pool, &(JobOrder){.kind = &crashing}, &reply), -ECHILD);
+    assert_int_equal(reply.length, 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -183,6 +220,9 @@ int main(void) {
         TEST(wedged_targets_do_not_hold_up_a_healthy_one),
         TEST(unkillable_helpers_are_capped_and_spare_other_kinds),
         TEST(a_cancelled_pool_refuses_at_once),
+        TEST(a_reply_comes_with_any_result),
+        TEST(a_reply_that_is_too_large_costs_one_job),
+        TEST(a_job_that_does_not_return_has_an_empty_reply),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,21 +1,17 @@
-/* The helper's side of a pool, and the messages between the two. Only pool.c uses it. */
+/* The headers of the messages between a pool and its helpers. Only pool.c and job.c use them. */
 #pragma once
-
-#include "helper/pool.h"
 
 /* Precedes a job's request. The first message to a helper has `setup` alone. */
 typedef struct OrderHeader {
-    const JobKind *kind;
+    const struct JobKind *kind;
     int (*setup)(void);
 } OrderHeader;
 
 typedef struct ReplyHeader {
     enum {
         REPLY_HELLO, /* the value is the helper's pid */
-        REPLY_PART,
-        REPLY_DONE, /* the value is the job's result */
+        REPLY_PART,  /* a part follows */
+        REPLY_DONE,  /* the value is the job's result, and its reply follows */
     } type;
     int value;
 } ReplyHeader;
-
-void pool_helper_main(int fd);
