@@ -1,48 +1,90 @@
+/* A message is one or more datagrams. The first byte of each says whether it is the last one of its message. */
 #include "helper/channel.h"
 
-#include <sys/socket.h>
+#include "helper/message.h"
 
-/* A message goes in datagrams of this size, and ends with a shorter one. Each starts with a byte of padding, since an
- * empty datagram would read as the end of the channel. */
+/* Small datagrams spare the kernel large allocations, which can fail when memory is short. */
 #define FRAGMENT_BYTES ((size_t)32 * 1024)
 
-void link_done(Link *link) {
-    close_cleanup(&link->fd);
-    buffer_done(&link->out);
-    buffer_done(&link->in);
-    *link = (Link){.fd = -1};
-}
-
-void buffer_recycle(Buffer *buffer) {
+/* Empties a buffer, and frees its memory if a burst has made it large. */
+static void recycle(Buffer *buffer) {
     if (buffer->capacity > 2 * FRAGMENT_BYTES)
         buffer_done(buffer);
     buffer_truncate(buffer, 0);
 }
 
-int link_send(Link *link) {
-    for (size_t size = FRAGMENT_BYTES; link->out.length > 0 && size == FRAGMENT_BYTES; link->sent += size) {
-        size = MIN(link->out.length - link->sent, FRAGMENT_BYTES);
-        struct iovec parts[] = {{"", 1}, {link->out.data + link->sent, size}};
-        if (TEMP_FAILURE_RETRY(sendmsg(link->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL)) <
-            0)
-            return -errno;
+void channel_done(Channel *channel) {
+    close_cleanup(&channel->fd);
+    buffer_done(&channel->out);
+    buffer_done(&channel->in);
+    *channel = (Channel){.fd = -1};
+}
+
+static int send_datagram(int fd, uint8_t is_last, struct iovec header, struct iovec body, int flags) {
+    struct iovec parts[] = {{&is_last, 1}, header, body};
+    struct msghdr datagram = {.msg_iov = parts, .msg_iovlen = ELEMENTS(parts)};
+    return TEMP_FAILURE_RETRY(sendmsg(fd, &datagram, flags | MSG_NOSIGNAL)) < 0 ? -errno : 0;
+}
+
+int channel_send(Channel *channel) {
+    while (channel->sent < channel->out.length) {
+        size_t left = channel->out.length - channel->sent;
+        struct iovec fragment = {channel->out.data + channel->sent, MIN(left, FRAGMENT_BYTES)};
+        int r = send_datagram(channel->fd, fragment.iov_len == left, (struct iovec){0}, fragment, 0);
+        if (r < 0)
+            return r;
+        channel->sent += fragment.iov_len;
     }
-    link->sent = 0;
-    buffer_recycle(&link->out);
+    channel->sent = 0;
+    recycle(&channel->out);
     return 0;
 }
 
-int link_receive(Link *link) {
-    if (TAKE_VALUE(link->in_whole, false))
-        buffer_recycle(&link->in);
-    while (!link->in_whole) {
-        char padding;
-        struct iovec parts[] = {{&padding, 1}, {buffer_reserve(&link->in, FRAGMENT_BYTES), FRAGMENT_BYTES}};
-        ssize_t n = TEMP_FAILURE_RETRY(recvmsg(link->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, 0));
-        if (n <= 0)
-            return n < 0 ? -errno : -EPIPE;
-        buffer_commit(&link->in, n - 1);
-        link->in_whole = (size_t)n - 1 < FRAGMENT_BYTES;
+int channel_post(Channel *channel, const void *header, size_t header_size, const Buffer *body) {
+    struct iovec bytes = body ? (struct iovec){body->data, body->length} : (struct iovec){0};
+    if (bytes.iov_len > MESSAGE_MAX)
+        return -EMSGSIZE;
+    return send_datagram(channel->fd, true, (struct iovec){(void *)header, header_size}, bytes, MSG_DONTWAIT);
+}
+
+/* Returns the size of the next datagram, 0 once the peer is gone, or -1 with errno set. */
+static ssize_t peek_size(int fd, int flags) {
+    return TEMP_FAILURE_RETRY(recv(fd, &(char){0}, 1, flags | MSG_PEEK | MSG_TRUNC));
+}
+
+static int receive_datagram(Channel *channel) {
+    uint8_t is_last = false;
+    ssize_t size = peek_size(channel->fd, 0);
+    if (size > 0) {
+        struct iovec parts[] = {{&is_last, 1}, {buffer_reserve(&channel->in, size - 1), size - 1}};
+        struct msghdr datagram = {.msg_iov = parts, .msg_iovlen = ELEMENTS(parts)};
+        size = TEMP_FAILURE_RETRY(recvmsg(channel->fd, &datagram, 0));
     }
+    if (size < 0)
+        return errno == ECONNRESET ? -EPIPE : -errno;
+    if (size == 0)
+        return -EPIPE;
+    buffer_commit(&channel->in, size - 1);
+    channel->in_whole = is_last;
     return 0;
+}
+
+int channel_receive(Channel *channel, Cursor *ret_message) {
+    channel_release(channel);
+    while (!channel->in_whole) {
+        int r = receive_datagram(channel);
+        if (r < 0)
+            return r;
+    }
+    *ret_message = CURSOR(channel->in.data, channel->in.length);
+    return 0;
+}
+
+void channel_release(Channel *channel) {
+    if (TAKE_VALUE(channel->in_whole, false))
+        recycle(&channel->in);
+}
+
+bool channel_has_message(const Channel *channel) {
+    return peek_size(channel->fd, MSG_DONTWAIT) > 0;
 }

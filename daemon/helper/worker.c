@@ -1,62 +1,94 @@
 #include "helper/worker.h"
 
-#include <poll.h>
+#include <sys/socket.h>
 
-void worker_stop(Worker *worker) {
-    if (worker->link.fd >= 0)
-        spawner_kill(worker->spawner, worker->child);
+Worker worker_make(Spawner *spawner, const WorkerOptions *options) {
+    return (Worker){.spawner = spawner, .options = *options, .channel.fd = -1};
+}
+
+void worker_detach(Worker *worker) {
     worker->io = sd_event_source_disable_unref(worker->io);
-    link_done(&worker->link);
+    channel_done(&worker->channel);
     worker->busy_since_mono = 0;
 }
 
-static int start(Worker *worker) {
+void worker_stop(Worker *worker) {
+    if (worker_is_running(worker))
+        spawner_kill(worker->spawner, worker->child_id);
+    worker_detach(worker);
+}
+
+static int ensure_running(Worker *worker) {
+    if (worker_is_running(worker))
+        return 0;
+    const WorkerOptions *options = &worker->options;
     Child child;
-    int r = spawner_spawn(worker->spawner, worker->name, worker->main, false, &child);
+    int r = spawner_spawn(worker->spawner, options->name, options->main, options->keep_stderr, &child);
     if (r < 0)
         return r;
-    worker->link.fd = child.fd;
-    worker->child = child.id;
-    r = sd_event_add_io(worker->event, &worker->io, child.fd, EPOLLIN, worker->on_ready, worker->userdata);
-    if (r < 0)
+    worker->channel.fd = child.fd;
+    worker->child_id = child.id;
+
+    /* This needs CAP_NET_ADMIN. Without it, the queue keeps its default size. */
+    if (options->queue_bytes > 0)
+        setsockopt(child.fd, SOL_SOCKET, SO_SNDBUFFORCE, &options->queue_bytes, sizeof(options->queue_bytes));
+    if (options->event)
+        r = sd_event_add_io(options->event, &worker->io, child.fd, EPOLLIN, options->on_ready, options->userdata);
+    if (r < 0) {
         worker_stop(worker);
-    return MIN(r, 0);
+        return r;
+    }
+    return 0;
 }
 
-short worker_events(const Worker *worker) {
-    return worker->link.out.length > 0 ? POLLIN | POLLOUT : POLLIN;
+static bool has_more_to_send(const Worker *worker) {
+    return worker->channel.out.length > 0;
 }
 
-/* A peer that is gone shows in the next receive. */
+/* Errors are ignored here: if the process is gone, the next receive says so. */
 static void send_more(Worker *worker) {
-    link_send(&worker->link);
-    sd_event_source_set_io_events(worker->io, worker->link.out.length > 0 ? EPOLLIN | EPOLLOUT : EPOLLIN);
+    channel_send(&worker->channel);
+    if (worker->io)
+        sd_event_source_set_io_events(worker->io, has_more_to_send(worker) ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
-int worker_request(Worker *worker, const void *header, size_t size, const Buffer *batch) {
-    int r = worker->link.fd < 0 ? start(worker) : 0;
+int worker_request(Worker *worker, const Buffer *header, const Buffer *body) {
+    int r = ensure_running(worker);
     if (r < 0)
         return r;
-    buffer_append(&worker->link.out, header, size);
-    buffer_pack_string(&worker->link.out, worker->directory);
-    buffer_append(&worker->link.out, batch->data, batch->length);
+    buffer_append(&worker->channel.out, header->data, header->length);
+    buffer_append(&worker->channel.out, body->data, body->length);
     worker->busy_since_mono = clock_now(CLOCK_MONOTONIC);
     send_more(worker);
     return 0;
 }
 
-int worker_poll(Worker *worker, Cursor *ret_reply) {
-    if (worker->link.fd < 0)
+int worker_post(Worker *worker, const void *header, size_t header_size, const Buffer *body) {
+    int r = ensure_running(worker);
+    return r < 0 ? r : channel_post(&worker->channel, header, header_size, body);
+}
+
+void worker_shut_down(Worker *worker) {
+    if (worker_is_running(worker))
+        shutdown(worker->channel.fd, SHUT_WR);
+}
+
+int worker_poll(Worker *worker, Cursor *ret_message) {
+    if (!worker_is_running(worker))
         return 0;
     send_more(worker);
-    int r = link_receive(&worker->link);
+    int r = channel_receive(&worker->channel, ret_message);
     if (r == -EAGAIN)
         return 0;
-    bool was_busy = TAKE_VALUE(worker->busy_since_mono, 0) > 0;
+    bool was_busy = worker_is_busy(worker);
+    worker->busy_since_mono = 0;
     if (r < 0) {
         worker_stop(worker);
         return was_busy ? -ECHILD : 0;
     }
-    *ret_reply = CURSOR(worker->link.in.data, worker->link.in.length);
     return 1;
+}
+
+struct pollfd worker_pollfd(const Worker *worker) {
+    return (struct pollfd){.fd = worker->channel.fd, .events = has_more_to_send(worker) ? POLLIN | POLLOUT : POLLIN};
 }

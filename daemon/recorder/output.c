@@ -1,7 +1,6 @@
 #include "recorder/output.h"
 
 #include <fcntl.h>
-#include <poll.h>
 
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
@@ -12,69 +11,63 @@
 
 #define QUEUE_BYTES (512 * 1024)
 
-/* The first message names the kind. The process answers only when the result of a delivery differs from the last. */
-static void output_main(int fd) {
-    AUTO(message_done) Message message = {0};
+typedef struct OutputHeader {
     const OutputKind *kind;
-    if (message_receive(fd, &message, 0) <= 0 ||
-        !cursor_copy(&CURSOR(message.bytes.data, message.bytes.length), &kind, sizeof(kind)))
-        return;
+} OutputHeader;
 
+/* The process reports the result of a delivery only when it differs from the last, and never waits for the sampler to
+ * read that. */
+static void output_main(int fd) {
+    AUTO(channel_done) Channel channel = {.fd = fd};
     int last = 0;
-    while (message_receive(fd, &message, 0) > 0) {
-        if (kind->latest_only && recv(fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
+    OutputHeader header;
+    for (Cursor message; channel_receive(&channel, &message) >= 0 && cursor_copy(&message, &header, sizeof(header));) {
+        if (header.kind->latest_only && channel_has_message(&channel))
             continue;
-        int r = kind->deliver(&CURSOR(message.bytes.data, message.bytes.length));
+        int r = header.kind->deliver(&message);
         if (r != last)
-            message_send(fd, &r, sizeof(r), NULL, 0, MSG_DONTWAIT);
+            channel_post(&channel, &r, sizeof(r), NULL);
         last = r;
     }
 }
 
 Output output_make(Spawner *spawner, const OutputKind *kind) {
-    return (Output){.kind = kind, .spawner = spawner, .child.fd = -1};
+    WorkerOptions options = {
+        .name = kind->name, .main = output_main, .keep_stderr = kind->keep_stderr, .queue_bytes = QUEUE_BYTES};
+    return (Output){.kind = kind, .worker = worker_make(spawner, &options)};
 }
 
-static int output_start(Output *output) {
-    int r = spawner_spawn(output->spawner, output->kind->name, output_main, output->kind->keep_stderr, &output->child);
-    if (r < 0)
-        return r;
-    /* Without the privilege, the default size has to do. */
-    setsockopt(output->child.fd, SOL_SOCKET, SO_SNDBUFFORCE, &(int){QUEUE_BYTES}, sizeof(int));
-    return message_send(output->child.fd, &output->kind, sizeof(output->kind), NULL, 0, 0);
-}
-
-/* Reads what the process has said. Returns false once it is gone. */
-static bool pipeline_listen(Output *output) {
+/* This also notices a process that has ended, so that the next message starts a new one. */
+static void read_results(Output *output) {
     int result;
-    ssize_t n;
-    while ((n = recv(output->child.fd, &result, sizeof(result), MSG_DONTWAIT)) > 0) {
-        bool begins = result < 0 && output->error == 0;
+    for (Cursor message;
+         worker_poll(&output->worker, &message) > 0 && cursor_copy(&message, &result, sizeof(result));) {
+        bool begins_to_fail = result < 0 && output->error == 0;
         output->error = result;
-        if (begins && output->kind != &output_stderr)
+        /* The warning itself goes to stderr. */
+        if (begins_to_fail && output->kind != &output_stderr)
             log_warning("the %s output fails: %s", output->kind->name, strerror(-result));
     }
-    return n < 0 && errno == EAGAIN;
 }
 
 void output_send(Output *output, const Buffer *message) {
-    if (output->child.fd >= 0 && !pipeline_listen(output))
-        close_cleanup(&output->child.fd);
-    if ((output->child.fd < 0 && output_start(output) < 0) ||
-        message_send(output->child.fd, message->data, message->length, NULL, 0, 0) < 0)
+    read_results(output);
+    if (worker_post(&output->worker, &(OutputHeader){output->kind}, sizeof(OutputHeader), message) < 0)
         output->dropped++;
 }
 
 void output_close(Output *output, usec_t deadline_mono) {
-    if (!output->kind || output->child.fd < 0)
+    if (!output->kind)
         return;
-    shutdown(output->child.fd, SHUT_WR);
-    while (pipeline_listen(output)) {
+    worker_shut_down(&output->worker);
+    while (worker_is_running(&output->worker)) {
+        struct pollfd ready = worker_pollfd(&output->worker);
         usec_t left_us = usec_between(clock_now(CLOCK_MONOTONIC), deadline_mono);
-        if (poll(&(struct pollfd){output->child.fd, POLLIN, 0}, 1, (int)(left_us / MSEC)) <= 0)
+        if (poll(&ready, 1, (int)(left_us / MSEC)) <= 0)
             break;
+        read_results(output);
     }
-    close_cleanup(&output->child.fd);
+    worker_detach(&output->worker);
 }
 
 void output_send_file(Output *output, const char *path, mode_t mode, const Buffer *content) {

@@ -1,24 +1,22 @@
 /* A process that delivers messages to one destination, which may stall. The socket to it is the bounded queue. */
 #pragma once
 
-#include "base/clock.h"
 #include "helper/message.h"
-#include "helper/spawner.h"
+#include "helper/worker.h"
 
 typedef struct OutputKind {
     const char *name;
-    /* In the sink's process: BLOCKS on the destination. Returns 0 or a negative errno. */
+    /* In the output's process: BLOCKS on the destination. Returns 0 or a negative errno. */
     int (*deliver)(Cursor *message);
-    bool latest_only; /* a message makes those before it pointless */
+    bool latest_only; /* a message replaces those that are still queued */
     bool keep_stderr;
 } OutputKind;
 
 typedef struct Output {
     const OutputKind *kind;
-    Spawner *spawner;
-    Child child;
+    Worker worker;
     uint64_t dropped;
-    int error; /* of the latest delivery that the process has told of */
+    int error; /* of the latest delivery that the process has reported */
 } Output;
 
 /* The process starts with the first message. */

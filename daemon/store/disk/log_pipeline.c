@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
-#include <poll.h>
 #include <sys/file.h>
 
 #include "base/log.h"
@@ -96,7 +95,7 @@ static const char *describe(int error) {
 
 static void begin_trouble(LogPipeline *pipeline, int error, usec_t now) {
     pipeline->trouble = error;
-    /* A nearly full disk fails and recovers over and over. */
+    /* A nearly full disk fails and recovers over and over, so the same warning is not repeated at once. */
     if (pipeline->warned || (pipeline->warned_of == error && now < pipeline->warned_mono + WARNING_INTERVAL))
         return;
     log_warning("cannot write to %s: %s; records wait in %s", pipeline->directory, describe(error),
@@ -107,11 +106,18 @@ static void begin_trouble(LogPipeline *pipeline, int error, usec_t now) {
 }
 
 static usec_t stall_due_mono(const Worker *worker) {
-    return worker->busy_since_mono > 0 ? worker->busy_since_mono + STALL_AFTER : USEC_NEVER;
+    return worker_is_busy(worker) ? worker->busy_since_mono + STALL_AFTER : USEC_NEVER;
 }
 
 static bool is_stalled(const Worker *worker, usec_t now) {
     return now >= stall_due_mono(worker);
+}
+
+static int send_request(Worker *worker, const void *request, size_t size, const char *directory, const Buffer *batch) {
+    AUTO(buffer_done) Buffer header = {0};
+    buffer_append(&header, request, size);
+    buffer_pack_string(&header, directory);
+    return worker_request(worker, &header, batch);
 }
 
 /* The writer */
@@ -131,7 +137,7 @@ static void ask_writer(LogPipeline *pipeline, WriterJob job, const Buffer *batch
     for (Cursor cursor = CURSOR(batch->data, batch->length); log_entry_unpack(&cursor, &pipeline->writing_last);)
         continue;
     WriterRequest request = {pipeline->limits, .finish = job == JOB_FINISH};
-    int r = worker_request(&pipeline->writer, &request, sizeof(request), batch);
+    int r = send_request(&pipeline->writer, &request, sizeof(request), pipeline->directory, batch);
     if (r < 0)
         writer_failed(pipeline, r, now);
 }
@@ -141,7 +147,7 @@ static bool has_backlog(const LogPipeline *pipeline) {
 }
 
 static void feed_writer(LogPipeline *pipeline, usec_t now) {
-    if (pipeline->writer.busy_since_mono > 0 || now < pipeline->writer_retry_mono)
+    if (worker_is_busy(&pipeline->writer) || now < pipeline->writer_retry_mono)
         return;
     AUTO(buffer_done) Buffer batch = {0};
     pipeline->writing.count = 0;
@@ -169,7 +175,7 @@ static void writer_succeeded(LogPipeline *pipeline) {
     }
 }
 
-static void hear_writer(LogPipeline *pipeline, usec_t now) {
+static void read_writer_reply(LogPipeline *pipeline, usec_t now) {
     Cursor message;
     WriterReply reply = {.result = worker_poll(&pipeline->writer, &message)};
     if (reply.result == 0)
@@ -186,7 +192,7 @@ static void hear_writer(LogPipeline *pipeline, usec_t now) {
         return;
     }
     writer_succeeded(pipeline);
-    /* One that is on its way will do. */
+    /* The writer needs no new checkpoint if one is in the queue, or in the spool, where a backlog carries its own. */
     bool on_its_way =
         pipeline->spool_in_use || (pipeline->queue.head && pipeline->queue.head->ticket <= pipeline->checkpoint_ticket);
     pipeline->needs_checkpoint |= reply.needs_checkpoint && !on_its_way && pipeline->queue.last_ticket > 0;
@@ -202,7 +208,7 @@ static usec_t spool_due_mono(const LogPipeline *pipeline) {
     return MAX(due, pipeline->spooler_retry_mono);
 }
 
-/* After a failure to store, reading back goes on: that is what makes room. */
+/* A full spool is read back without waiting for the retry time, because only that makes room in it. */
 static bool wants_peek(const LogPipeline *pipeline, usec_t now) {
     bool full = pipeline->spooler_result == -ENOSPC || pipeline->spooler_result == -EDQUOT;
     return pipeline->spool_in_use && pipeline->replay.length == 0 && (full || now >= pipeline->spooler_retry_mono);
@@ -215,14 +221,19 @@ static void spooler_failed(LogPipeline *pipeline, int error, usec_t now) {
         log_warning("cannot write to %s either: %s; records wait in memory", pipeline->spool_path, describe(error));
 }
 
+/* A full spool may drop records only if the writer will not take them either: it is in trouble, or it is slow and the
+ * recorder is stopping. */
+static bool spool_may_drop(const LogPipeline *pipeline, usec_t now) {
+    bool writer_is_slow = worker_is_busy(&pipeline->writer) && now >= pipeline->writer.busy_since_mono + SPOOL_AFTER;
+    return pipeline->trouble || (pipeline->closing && writer_is_slow);
+}
+
 static void feed_spooler(LogPipeline *pipeline, usec_t now) {
-    if (pipeline->spooler.busy_since_mono > 0)
+    if (worker_is_busy(&pipeline->spooler))
         return;
     AUTO(buffer_done) Buffer batch = {0};
     SpoolerRequest request = {.release = pipeline->release, .peek = wants_peek(pipeline, now)};
-    /* While the writer gets on, a full spool is no reason to lose anything. */
-    request.may_drop = pipeline->trouble || (pipeline->closing && pipeline->writer.busy_since_mono > 0 &&
-                                             now >= pipeline->writer.busy_since_mono + SPOOL_AFTER);
+    request.may_drop = spool_may_drop(pipeline, now);
     pipeline->spooling.count = 0;
     if (now >= spool_due_mono(pipeline)) {
         /* The next run may find the live files deleted, and then needs a checkpoint to open new ones. */
@@ -240,12 +251,12 @@ static void feed_spooler(LogPipeline *pipeline, usec_t now) {
         return;
 
     pipeline->spooler_asked = request;
-    int r = worker_request(&pipeline->spooler, &request, sizeof(request), &batch);
+    int r = send_request(&pipeline->spooler, &request, sizeof(request), pipeline->spool_path, &batch);
     if (r < 0)
         spooler_failed(pipeline, r, now);
 }
 
-static void hear_spooler(LogPipeline *pipeline, usec_t now) {
+static void read_spooler_reply(LogPipeline *pipeline, usec_t now) {
     Cursor message;
     SpoolerReply reply = {.result = worker_poll(&pipeline->spooler, &message)};
     if (reply.result == 0)
@@ -314,7 +325,7 @@ static usec_t advance(LogPipeline *pipeline, usec_t now) {
     return next;
 }
 
-/* A gap is reported once it is over. Its record would otherwise take the room of others. */
+/* A gap is reported only once the backlog is gone. Until then, its record would push others out of the queue. */
 static void report_losses(LogPipeline *pipeline, usec_t now) {
     bool caught_up =
         !pipeline->trouble && !pipeline->spool_in_use && pipeline->queue.bytes < MIB && pipeline->queue.last_ticket > 0;
@@ -328,7 +339,8 @@ static void report_losses(LogPipeline *pipeline, usec_t now) {
         if (loss->records > 0)
             pipeline->events.lost(loss->start, loss->end, loss->records, loss_reason_text(reason),
                                   pipeline->events.userdata);
-        /* It makes up for lost beginnings and ends of waits. Under the size limit it would only cause more loss. */
+        /* A checkpoint makes up for lost beginnings and ends of waits. But if the size limit caused the loss, it would
+         * only cause more. */
         pipeline->needs_checkpoint |= loss->records > 0 && reason != LOSS_LIMIT;
     }
 }
@@ -347,17 +359,20 @@ static int on_timer(sd_event_source *source, usec_t when, void *userdata) {
 static int on_ready(sd_event_source *source, int fd, uint32_t revents, void *userdata) {
     (void)revents;
     LogPipeline *pipeline = userdata;
-    (fd == pipeline->writer.link.fd ? hear_writer : hear_spooler)(pipeline, clock_now(CLOCK_MONOTONIC));
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+    if (fd == pipeline->writer.channel.fd)
+        read_writer_reply(pipeline, now);
+    else
+        read_spooler_reply(pipeline, now);
     return on_timer(source, 0, pipeline);
 }
 
 /* Outside the event loop: waits for either helper, and takes its reply. */
 static void await_replies(LogPipeline *pipeline, usec_t until_mono) {
-    struct pollfd watched[] = {{pipeline->writer.link.fd, worker_events(&pipeline->writer), 0},
-                               {pipeline->spooler.link.fd, worker_events(&pipeline->spooler), 0}};
+    struct pollfd watched[] = {worker_pollfd(&pipeline->writer), worker_pollfd(&pipeline->spooler)};
     poll(watched, ELEMENTS(watched), (int)MIN(usec_between(clock_now(CLOCK_MONOTONIC), until_mono) / MSEC + 1, 1000));
-    hear_writer(pipeline, clock_now(CLOCK_MONOTONIC));
-    hear_spooler(pipeline, clock_now(CLOCK_MONOTONIC));
+    read_writer_reply(pipeline, clock_now(CLOCK_MONOTONIC));
+    read_spooler_reply(pipeline, clock_now(CLOCK_MONOTONIC));
 }
 
 void log_pipeline_append(LogPipeline *pipeline, const LogEntry *entry) {
@@ -437,15 +452,20 @@ static int try_directory(LogPipeline *pipeline) {
         if (pipeline->writer_result < 0)
             usleep(50 * MSEC);
         ask_writer(pipeline, JOB_QUEUE, &(Buffer){0}, now);
-        while (pipeline->writer.busy_since_mono > 0 && clock_now(CLOCK_MONOTONIC) < deadline)
+        while (worker_is_busy(&pipeline->writer) && clock_now(CLOCK_MONOTONIC) < deadline)
             await_replies(pipeline, deadline);
         now = clock_now(CLOCK_MONOTONIC);
     } while ((pipeline->writer_result == -EBUSY || pipeline->writer_result == -EINPROGRESS) && now < deadline);
 
-    /* Anything else can pass, and records wait for that. */
+    /* Only these errors refuse the start. Any other may go away, and records wait in the spool until then. */
     int r = pipeline->writer_result;
     pipeline->writer_retry_mono = 0;
     return r == -EBUSY || r == -ENOTDIR || r == -ELOOP || r == -ENAMETOOLONG ? r : 0;
+}
+
+static Worker make_worker(LogPipeline *pipeline, sd_event *event, Spawner *spawner, const char *name, ChildMain main) {
+    WorkerOptions options = {.name = name, .main = main, .event = event, .on_ready = on_ready, .userdata = pipeline};
+    return worker_make(spawner, &options);
 }
 
 int log_pipeline_new(sd_event *event, Spawner *spawner, const LogSettings *settings, const LogPipelineEvents *events,
@@ -458,10 +478,8 @@ int log_pipeline_new(sd_event *event, Spawner *spawner, const LogSettings *setti
         .lock_fd = -1,
         .timer = timer_new(event, on_timer, pipeline),
     };
-    pipeline->writer =
-        (Worker){"log", pipeline->directory, log_writer_main, spawner, event, on_ready, pipeline, .link.fd = -1};
-    pipeline->spooler =
-        (Worker){"spool", pipeline->spool_path, log_spooler_main, spawner, event, on_ready, pipeline, .link.fd = -1};
+    pipeline->writer = make_worker(pipeline, event, spawner, "log", log_writer_main);
+    pipeline->spooler = make_worker(pipeline, event, spawner, "spool", log_spooler_main);
     log_pipeline_configure(pipeline, settings);
 
     int r = lock_spool(pipeline);
@@ -474,7 +492,8 @@ int log_pipeline_new(sd_event *event, Spawner *spawner, const LogSettings *setti
 
     /* The spooler starts now, since there may be no process to be had when it is needed. */
     pipeline->spool_in_use = spool_has_leftovers(pipeline->spool_path);
-    r = worker_request(&pipeline->spooler, &pipeline->spooler_asked, sizeof(SpoolerRequest), &(Buffer){0});
+    r = send_request(&pipeline->spooler, &pipeline->spooler_asked, sizeof(SpoolerRequest), pipeline->spool_path,
+                     &(Buffer){0});
     if (r < 0)
         return log_error_errno(r, "cannot start the spooler");
     *ret = TAKE_PTR(pipeline);
@@ -482,7 +501,7 @@ int log_pipeline_new(sd_event *event, Spawner *spawner, const LogSettings *setti
 }
 
 static bool may_leave(const LogPipeline *pipeline) {
-    bool spooler_idle = pipeline->spooler.busy_since_mono == 0;
+    bool spooler_idle = !worker_is_busy(&pipeline->spooler);
     bool losses_kept = losses_count(&pipeline->losses) == 0 || pipeline->spooler_result < 0;
     if (pipeline->trouble)
         return !pipeline->queue.head && spooler_idle && losses_kept;

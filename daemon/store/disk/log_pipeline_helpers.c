@@ -29,10 +29,9 @@ static gid_t find_group(const char *name) {
 }
 
 /* Returns the directory, and leaves the batch in `*ret_batch`. Returns NULL once the sampler is gone. */
-static const char *receive_request(Link *link, void *header, size_t size, Cursor *ret_batch) {
-    if (link_receive(link) < 0)
+static const char *receive_request(Channel *channel, void *header, size_t size, Cursor *ret_batch) {
+    if (channel_receive(channel, ret_batch) < 0)
         return NULL;
-    *ret_batch = CURSOR(link->in.data, link->in.length);
     cursor_copy(ret_batch, header, size);
     return cursor_string(ret_batch);
 }
@@ -52,22 +51,22 @@ static void answer_writer(LogDirectory *directory, const WriterRequest *request,
 
 void log_writer_main(int fd) {
     prepare_process();
-    Link link = {.fd = fd};
+    AUTO(channel_done) Channel channel = {.fd = fd};
     AUTO(log_directory_free) LogDirectory *directory = NULL;
     WriterRequest request;
     Cursor batch;
-    for (const char *path; (path = receive_request(&link, &request, sizeof(request), &batch));) {
+    for (const char *path; (path = receive_request(&channel, &request, sizeof(request), &batch));) {
         if (!directory)
             directory = log_directory_new(path, find_group(READERS_GROUP));
-        answer_writer(directory, &request, batch, &link.out);
-        buffer_recycle(&link.in);
-        if (link_send(&link) < 0)
+        answer_writer(directory, &request, batch, &channel.out);
+        channel_release(&channel);
+        if (channel_send(&channel) < 0)
             break;
-        /* One step even when a request waits, so that compression keeps up with a long replay. */
+        /* Compress until the next request comes. One step is taken even if it is there already, so that compression
+         * keeps up with a long replay. */
         while (log_directory_compress(directory) && poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) == 0)
             continue;
     }
-    link_done(&link);
 }
 
 static void answer_spooler(Spool *spool, const SpoolerRequest *request, Cursor batch, SpoolerReply *reply,
@@ -93,22 +92,21 @@ static void answer_spooler(Spool *spool, const SpoolerRequest *request, Cursor b
 
 void log_spooler_main(int fd) {
     prepare_process();
-    Link link = {.fd = fd};
+    AUTO(channel_done) Channel channel = {.fd = fd};
     AUTO(spool_free) Spool *spool = NULL;
     SpoolerRequest request;
     Cursor batch;
-    for (const char *path; (path = receive_request(&link, &request, sizeof(request), &batch));) {
+    for (const char *path; (path = receive_request(&channel, &request, sizeof(request), &batch));) {
         if (spool && !spool_in_place(spool))
             spool_free(TAKE_PTR(spool));
         AUTO(buffer_done) Buffer peeked = {0};
         SpoolerReply reply = {.result = spool ? 0 : spool_open(path, SPOOL_MAX_BYTES, &spool)};
         if (spool)
             answer_spooler(spool, &request, batch, &reply, &peeked);
-        buffer_recycle(&link.in);
-        buffer_append(&link.out, &reply, sizeof(reply));
-        buffer_append(&link.out, peeked.data, peeked.length);
-        if (link_send(&link) < 0)
+        channel_release(&channel);
+        buffer_append(&channel.out, &reply, sizeof(reply));
+        buffer_append(&channel.out, peeked.data, peeked.length);
+        if (channel_send(&channel) < 0)
             break;
     }
-    link_done(&link);
 }
