@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <utlist.h>
 
-#include "base/file.h"
 #include "base/loop.h"
+#include "base/proc_status.h"
 #include "base/text.h"
 #include "helper/backoff.h"
 #include "helper/job_protocol.h"
@@ -228,8 +228,9 @@ static int find_helper(Pool *pool, const JobLane *lane, usec_t now, Helper **ret
     unsigned cap = pool->options.max_working + 3 * pool->options.max_stuck;
     if (stuck_in_lane >= pool->options.max_stuck || stuck >= cap)
         return -EUSERS;
-    if (lane->occupied >= pool->options.max_stuck ||
-        (!idle && (active > 0 || working >= pool->options.max_working || all >= cap)))
+    /* Another helper starts only when none of the present ones is making progress. */
+    bool may_start_one = active == 0 && working < pool->options.max_working && all < cap;
+    if (lane->occupied >= pool->options.max_stuck || (!idle && !may_start_one))
         return -EAGAIN;
     *ret = idle;
     return 0;
@@ -239,9 +240,8 @@ static int find_helper(Pool *pool, const JobLane *lane, usec_t now, Helper **ret
 static bool lane_advance(Pool *pool, JobLane *lane, usec_t now) {
     const JobOrder *order = &lane->jobs[!lane->jobs[false]]->order;
     Helper *helper = NULL;
-    int r = order->target && backoff_holds(&pool->backoff, target_key(order), now)
-                ? -EHOSTDOWN
-                : find_helper(pool, lane, now, &helper);
+    bool backed_off = order->target && backoff_holds(&pool->backoff, target_key(order), now);
+    int r = backed_off ? -EHOSTDOWN : find_helper(pool, lane, now, &helper);
     if (r == -EAGAIN)
         return false;
     if (r == 0 && !helper)
@@ -295,22 +295,30 @@ static void dispatch(Pool *pool) {
         timer_arm(pool->timer, next);
 }
 
-/* A user task's status takes no lock. */
+/* Notes whether the helper is asleep, and since when. Reading the status of a user task never blocks. */
 static void helper_observe(Helper *helper, usec_t now) {
-    static const char state_key[] = "\nState:\t", switches_key[] = "\nvoluntary_ctxt_switches:\t";
-    AUTO(free) char *path = xasprintf("/proc/%d/status", helper->pid);
-    AUTO(buffer_done) Buffer status = {0};
-    if (helper->pid == 0 || read_file_at(AT_FDCWD, path, 16384, &status) < 0)
+    ProcStatus status;
+    if (helper->pid == 0 || proc_read_status(AT_FDCWD, &status, "/proc/%d/status", helper->pid) < 0)
         return;
-    const char *state = strstr(buffer_string(&status), state_key);
-    const char *count = strstr(buffer_string(&status), switches_key);
-    uint64_t switches = count ? strtoull(count + strlen(switches_key), NULL, 10) : 0;
-
-    if (!state || state[strlen(state_key)] == 'R')
+    if (status.state == 'R')
         helper->asleep_mono = 0;
-    else if (!helper->asleep_mono || switches != helper->switches)
+    else if (!helper->asleep_mono || status.switches != helper->switches)
         helper->asleep_mono = now;
-    helper->switches = switches;
+    helper->switches = status.switches;
+}
+
+/* A helper that is not asleep may only be waiting for a CPU, and gets more time. */
+static bool helper_is_late(const Helper *helper, usec_t now) {
+    usec_t timeout_us = helper->lane->kind->timeout_us;
+    return now >= helper->since_mono + (helper->asleep_mono ? timeout_us : timeout_us * STARVED_FACTOR);
+}
+
+/* Whether it has slept for longer than its kind of job may, while other jobs of that kind wait. */
+static bool helper_is_in_the_way(const Helper *helper, usec_t now) {
+    const JobLane *lane = helper->lane;
+    if (!lane->kind->max_sleep_us || !helper->asleep_mono)
+        return false;
+    return now >= helper->asleep_mono + lane->kind->max_sleep_us && (lane->jobs[false] || lane->jobs[true]);
 }
 
 static void helper_check(Helper *helper, usec_t now) {
@@ -323,16 +331,12 @@ static void helper_check(Helper *helper, usec_t now) {
     if (now < helper->since_mono + WATCH_US)
         return;
 
-    /* Look first and read second: a helper that sleeps because it has finished has left its reply by then. */
+    /* Observe before reading. If the helper sleeps only because it has finished, its reply is there by then. */
     helper_observe(helper, now);
     if (!helper_drain(helper) || !helper->job)
         return;
 
-    const JobKind *kind = helper->lane->kind;
-    bool late = now >= helper->since_mono + kind->timeout_us * (helper->asleep_mono ? 1 : STARVED_FACTOR);
-    bool in_the_way = kind->max_sleep_us && helper->asleep_mono && now >= helper->asleep_mono + kind->max_sleep_us &&
-                      (helper->lane->jobs[false] || helper->lane->jobs[true]);
-    if (!late && !in_the_way)
+    if (!helper_is_late(helper, now) && !helper_is_in_the_way(helper, now))
         return;
     pool->timeouts++;
     if (helper->job->order.target)

@@ -9,7 +9,7 @@ void path_strip_deleted(char *path) {
         path[strlen(path) - strlen(suffix)] = '\0';
 }
 
-static bool take_number(char **text, int base, char separator, uint64_t *ret) {
+static bool take_number(const char **text, int base, char separator, uint64_t *ret) {
     char *end;
     *ret = strtoull(*text, &end, base);
     if (end == *text || (*end != separator && *end != '\0'))
@@ -19,22 +19,23 @@ static bool take_number(char **text, int base, char separator, uint64_t *ret) {
 }
 
 /* 7f3a1c226000-7f3a1c37b000 r-xp 00026000 fe:01 1835263                    /usr/lib/libc.so.6 */
-static bool parse_line(char *line, Mapping *mapping) {
-    if (!take_number(&line, 16, '-', &mapping->start) || !take_number(&line, 16, ' ', &mapping->end) ||
-        strnlen(line, 5) < 5)
+bool mapping_parse(const char *line, Mapping *ret) {
+    Mapping mapping;
+    if (!take_number(&line, 16, '-', &mapping.start) || !take_number(&line, 16, ' ', &mapping.end) ||
+        mapping.start >= mapping.end || strnlen(line, 5) < 5)
         return false;
-    mapping->executable = line[2] == 'x';
+    mapping.executable = line[2] == 'x';
+    mapping.shared_writable = line[1] == 'w' && line[3] == 's';
     line += 5;
 
     uint64_t major_number, minor_number;
-    if (!take_number(&line, 16, ' ', &mapping->offset) || !take_number(&line, 16, ':', &major_number) ||
-        !take_number(&line, 16, ' ', &minor_number) || !take_number(&line, 10, ' ', &mapping->inode))
+    if (!take_number(&line, 16, ' ', &mapping.offset) || !take_number(&line, 16, ':', &major_number) ||
+        !take_number(&line, 16, ' ', &minor_number) || !take_number(&line, 10, ' ', &mapping.inode))
         return false;
-    mapping->device = makedev(major_number, minor_number);
-    line += strspn(line, " ");
-    path_strip_deleted(line);
-    mapping->path = line;
-    return mapping->start < mapping->end;
+    mapping.device = makedev(major_number, minor_number);
+    mapping.path = line + strspn(line, " ");
+    *ret = mapping;
+    return true;
 }
 
 Mappings mappings_parse(const char *text) {
@@ -43,8 +44,9 @@ Mappings mappings_parse(const char *text) {
     for (char *rest = mappings.text, *line; (line = strsep(&rest, "\n"));) {
         Mapping mapping;
         /* The file is read in pieces, so a mapping that changed meanwhile can overlap the one before it. */
-        if (!parse_line(line, &mapping) || mapping.end <= reached)
+        if (!mapping_parse(line, &mapping) || mapping.end <= reached)
             continue;
+        path_strip_deleted(line + (mapping.path - line));
         *ARRAY_PUSH(mappings.items, mappings.count) = mapping;
         reached = mapping.end;
     }

@@ -5,8 +5,8 @@
 
 typedef struct Mapping {
     uint64_t start, end, offset, device, inode;
-    bool executable;
-    const char *path; /* without " (deleted)"; "" for anonymous memory, "[vdso]" and the like for the kernel's */
+    bool executable, shared_writable;
+    const char *path; /* "" for anonymous memory, "[vdso]" and the like for the kernel's */
 } Mapping;
 
 typedef struct Mappings {
@@ -15,7 +15,10 @@ typedef struct Mappings {
     char *text; /* holds the paths */
 } Mappings;
 
-/* Skips lines that it does not understand. */
+/* Parses one line, without its newline. The path points into the line, and keeps any " (deleted)". */
+bool mapping_parse(const char *line, Mapping *ret);
+
+/* Skips lines that it does not understand, and cuts " (deleted)" off the paths. */
 Mappings mappings_parse(const char *text);
 void mappings_done(Mappings *mappings);
 #define mappings_done_cleanup mappings_done

@@ -1,5 +1,6 @@
 #include "host/mount_cache.h"
 
+#include "base/proc_status.h"
 #include "host/host_files.h"
 
 #define MAX_MOUNTINFO_BYTES ((size_t)32 * 1024 * 1024)
@@ -24,11 +25,10 @@ static bool load(int root_fd, const char *path, const char *root, Cached *cached
 /* In a chroot, mountinfo leaves out the mount that the root directory is on. An ancestor outside it sees them all. */
 static pid_t find_unconfined(int root_fd, pid_t pid, const char *namespace) {
     for (int i = 0; i < MAX_ANCESTORS; i++) {
-        AUTO(free) char *status = host_read(root_fd, "proc/%d/status", pid);
-        uint64_t parent;
-        if (!text_find_number(status, "PPid:", &parent) || parent == 0)
+        ProcStatus status;
+        if (proc_read_status(root_fd, &status, "proc/%d/status", pid) < 0 || status.ppid == 0)
             break;
-        pid = (pid_t)parent;
+        pid = status.ppid;
         AUTO(free) char *other = host_read_link(root_fd, "proc/%d/ns/mnt", pid);
         AUTO(free) char *root = host_read_link(root_fd, "proc/%d/root", pid);
         if (streq(other, namespace) && streq(root, "/"))
@@ -54,7 +54,7 @@ const MountTable *mount_cache_task(int root_fd, pid_t pid, pid_t tid, const char
     if (streq(slot->key, key) && slot->read_mono > asked_mono)
         return &slot->table;
 
-    /* The others that are out of date can serve no later question either. */
+    /* A table that is too old for this question is too old for every later one, so its memory is freed. */
     FOREACH(cached, cache, ELEMENTS(cache))
         if (cached->read_mono + 10 * SEC < asked_mono) {
             mounts_done(&cached->table);

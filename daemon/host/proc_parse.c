@@ -25,49 +25,6 @@ static bool take_keyed(const char **text, const char *key, uint64_t limit, uint6
     return take_number(text, 10, ret) && *ret <= limit;
 }
 
-/* The kernel escapes a newline and a backslash: as \n and \\, and for some years after 4.0 in octal. */
-static void unescape_name(const char *text, char name[COMM_SIZE]) {
-    size_t length = 0;
-    while (*text && *text != '\n' && length < COMM_SIZE - 1) {
-        const char *rest;
-        if ((rest = startswith(text, "\\n")) || (rest = startswith(text, "\\012")))
-            name[length++] = '\n';
-        else if ((rest = startswith(text, "\\\\")) || (rest = startswith(text, "\\134")))
-            name[length++] = '\\';
-        else
-            name[length++] = *text;
-        text = rest ? rest : text + 1;
-    }
-    name[length] = '\0';
-}
-
-/* Name:\tcat\nUmask:\t0022\nState:\tR (running)\nTgid:\t13894\n ... PPid:\t13883\n ... Uid:\t0\t0\t0\t0\n ... */
-int proc_parse_status(const char *text, ProcStatus *ret) {
-    static const char state_key[] = "\nState:\t";
-    const char *name = startswith(text, "Name:\t"), *state = strstr(text, state_key);
-    if (!name || !state || !isalpha((unsigned char)state[strlen(state_key)]))
-        return -EINVAL;
-
-    uint64_t pid, ppid, real_uid, uid, threads, switches, preemptions;
-    text = state;
-    if (!take_keyed(&text, "\nTgid:", INT_MAX, &pid) || !take_keyed(&text, "\nPPid:", INT_MAX, &ppid) ||
-        !take_keyed(&text, "\nUid:", UINT32_MAX, &real_uid) || !take_number(&text, 10, &uid) || uid > UINT32_MAX ||
-        !take_keyed(&text, "\nThreads:", INT_MAX, &threads) ||
-        !take_keyed(&text, "\nvoluntary_ctxt_switches:", UINT64_MAX, &switches) ||
-        !take_keyed(&text, "\nnonvoluntary_ctxt_switches:", UINT64_MAX, &preemptions))
-        return -EINVAL;
-
-    *ret = (ProcStatus){.state = state[strlen(state_key)],
-                        .pid = (pid_t)pid,
-                        .ppid = (pid_t)ppid,
-                        .uid = (uid_t)uid,
-                        .threads = threads,
-                        .switches = switches,
-                        .preemptions = preemptions};
-    unescape_name(name, ret->comm);
-    return 0;
-}
-
 /* 4242 (a) b) D 1 4242 4242 34819 -1 4194560 97 0 3 0 12 7 0 0 20 0 1 0 133820 ... */
 int proc_parse_stat(const char *text, ProcStat *ret) {
     /* As proc(5) numbers the fields. */

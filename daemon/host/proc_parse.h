@@ -1,19 +1,8 @@
 /* Parsers for the text of /proc/PID/task/TID. They take a NUL-terminated string, do no I/O, and return 0 or -EINVAL. */
 #pragma once
 
+#include "base/proc_status.h"
 #include "model/task.h"
-
-/* Workqueue workers have longer names than the usual 15 bytes. */
-#define COMM_SIZE 64
-
-typedef struct ProcStatus {
-    char comm[COMM_SIZE];
-    char state;
-    pid_t pid, ppid;
-    uid_t uid; /* effective */
-    unsigned threads;
-    uint64_t switches, preemptions; /* voluntary and involuntary context switches */
-} ProcStatus;
 
 typedef struct ProcStat {
     unsigned flags, cpu;
@@ -22,7 +11,6 @@ typedef struct ProcStat {
     uint64_t user_ticks, system_ticks, start_ticks;
 } ProcStat;
 
-int proc_parse_status(const char *text, ProcStatus *ret);
 int proc_parse_stat(const char *text, ProcStat *ret);
 /* "running" gives an entry that is not `known`. So do a kernel thread's and an I/O worker's empty registers. */
 int proc_parse_syscall(const char *text, SyscallRegisters *ret);

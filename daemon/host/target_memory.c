@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/file.h"
+
 #define PAGE_PRESENT (UINT64_C(1) << 63)
 
 int target_memory_open(int task_fd, TargetMemory *ret) {
@@ -25,7 +27,7 @@ bool target_memory_is_resident(const TargetMemory *memory, uint64_t address, siz
     if (address + size < address)
         return false;
     for (uint64_t page = address / page_size; page * page_size < address + size; page++)
-        if (pread(memory->pagemap_fd, &entry, sizeof(entry), (off_t)(page * sizeof(entry))) != sizeof(entry) ||
+        if (read_exactly(memory->pagemap_fd, page * sizeof(entry), &entry, sizeof(entry)) < 0 ||
             !(entry & PAGE_PRESENT))
             return false;
     return true;
@@ -34,7 +36,7 @@ bool target_memory_is_resident(const TargetMemory *memory, uint64_t address, siz
 int target_memory_read(const TargetMemory *memory, uint64_t address, void *destination, size_t size) {
     if (!target_memory_is_resident(memory, address, size))
         return -EFAULT;
-    return pread(memory->mem_fd, destination, size, (off_t)address) == (ssize_t)size ? 0 : -EFAULT;
+    return read_exactly(memory->mem_fd, address, destination, size) < 0 ? -EFAULT : 0;
 }
 
 int target_memory_read_path(const TargetMemory *memory, uint64_t address, Buffer *out) {

@@ -1,5 +1,6 @@
 #include "probe/cmdline.h"
 
+#include "base/proc_status.h"
 #include "host/host_files.h"
 #include "host/target_memory.h"
 #include "probe/mask.h"
@@ -28,17 +29,18 @@ static int read_raw(int root_fd, pid_t pid, pid_t tid, Buffer *out) {
     AUTO(close) int task_fd = host_open_task(root_fd, pid, tid);
     if (task_fd < 0)
         return task_fd;
-    AUTO(free) char *status = host_read(task_fd, "status");
-    uint64_t swapped = 0;
-    if (!status)
+    ProcStatus status;
+    if (proc_read_status(task_fd, &status, "status") < 0)
         return -ESRCH;
-    if (!text_find_number(status, "VmSwap:", &swapped))
+    if (!status.has_memory)
         return -ENOMEDIUM;
     /* The kernel takes arguments from anonymous pages only, so swap is the one place that they could come from. */
-    if (swapped > 0 && !arguments_are_resident(task_fd))
+    if (status.has_swapped && !arguments_are_resident(task_fd))
         return -EFAULT;
     int r = read_file_at(task_fd, "cmdline", CMDLINE_MAX_BYTES + LOOKAHEAD_BYTES, out);
-    return r == -ENOENT ? -ESRCH : r >= 0 && out->length == 0 ? -ENOMEDIUM : r;
+    if (r < 0)
+        return r == -ENOENT ? -ESRCH : r;
+    return out->length == 0 ? -ENOMEDIUM : r;
 }
 
 /* A rewritten title is one argument, padded with NULs or spaces. */

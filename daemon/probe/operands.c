@@ -2,9 +2,9 @@
 
 #include <limits.h>
 #include <linux/aio_abi.h>
-#include <sys/sysmacros.h>
 
 #include "host/host_files.h"
+#include "host/mappings.h"
 #include "host/target_memory.h"
 
 /* With paths of PATH_MAX bytes this many still fit in one message. */
@@ -115,29 +115,10 @@ static void add_iocbs(const OperandReader *reader, uint64_t count, uint64_t arra
     }
 }
 
-/* 7f3a1c2e4000-7f3a1c2e6000 rw-s 00000000 fd:01 1835021    /srv/my data/table */
-bool file_mapping_parse(const char *line, FileMapping *ret) {
-    char *p;
-    ret->start = strtoull(line, &p, 16);
-    if (*p != '-')
-        return false;
-    ret->end = strtoull(p + 1, &p, 16);
-    if (strnlen(p, 6) < 6)
-        return false;
-    ret->shared_writable = p[2] == 'w' && p[4] == 's';
-    p = strchrnul(p + 6, ' ');
-    unsigned high = strtoul(p, &p, 16);
-    if (*p != ':')
-        return false;
-    ret->device = makedev(high, strtoul(p + 1, &p, 16));
-    ret->path = p + strspn(p, " 0123456789");
-    return *ret->path == '/';
-}
-
 /* The kernel does not tell the address of a fault. But a register that points at a page which cannot be used yet,
  * within a file, very likely holds it. In a system call the fault is somewhere in a buffer that an argument points at.
  */
-static bool fault_points_into(const OperandReader *reader, const FileMapping *mapping) {
+static bool fault_points_into(const OperandReader *reader, const Mapping *mapping) {
     const SyscallRegisters *entry = &reader->query->entry;
     if (!entry->known)
         return false;
@@ -160,8 +141,8 @@ static void add_mappings(const OperandReader *reader, const Argument *argument) 
         note_error(reader, "cannot read its mappings", r);
     uint64_t address = query->entry.args[argument->index];
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-        FileMapping mapping;
-        if (!file_mapping_parse(line, &mapping))
+        Mapping mapping;
+        if (!mapping_parse(line, &mapping) || mapping.path[0] != '/')
             continue;
         bool in_fault = argument->kind == ARGUMENT_FAULT;
         bool named = in_fault ? fault_points_into(reader, &mapping) : address >= mapping.start && address < mapping.end;

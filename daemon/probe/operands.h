@@ -37,13 +37,3 @@ void operands_done(Operands *operands);
 
 void operands_pack(const Operands *operands, Buffer *out);
 Operands operands_unpack(Cursor *cursor);
-
-typedef struct FileMapping {
-    uint64_t start, end;
-    bool shared_writable;
-    dev_t device;
-    const char *path; /* within the line */
-} FileMapping;
-
-/* Pure. Returns false for a line of /proc/PID/maps that maps no file. */
-bool file_mapping_parse(const char *line, FileMapping *ret);

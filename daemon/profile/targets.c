@@ -1,29 +1,32 @@
 #include "profile/targets.h"
 
+#include <fcntl.h>
 #include <signal.h>
 
 #include "base/log.h"
-#include "host/host_files.h"
+#include "base/proc_status.h"
 
 int target_process_of(pid_t tid, const char *what, pid_t *ret) {
-    AUTO(free) char *status = host_read(AT_FDCWD, "/proc/%d/status", tid);
-    uint64_t pid;
-    if (!status && errno != ENOENT && errno != ESRCH)
-        return log_error_errno(errno, "cannot read %s %d", what, tid);
-    if (!text_find_number(status, "Tgid:", &pid)) {
+    ProcStatus status;
+    int r = proc_read_status(AT_FDCWD, &status, "/proc/%d/status", tid);
+    if (r == -ENOENT || r == -ESRCH) {
         log_error("no such %s: %d", what, tid);
         return -ESRCH;
     }
-    *ret = (pid_t)pid;
+    if (r < 0)
+        return log_error_errno(r, "cannot read %s %d", what, tid);
+    *ret = status.pid;
     return 0;
 }
 
 bool target_lives(pid_t id, bool whole_process) {
-    AUTO(free) char *status = host_read(AT_FDCWD, "/proc/%d/status", id);
-    uint64_t threads;
-    if (!text_find_number(status, "Threads:", &threads))
+    ProcStatus status;
+    if (proc_read_status(AT_FDCWD, &status, "/proc/%d/status", id) < 0)
         return false;
-    return (whole_process && threads > 1) || (!strstr(status, "\nState:\tZ") && !strstr(status, "\nState:\tX"));
+    /* A leader that has exited stays a zombie for as long as its other threads run. */
+    if (whole_process && status.threads > 1)
+        return true;
+    return status.state != 'Z' && status.state != 'X';
 }
 
 int watch_interrupts(sd_event *event, sd_event_signal_handler_t handler, void *userdata) {

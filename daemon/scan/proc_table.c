@@ -13,7 +13,7 @@
 #define WAITERS_PER_SCAN 256 /* so many tasks in D are checked in every scan; more take turns */
 #define ACCOUNTING_TRIES 3
 #define FILE_BYTES ((size_t)16 * 1024)
-#define MAX_FILE_BYTES ((size_t)1 << 20) /* a status lists every supplementary group */
+#define MAX_FILE_BYTES PROC_STATUS_MAX_BYTES /* no other file of a task is as large */
 
 DEFINE_CLEANUP(DIR *, closedir)
 

@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "base/proc_status.h"
 #include "host/mounts.h"
 #include "unwind/stack_copy.h"
 
@@ -67,9 +68,11 @@ static bool is_avoided(const FileSearch *search, bool own_root, const char *path
         return false;
     AUTO(mounts_done) MountTable table = mounts_parse(buffer_string(&text), "/");
     const Mount *holder = path ? mounts_find_path(&table, path) : NULL;
+    if (path && !holder)
+        return false;
+    dev_t device = holder ? holder->device : search->mapping->device;
     FOREACH(mount, table.items, table.count)
-        if ((path ? holder && mount->device == holder->device : mount->device == search->mapping->device) &&
-            mount_is_avoided(search, mount))
+        if (mount->device == device && mount_is_avoided(search, mount))
             return true;
     return false;
 }
@@ -131,21 +134,6 @@ static int open_binary(FileSearch *search) {
     return -ENOENT;
 }
 
-/* The process's effective user, and its id in its own PID namespace. */
-static int read_identity(const FileSearch *search, uid_t *ret_uid, pid_t *ret_pid) {
-    AUTO(buffer_done) Buffer status = {0};
-    int r = read_file_at(search->process_fd, "status", 65536, &status);
-    if (r < 0)
-        return r;
-    char *uids = strstr(buffer_string(&status), "\nUid:\t"), *pids = strstr(buffer_string(&status), "\nNStgid:\t");
-    if (!uids || !(uids = strchr(uids + strlen("\nUid:\t"), '\t')))
-        return -EINVAL;
-    *ret_uid = strtoul(uids, NULL, 10);
-    *ret_pid = pids ? (pid_t)strtol(memrchr(pids, '\t', strcspn(pids + 1, "\n") + 1), NULL, 10)
-                    : (pid_t)search->want.key.inode;
-    return 0;
-}
-
 /* A binary chooses the name of its debug file, and its owner can plant links. So a file that is not public is taken
  * only from a directory that root keeps, or if the process could read it anyway. */
 static void try_debug_file(FileSearch *search, bool own_root, uid_t uid, const char *path) {
@@ -159,8 +147,8 @@ static int open_debug_files(FileSearch *search) {
         const char *before, *after;
     } places[] = {{DEBUG_DIRECTORY, "/"}, {"", "/"}, {"", "/.debug/"}};
     const char *id = search->want.build_id, *link = search->want.debug_link, *path = search->mapping->path;
-    uid_t uid = UID_UNKNOWN;
-    read_identity(search, &uid, &(pid_t){0});
+    ProcStatus status;
+    uid_t uid = proc_read_status(search->process_fd, &status, "status") < 0 ? UID_UNKNOWN : status.uid;
 
     if (strlen(id) > 2 && id[strspn(id, "0123456789abcdef")] == '\0') {
         AUTO(free) char *by_id = xasprintf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
@@ -181,15 +169,16 @@ static int open_debug_files(FileSearch *search) {
 
 /* Anyone can write to /tmp, so the map has to be the process's own, or root's. */
 static int open_jit_map(FileSearch *search) {
-    uid_t uid;
-    pid_t pid;
-    int r = read_identity(search, &uid, &pid);
+    ProcStatus status;
+    int r = proc_read_status(search->process_fd, &status, "status");
     if (r < 0)
         return r;
-    AUTO(free) char *path = xasprintf("/tmp/perf-%d.map", pid);
+    /* The process names the file by the id that it has in its own PID namespace. */
+    AUTO(free) char *path = xasprintf("/tmp/perf-%d.map", status.inner_pid ?: (pid_t)search->want.key.inode);
     AUTO(candidate) FileCandidate file = look_up(search, false, path, false);
-    return file.fd >= 0 && (file.status.stx_uid == uid || file.status.stx_uid == 0) ? accept_candidate(search, &file)
-                                                                                    : 0;
+    if (file.fd < 0 || (file.status.stx_uid != status.uid && file.status.stx_uid != 0))
+        return 0;
+    return accept_candidate(search, &file);
 }
 
 static int find_files(FileSearch *search, const StackCopy *copy) {
@@ -231,11 +220,18 @@ static int run_search(Job *job) {
     return r;
 }
 
-/* Stuck helpers count against their kind of job. Neither the second try at a hung filesystem nor a search that a
- * planted link leads there may use up those of healthy binaries. */
+/* Stuck helpers count against their kind of job. A second try at a filesystem that has hung, and a search for names,
+ * which a planted link can lead to one, have kinds of their own. So they cannot use up the helpers that open healthy
+ * binaries. */
 static const JobKind binary_job = {.run = run_search, .timeout_us = 2 * SEC};
 static const JobKind suspect_job = {.run = run_search, .timeout_us = 2 * SEC};
 static const JobKind names_job = {.run = run_search, .timeout_us = 2 * SEC};
+
+static const JobKind *search_job(const FileOrder *order) {
+    if (order->suspect)
+        return &suspect_job;
+    return order->want.key.role == FILE_BINARY ? &binary_job : &names_job;
+}
 
 void code_file_submit(Pool *probes, const FileOrder *order, void (*on_done)(int result, void *userdata),
                       void *userdata) {
@@ -250,9 +246,7 @@ void code_file_submit(Pool *probes, const FileOrder *order, void (*on_done)(int 
 
     const FileKey *key = &order->want.key;
     bool binary = key->role == FILE_BINARY;
-    pool_submit(probes, &(JobOrder){.kind = order->suspect ? &suspect_job
-                                            : binary       ? &binary_job
-                                                           : &names_job,
+    pool_submit(probes, &(JobOrder){.kind = search_job(order),
                                     .target = binary ? key->device : file_key_hash(key),
                                     .request = &request,
                                     .fds = (int[]){order->copy_fd, order->mailbox_fd},

@@ -42,7 +42,7 @@ static int read_field(int task_fd, const TargetMemory *target, uint64_t address,
         return -EFAULT;
     if (!mapping_is_memory(mapping))
         return -ENODATA;
-    return pread(target->mem_fd, ret, sizeof(*ret), (off_t)address) == sizeof(*ret) ? 0 : -EFAULT;
+    return read_exactly(target->mem_fd, address, ret, sizeof(*ret)) < 0 ? -EFAULT : 0;
 }
 
 static int run_read(Job *job) {

@@ -45,8 +45,8 @@ static int read_run_count(int task_fd, Buffer *out) {
 
     /* The kernel keeps no such count. The thread has not run if it still sleeps, and has not left a CPU. */
     ProcStatus status;
-    int r = read_file_at(task_fd, "status", TEXT_BYTES, out);
-    if (r < 0 || (r = proc_parse_status(buffer_string(out), &status)) < 0)
+    int r = proc_read_status(task_fd, &status, "status");
+    if (r < 0)
         return r;
     buffer_truncate(out, 0);
     buffer_printf(out, "%c %ju", status.state, (uintmax_t)(status.switches + status.preemptions));
@@ -69,10 +69,10 @@ static Registers entry_registers(const SyscallRegisters *now, const SyscallRegis
     return registers;
 }
 
-static int read_new_place(CopyJob *capture, CopiedThread *thread, ThreadOutcome *outcome) {
+static int read_new_place(CopiedThread *thread, ThreadOutcome *outcome) {
     ProcStatus status;
-    int r = read_file_at(thread->task_fd, "status", TEXT_BYTES, &capture->text);
-    if (r < 0 || (r = proc_parse_status(buffer_string(&capture->text), &status)) < 0)
+    int r = proc_read_status(thread->task_fd, &status, "status");
+    if (r < 0)
         return r;
     outcome->state = status.state;
     if (read_file_at(thread->task_fd, "stack", TEXT_BYTES, &thread->kernel_text) >= 0)
@@ -93,7 +93,7 @@ static int copy_asleep(CopyJob *capture, CopiedThread *thread) {
     const ThreadOrder *seen = thread->order;
     ThreadOutcome outcome = {0};
     if (seen->state == 'R' || (seen->entry.known && !is_same_place(&entry, &seen->entry))) {
-        r = capture->order.follow ? read_new_place(capture, thread, &outcome) : MOVED_ON;
+        r = capture->order.follow ? read_new_place(thread, &outcome) : MOVED_ON;
         if (r < 0)
             return r;
     }

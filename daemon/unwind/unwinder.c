@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
+#include "base/file.h"
 #include "host/proc_parse.h"
 #include "unwind/file_fetch.h"
 #include "unwind/maps_cache.h"
@@ -128,7 +129,7 @@ static void on_results(JobPart *part, void *userdata) {
 /* Returns false if the helper was reading no file. */
 static bool ban_culprit(Unwinder *unwinder, bool crashed) {
     FileKey key;
-    if (pread(unwinder->reading_fd, &key, sizeof(key), 0) != sizeof(key) || key.role == FILE_NONE)
+    if (read_exactly(unwinder->reading_fd, 0, &key, sizeof(key)) < 0 || key.role == FILE_NONE)
         return false;
     file_fetcher_ban(unwinder->fetcher, &key, crashed);
     return pwrite(unwinder->reading_fd, &(FileKey){0}, sizeof(key), 0) == sizeof(key);

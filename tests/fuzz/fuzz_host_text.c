@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO(task_unref) Task *task = task_new();
     cgroup_parse(text, task);
     nfs_counters_parse(text, "/mnt", "nas1:/export", &(NfsCounters){0});
-    file_mapping_parse(line, &(FileMapping){0});
+    mapping_parse(line, &(Mapping){0});
     free(kernel_thread_device(line, &(bool){false}));
     text_find_number(text, "mnt_id:", &(uint64_t){0});
 

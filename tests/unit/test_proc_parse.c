@@ -1,10 +1,12 @@
 /* The parsers of the engines: /proc text, kallsyms and the BPF iterator's records. */
 #include "unit.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/sysmacros.h>
 
 #include "host/kallsyms.h"
+#include "host/mappings.h"
 #include "host/task_names.h"
 #include "scan/task_record.h"
 
@@ -59,6 +61,49 @@ static void any_status_reads_back(void **state) {
         text[random_below(&seed, strstr(text, "\nvoluntary") - text)] = '\0';
         assert_int_equal(proc_parse_status(text, &read), -EINVAL);
     }
+}
+
+static ProcStatus status_with(const char *ids_and_memory, const char *signals) {
+    AUTO(free)
+    char *text = xasprintf("Name:\ta\nState:\tS (sleeping)\nTgid:\t90\nPPid:\t1\nUid:\t5\t6\t7\t8\n%sThreads:\t2\n%s"
+                           "voluntary_ctxt_switches:\t3\nnonvoluntary_ctxt_switches:\t4\n",
+                           ids_and_memory, signals);
+    ProcStatus status;
+    assert_int_equal(proc_parse_status(text, &status), 0);
+    assert_true(status.threads == 2 && status.switches == 3 && status.preemptions == 4);
+    return status;
+}
+
+static void a_status_may_lack_some_fields(void **state) {
+    (void)state;
+    ProcStatus status = status_with("", "");
+    assert_true(status.inner_pid == 0 && !status.has_memory && !status.has_swapped && !status.kill_pending);
+    status =
+        status_with("NStgid:\t90\t12\t1\nNSpid:\t91\t13\t2\nVmSwap:\t       0 kB\n", "ShdPnd:\t0000000000000000\n");
+    assert_true(status.inner_pid == 1 && status.has_memory && !status.has_swapped && !status.kill_pending);
+    status = status_with("NStgid:\t90\nVmSwap:\t     128 kB\n", "ShdPnd:\t0000000000004100\n");
+    assert_true(status.inner_pid == 90 && status.has_memory && status.has_swapped && status.kill_pending);
+    assert_false(status_with("", "SigPnd:\t0000000000000100\nShdPnd:\t0000000000004200\n").kill_pending);
+}
+
+static void its_own_status_is_read(void **state) {
+    (void)state;
+    ProcStatus status;
+    assert_int_equal(proc_read_status(AT_FDCWD, &status, "/proc/%s/status", "self"), 0);
+    assert_true(status.state == 'R' && status.uid == geteuid() && status.inner_pid == getpid() && status.has_memory);
+    assert_int_equal(proc_read_status(AT_FDCWD, &status, "/proc/0/status"), -ENOENT);
+}
+
+static void only_a_whole_map_loses_the_deleted_mark(void **state) {
+    (void)state;
+    static const char line[] = "7f00-7f80 rw-s 00001000 fd:01 1835021    /srv/my data (deleted)";
+    Mapping mapping;
+    assert_true(mapping_parse(line, &mapping));
+    assert_true(mapping.shared_writable && !mapping.executable && mapping.device == makedev(0xfd, 1));
+    assert_string_equal(mapping.path, "/srv/my data (deleted)");
+    AUTO(mappings_done) Mappings mappings = mappings_parse(line);
+    assert_int_equal(mappings.count, 1);
+    assert_string_equal(mappings.items[0].path, "/srv/my data");
 }
 
 static void no_name_confuses_stat_or_sched(void **state) {
@@ -215,6 +260,9 @@ static void terminals_and_calls_have_names(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_status_reads_back),
+        cmocka_unit_test(a_status_may_lack_some_fields),
+        cmocka_unit_test(its_own_status_is_read),
+        cmocka_unit_test(only_a_whole_map_loses_the_deleted_mark),
         cmocka_unit_test(no_name_confuses_stat_or_sched),
         cmocka_unit_test(syscall_has_three_forms),
         cmocka_unit_test(small_files),

@@ -251,7 +251,9 @@ static void in_a_chroot(void **state) {
            "/home/jail/data/x|/home/jail/data|nfs|nas2:/export|");
 
     /* Only a process outside the chroot sees the mount that it is on. */
-    fake_file(host, "proc/7/status", "Name:\tapp\nPPid:\t1\n");
+    fake_file(host, "proc/7/status",
+              "Name:\tapp\nState:\tD (disk sleep)\nTgid:\t7\nPPid:\t1\nUid:\t0\t0\t0\t0\nThreads:\t1\n"
+              "voluntary_ctxt_switches:\t1\nnonvoluntary_ctxt_switches:\t0\n");
     fake_link(host, "proc/1/ns/mnt", "mnt:[1]");
     fake_link(host, "proc/1/root", "/");
     fake_file(host, "proc/1/task/1/mountinfo", mountinfo);

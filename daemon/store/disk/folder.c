@@ -2,39 +2,37 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/file.h>
 
-#include "base/file.h"
+#include "base/proc_status.h"
 
 #define FILE_MODE 0640
 
 static bool is_being_killed(pid_t pid) {
-    static const char field[] = "\nShdPnd:";
-    AUTO(free) char *path = xasprintf("/proc/%d/status", pid);
-    AUTO(buffer_done) Buffer status = {0};
-    if (read_file_at(AT_FDCWD, path, 16384, &status) < 0)
+    ProcStatus status;
+    if (proc_read_status(AT_FDCWD, &status, "/proc/%d/status", pid) < 0)
         return kill(pid, 0) < 0 && errno == ESRCH;
-    const char *pending = strstr(buffer_string(&status), field);
-    return pending && (strtoull(pending + strlen(field), NULL, 16) >> (SIGKILL - 1) & 1);
+    return status.kill_pending;
 }
 
-/* flock() excludes. A record lock beside it excludes nobody, but names its holder to whoever asks. */
+/* flock() is what keeps a second recorder out, but it does not tell who holds it. So the holder also takes a shared
+ * record lock, whose pid F_GETLK reports. */
 int folder_lock(DIR *folder) {
     int fd = dirfd(folder);
     if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
         fcntl(fd, F_SETLK, &(struct flock){.l_type = F_RDLCK});
         return 0;
     }
-    /* A filesystem with no locks still takes logs. */
+    /* On a filesystem that does not support locks, logs are written without one. */
     if (errno != EWOULDBLOCK)
         return 0;
 
     struct flock holder = {.l_type = F_WRLCK};
     if (fcntl(fd, F_GETLK, &holder) < 0)
         return -EBUSY;
-    /* An exiting process loses the record lock first. One in another PID namespace has no number here. */
-    return holder.l_type == F_UNLCK || (holder.l_pid > 0 && is_being_killed(holder.l_pid)) ? -EINPROGRESS : -EBUSY;
+    /* An exiting process loses its record lock before its flock(). A holder in another PID namespace has pid 0. */
+    bool holder_is_exiting = holder.l_type == F_UNLCK || (holder.l_pid > 0 && is_being_killed(holder.l_pid));
+    return holder_is_exiting ? -EINPROGRESS : -EBUSY;
 }
 
 bool file_is_at(const struct stat *info, int dir_fd, const char *name, int flags) {
