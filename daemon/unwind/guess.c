@@ -1,6 +1,6 @@
-/* Where the unwind tables end. A stack is littered with the return addresses of calls that are long over, so each
+/* A stack is littered with the return addresses of calls that are long over, so each
  * candidate is checked against the code around it. */
-#include "unwind/walker.h"
+#include "unwind/guess.h"
 
 #define WORD sizeof(uint64_t)
 #define SEARCH_BYTES ((uint64_t)256 * 1024)

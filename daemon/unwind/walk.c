@@ -2,42 +2,7 @@
 
 #include <inttypes.h>
 
-#include "unwind/walker.h"
-
-#define ENTRY_BYTES 16 /* up to the end of its first call */
-
-static StepResult step_in_module(Process *process, const Place *place, Step *step) {
-    StepResult result = tables_step(module_tables(place->module), step);
-    /* The dynamic linker's entry point has no table that would say so. */
-    if (result == STEP_NO_TABLE && place->module->binary->entry &&
-        place->address - place->module->binary->entry < ENTRY_BYTES)
-        return STEP_OUTERMOST;
-    if (result == STEP_NO_TABLE)
-        result = debug_frame_step(place->module->binary, step);
-    Binary *debug = result == STEP_NO_TABLE ? process_debug_file(process, place) : NULL;
-    return debug ? debug_frame_step(debug, step) : result;
-}
-
-StepResult walker_step(Walker *walker) {
-    Place place = walker_place(walker);
-    if (!place.module)
-        return STEP_NO_TABLE;
-    Step step = {.stack = walker->thread, .registers = &walker->registers, .address = place.address};
-    StepResult result = step_in_module(walker->process, &place, &step);
-    if (result != STEP_CALLER)
-        return result;
-    if (step.caller.values[ARCH_REGISTER_PC] == 0 && !step.signal_frame)
-        return STEP_OUTERMOST;
-
-    /* Only a signal changes stacks, and only a frame that was under way can be empty. */
-    uint64_t sp = step.caller.values[ARCH_REGISTER_SP];
-    if (!step.signal_frame && (sp < walker_sp(walker) || (sp == walker_sp(walker) && !walker->exact)))
-        return STEP_BAD_TABLE;
-    walker->registers = step.caller;
-    walker->exact = step.signal_frame;
-    walker->guessed |= step.read_late;
-    return STEP_CALLER;
-}
+#include "unwind/guess.h"
 
 PRINTF_LIKE(2, 3) static bool cut(Walk *walk, const char *format, ...) {
     va_list arguments;
@@ -69,8 +34,11 @@ static bool advance(Walker *walker, bool no_guessing, Walk *walk) {
     /* The kernel returns from a handler to the first byte of the signal frame's code. */
     if (result == STEP_CALLER && next.exact)
         walk->frames[walk->count - 1].exact = true;
-    if (result != STEP_CALLER && !(walker_guess(&next, result) && !(next.guessed && no_guessing)))
-        return cut_for_failure(walk, walker, result);
+    if (result != STEP_CALLER) {
+        bool found = walker_guess(&next, result);
+        if (!found || (next.guessed && no_guessing))
+            return cut_for_failure(walk, walker, result);
+    }
 
     if (next.guessed && (no_guessing || !walker_is_plausible(&next)))
         return cut(walk, result == STEP_CALLER && !walker->guessed

@@ -1,4 +1,4 @@
-/* One step of a walk, shared by walk.c and guess.c. */
+/* A position in a stack, and the step to its caller by the unwind tables. It can BLOCK or crash as binary.h says. */
 #pragma once
 
 #include "unwind/process.h"
@@ -25,7 +25,3 @@ static inline Place walker_place(const Walker *walker) {
 
 /* Moves to the caller by the unwind tables, if the result is STEP_CALLER. */
 StepResult walker_step(Walker *walker);
-/* Moves to the caller of a frame for which walker_step() gave `failure`, if it can find one. */
-bool walker_guess(Walker *walker, StepResult failure);
-/* Whether a return address was left by a call or a signal, as far as the code can be read. */
-bool walker_is_plausible(const Walker *walker);
