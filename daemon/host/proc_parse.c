@@ -64,10 +64,14 @@ int proc_parse_stat(const char *text, ProcStat *ret) {
     return 0;
 }
 
+bool proc_syscall_is_running(const char *text) {
+    return startswith(text, "running");
+}
+
 /* "74 0x3 0x0 0x0 0x0 0x0 0x0 0x7ffd1c2e4a30 0x7f3a1c2e4a35", "-1 0x7ffd1c2e4a30 0x401196" or "running" */
 int proc_parse_syscall(const char *text, SyscallRegisters *ret) {
     SyscallRegisters entry = {.number = -1};
-    if (startswith(text, "running")) {
+    if (proc_syscall_is_running(text)) {
         *ret = entry;
         return 0;
     }

@@ -14,6 +14,8 @@ typedef struct ProcStat {
 int proc_parse_stat(const char *text, ProcStat *ret);
 /* "running" gives an entry that is not `known`. So do a kernel thread's and an I/O worker's empty registers. */
 int proc_parse_syscall(const char *text, SyscallRegisters *ret);
+/* Whether the text of `syscall` is "running": the task was not asleep and off its CPU for the whole of the read. */
+bool proc_syscall_is_running(const char *text);
 /* The sum of the counters that grow as a task reads and writes. */
 int proc_parse_io(const char *text, uint64_t *ret_sum);
 int proc_parse_schedstat(const char *text, uint64_t *ret_runtime_ns);

@@ -47,8 +47,19 @@ static int send_part(ThreadProbe *probe, ProbeStage stage) {
     return job_send_part(probe->job, &probe->message, NULL, 0);
 }
 
-/* The stack and the system call come from separate reads. They belong together, and to the state, only if the task is
- * found the same before and after. */
+/* Returns true if the kernel answers "running", which it does unless the task is asleep and off its CPU. */
+static bool read_syscall(ThreadProbe *probe) {
+    ProbePart *part = &probe->part;
+    part->syscall_error = READ(probe, "syscall", proc_parse_syscall, &part->entry);
+    return part->syscall_error == 0 && proc_syscall_is_running(buffer_string(&probe->text));
+}
+
+/* The stack and the system call come from separate reads. They belong together, and to the state, only if the task
+ * stayed in one sleep throughout.
+ *
+ * The same state and switch count before and after do not prove that. A task sets its state before it leaves the CPU,
+ * and the switch is counted only when it leaves. So one that has woken and is about to sleep somewhere else looks as if
+ * it had never moved. The read of its system call tells the two apart. */
 static void read_steadily(ThreadProbe *probe, const ProbeTarget *target) {
     ProbePart *part = &probe->part;
     part->status = (ProcStatus){.state = target->state, .switches = target->switches};
@@ -57,13 +68,14 @@ static void read_steadily(ThreadProbe *probe, const ProbeTarget *target) {
         part->stack_error = read_file(probe, "stack", &probe->stack);
         part->entry = (SyscallRegisters){.number = -1};
         part->last_ran_us = 0;
+        bool woke = false;
         if (before.state != 'R') {
-            part->syscall_error = READ(probe, "syscall", proc_parse_syscall, &part->entry);
+            woke = read_syscall(probe);
             READ(probe, "sched", proc_parse_last_ran, &part->last_ran_us);
         }
         if (READ(probe, "status", proc_parse_status, &part->status) < 0)
             return;
-        part->steady = part->status.state == before.state && part->status.switches == before.switches;
+        part->steady = !woke && part->status.state == before.state && part->status.switches == before.switches;
     }
 }
 

@@ -38,14 +38,20 @@ typedef struct CopyJob {
     Buffer content, text;
 } CopyJob;
 
-/* A text that changes whenever the thread gets a CPU. */
+/* Gives a text that changes whenever the thread gets a CPU. Returns PENDING if the thread is found to be running. */
 static int read_run_count(int task_fd, Buffer *out) {
     if (read_file_at(task_fd, "schedstat", TEXT_BYTES, out) == 0 && !endswith(buffer_string(out), " 0\n"))
         return 0;
 
-    /* The kernel keeps no such count. The thread has not run if it still sleeps, and has not left a CPU. */
+    /* This kernel keeps no such count, so the times that the thread has left a CPU have to serve. That count misses a
+     * thread that is still on one, even in a sleeping state. The read of its system call finds that out. */
+    int r = read_file_at(task_fd, "syscall", TEXT_BYTES, out);
+    if (r < 0)
+        return r;
+    if (proc_syscall_is_running(buffer_string(out)))
+        return PENDING;
     ProcStatus status;
-    int r = proc_read_status(task_fd, &status, "status");
+    r = proc_read_status(task_fd, &status, "status");
     if (r < 0)
         return r;
     buffer_truncate(out, 0);
@@ -88,7 +94,7 @@ static int copy_asleep(CopyJob *capture, CopiedThread *thread) {
         (r = proc_parse_syscall(buffer_string(&capture->text), &entry)) < 0)
         return r;
     if (!entry.known)
-        return startswith(buffer_string(&capture->text), "running") ? PENDING : -ENODATA;
+        return proc_syscall_is_running(buffer_string(&capture->text)) ? PENDING : -ENODATA;
 
     const ThreadOrder *seen = thread->order;
     ThreadOutcome outcome = {0};
