@@ -87,7 +87,9 @@ static int hierarchy_rank(const char *controllers, const char *path) {
         return 1;
     if (!*controllers)
         return 5;
-    return streq(controllers, "name=systemd") ? 4 : strstr(controllers, "memory") ? 3 : 2;
+    if (streq(controllers, "name=systemd"))
+        return 4;
+    return strstr(controllers, "memory") ? 3 : 2;
 }
 
 /* 0::/system.slice/backup.service

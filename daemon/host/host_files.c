@@ -52,7 +52,9 @@ int host_open_task(int root_fd, pid_t pid, pid_t tid) {
     char path[64];
     snprintf(path, sizeof(path), "proc/%d/task/%d", pid, tid);
     int fd = openat(root_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 ? fd : errno == ENOENT ? -ESRCH : -errno;
+    if (fd < 0)
+        return errno == ENOENT ? -ESRCH : -errno;
+    return fd;
 }
 
 bool text_find_number(const char *text, const char *key, uint64_t *ret) {

@@ -62,7 +62,8 @@ const MountTable *mount_cache_task(int root_fd, pid_t pid, pid_t tid, const char
         }
     pid_t viewer = namespace && !streq(root, "/") ? find_unconfined(root_fd, pid, namespace) : 0;
     AUTO(free) char *path = xasprintf("proc/%d/task/%d/mountinfo", viewer ?: pid, viewer ?: tid);
-    string_replace(&slot->key, load(root_fd, path, viewer ? "/" : root, slot) ? key : NULL);
+    bool loaded = load(root_fd, path, viewer ? "/" : root, slot);
+    string_replace(&slot->key, loaded ? key : NULL);
     return &slot->table;
 }
 

@@ -97,9 +97,11 @@ static const Mount *find_mount(ResourceSearch *search, const Operand *operand) {
     /* A mapping in an overlay or a btrfs subvolume may show a number that no mount has. Nor does shared memory. */
     if (!operand->device || (mount && mount->device == operand->device))
         return mount;
-    return find_device(search, operand->device)
-               ?: mount && streq(mount->fstype, "overlay") && !endswith(operand->path, " (deleted)") ? mount
-                                                                                                     : NULL;
+    const Mount *by_device = find_device(search, operand->device);
+    if (by_device)
+        return by_device;
+    bool is_in_overlay = mount && streq(mount->fstype, "overlay") && !endswith(operand->path, " (deleted)");
+    return is_in_overlay ? mount : NULL;
 }
 
 static void add_operand(ResourceSearch *search, const Operand *operand, const char *root) {

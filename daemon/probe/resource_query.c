@@ -168,10 +168,11 @@ static bool mount_is_on_disk(const Mount *mount) {
 }
 
 bool resource_query_fits(const ResourceQuery *query, const Mount *mount) {
-    if (query->filesystems == 0)
-        return cause_in(query->cause, TRAIT_ON_DISK) ? mount_is_on_disk(mount)
-               : query->cause == CAUSE_INODE_LOCK    ? true
-                                                     : !name_in(mount->fstype, holds_no_data);
+    if (query->filesystems == 0) {
+        if (cause_in(query->cause, TRAIT_ON_DISK))
+            return mount_is_on_disk(mount);
+        return query->cause == CAUSE_INODE_LOCK || !name_in(mount->fstype, holds_no_data);
+    }
     for (size_t i = 0; i < ELEMENTS(families); i++)
         if (query->filesystems & 1U << i && name_in(mount->fstype, families[i].fstypes))
             return true;

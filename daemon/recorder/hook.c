@@ -99,7 +99,8 @@ static int run_command(Job *job) {
         buffer_printf(&problem, ": %.*s", (int)(output.length - endswith(output.data, "\n")), output.data);
     int r = job_send_part(job, &problem, NULL, 0);
 
-    /* A command that cannot be killed keeps this helper, and so counts against the bound. */
+    /* If the command cannot be killed, this helper waits for it for good, and so it still counts against MAX_RUNNING.
+     */
     if (!ended) {
         kill(-pid, SIGKILL);
         waitpid(pid, NULL, 0);

@@ -152,11 +152,21 @@ static void take_times(ProcEngine *engine, ProcThread *thread, const ProbePart *
         scanned->sched.progress = stat->faults + part->io;
 }
 
-/* The task was still there afterwards, so a file that is not is one that this kernel lacks. */
+/* The task still existed after the read, so ENOENT means that this kernel does not have the file. */
 static Missing why_unreadable(int error) {
     if (error == -ENOENT)
         return MISSING(UNSUPPORTED, "this kernel does not give it in /proc");
     return missing_from_error(error);
+}
+
+static Missing why_stack_is_missing(char state, int error) {
+    return error < 0 ? why_unreadable(error) : why_no_stack(state);
+}
+
+static Missing why_syscall_is_missing(char state, int error) {
+    if (state == 'R')
+        return NO_SYSCALL_RUNNING;
+    return error < 0 ? why_unreadable(error) : NOT_MISSING;
 }
 
 static Stack *shared_stack(ProcEngine *engine, const char *text) {
@@ -184,14 +194,10 @@ static void take_wait(ProcEngine *engine, ProcThread *thread, const ProbePart *p
     ScannedThread *scanned = &thread->tracked->scanned;
     stack_unref(scanned->stack);
     scanned->stack = part->stack_error < 0 ? NULL : shared_stack(engine, stack);
-    scanned->no_stack = part->stack_error < 0 ? why_unreadable(part->stack_error)
-                        : scanned->stack      ? NOT_MISSING
-                                              : why_no_stack(thread->state);
+    scanned->no_stack = scanned->stack ? NOT_MISSING : why_stack_is_missing(thread->state, part->stack_error);
     scanned->sched.stack_unread = false;
     scanned->sched.entry = part->entry;
-    scanned->no_syscall = thread->state == 'R'      ? NO_SYSCALL_RUNNING
-                          : part->syscall_error < 0 ? why_unreadable(part->syscall_error)
-                                                    : NOT_MISSING;
+    scanned->no_syscall = why_syscall_is_missing(thread->state, part->syscall_error);
     pid_t child = part->child_error < 0 ? only_child(&engine->table, scanned->pid) : part->child;
     scanned->blocked_by = (TaskEdge){child, EDGE_VFORK, CERTAINTY_LIKELY};
     scanned->no_holder = part->child_error < 0 && !child ? why_unreadable(part->child_error) : NOT_MISSING;

@@ -79,7 +79,8 @@ static void read_steadily(ThreadProbe *probe, const ProbeTarget *target) {
     }
 }
 
-/* The one sleep in these functions themselves is the wait for a vfork child. Without a stack, the call has to tell. */
+/* A task that sleeps directly in the functions that fork is waiting for a vfork child. If its stack cannot be read, the
+ * name of its system call decides. */
 static bool waits_for_child(const ThreadProbe *probe) {
     const ProbePart *part = &probe->part;
     if (!part->steady || part->status.state != 'D')
@@ -92,7 +93,7 @@ static bool waits_for_child(const ThreadProbe *probe) {
     return stack_starts_in(stack, "kernel_clone do_fork wait_for_vfork_done");
 }
 
-/* A thread that waits in vfork has made no child since. */
+/* A thread that waits in vfork cannot make another child, so its newest child is most likely the one it waits for. */
 static size_t read_children(ThreadProbe *probe) {
     AUTO(free) char *path = xasprintf("%d/task/%d/children", probe->request.pid, probe->tid);
     size_t count = 0;
@@ -103,8 +104,9 @@ static size_t read_children(ThreadProbe *probe) {
     return count;
 }
 
-/* But it may have adopted one, or have given its own to its parent. Shared memory settles that. Without kcmp, so does
- * an only child of vfork itself, which takes no flags. */
+/* The newest child can be the wrong one: the thread may have adopted an orphan, or have used CLONE_PARENT. The child is
+ * proven if it shares the thread's memory. Without kcmp, it is proven if it is the only child and the call is vfork
+ * itself, which takes no flags. */
 static bool child_is_proven(const ThreadProbe *probe, size_t children) {
     long order = syscall(SYS_kcmp, probe->tid, probe->part.child, KCMP_VM, 0, 0);
     if (order >= 0)

@@ -6,7 +6,7 @@
 #include "host/proc_parse.h"
 #include "unwind/stack_memory.h"
 
-#define STEADY_US (20 * MSEC) /* for so long a thread is waited for to sleep or to run, as the engine saw it */
+#define STEADY_US (20 * MSEC) /* see expects_seen_state() */
 #define BURSTS_STEADY_US (400 * MSEC)
 #define GIVE_UP_US (900 * MSEC)
 #define RETRY_NS 500000
@@ -138,12 +138,18 @@ static int copy_running(CopyJob *capture, CopiedThread *thread) {
     return 0;
 }
 
+/* For a short while, a thread is expected to come back to the state in which the engine saw it, and is copied only in
+ * that state. A thread that runs in bursts is given longer for its perf sample. */
+static bool expects_seen_state(const CopiedThread *thread, usec_t elapsed_us) {
+    const ThreadOrder *seen = thread->order;
+    bool awaits_burst = seen->state == 'R' && seen->in_bursts && !thread->perf_error;
+    return seen->state && elapsed_us < (awaits_burst ? BURSTS_STEADY_US : STEADY_US);
+}
+
 /* One try for one thread. */
 static int attempt(CopyJob *capture, CopiedThread *thread, usec_t elapsed_us) {
     bool running = thread->order->state == 'R', follow = capture->order.follow;
-    bool steady =
-        thread->order->state &&
-        elapsed_us < (running && thread->order->in_bursts && !thread->perf_error ? BURSTS_STEADY_US : STEADY_US);
+    bool steady = expects_seen_state(thread, elapsed_us);
     int r = PENDING;
     if (running || thread->event.ring)
         r = copy_running(capture, thread);
@@ -272,18 +278,23 @@ static int run_copy(Job *job) {
     return r;
 }
 
-/* Threads that wait for a CPU must keep no sleeping one waiting. A job that may open a perf event can sleep when all is
- * well. */
+/* Running threads have a kind of job of their own, so that waiting for their perf samples delays no copy of a sleeping
+ * thread. Only the first kind has a `max_sleep_us`: the others may open a perf event, which can sleep when all is well.
+ */
 static const JobKind asleep_job = {.run = run_copy, .timeout_us = 2 * SEC, .max_sleep_us = 250 * MSEC};
 static const JobKind following_job = {.run = run_copy, .timeout_us = 3 * SEC};
 static const JobKind running_job = {.run = run_copy, .timeout_us = 3 * SEC};
 
+static const JobKind *copy_job(const StackCopyOrder *order) {
+    if (order->count > 0 && order->threads[0].state == 'R')
+        return &running_job;
+    return order->follow ? &following_job : &asleep_job;
+}
+
 void stack_copy_submit(Pool *probes, const StackCopyOrder *order, JobOrder job) {
     AUTO(buffer_done) Buffer request = {0};
     buffer_append(&request, order, offsetof(StackCopyOrder, threads) + order->count * sizeof(ThreadOrder));
-    job.kind = order->count > 0 && order->threads[0].state == 'R' ? &running_job
-               : order->follow                                    ? &following_job
-                                                                  : &asleep_job;
+    job.kind = copy_job(order);
     job.target = order->pid;
     job.request = &request;
     pool_submit(probes, &job);

@@ -101,9 +101,8 @@ static void finish_walk(UnwindRound *round, uint64_t thread) {
     for (; packed < stack->count && round->result.length < MAX_STACK_BYTES; packed++)
         pack_frame(&round->result, &stack->frames[packed], packed > 0 ? &stack->frames[packed - 1] : NULL);
     buffer_pack_u64(&round->result, 0);
-    buffer_pack_string(&round->result, packed < stack->count ? "its names are too long"
-                                       : *walk->cut          ? walk->cut
-                                                             : NULL);
+    const char *cut = *walk->cut ? walk->cut : NULL;
+    buffer_pack_string(&round->result, packed < stack->count ? "its names are too long" : cut);
     send_result(round);
 }
 

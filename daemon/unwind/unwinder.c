@@ -135,15 +135,26 @@ static bool ban_culprit(Unwinder *unwinder, bool crashed) {
     return pwrite(unwinder->reading_fd, &(FileKey){0}, sizeof(key), 0) == sizeof(key);
 }
 
+/* Another round is worth it if the helper asked for files, or if it was lost over a file that is banned from now on. A
+ * death in the first round is also tried again, since the helper may have been dead before it got the job. */
+static bool prepare_another_round(const Batch *batch, int result) {
+    bool died = result == -ECHILD;
+    if (died || result == -ETIMEDOUT)
+        return ban_culprit(batch->unwinder, died) || (died && batch->rounds == 1);
+    return result >= 0 && batch->want_count > 0;
+}
+
+static Missing round_failure(int result) {
+    if (result == -ECHILD)
+        return MISSING(FAILED, "the unwinder died");
+    return missing_from_error(result < 0 ? result : -EBADMSG);
+}
+
 static void on_round_done(int result, void *userdata) {
     Batch *batch = userdata;
     Unwinder *unwinder = batch->unwinder;
-    bool lost = result == -ECHILD || result == -ETIMEDOUT;
-    bool again = lost ? ban_culprit(unwinder, result == -ECHILD) || (result == -ECHILD && batch->rounds == 1)
-                      : result >= 0 && batch->want_count > 0;
-    if (!again || batch->rounds >= MAX_ROUNDS) {
-        batch_finish(batch, result == -ECHILD ? MISSING(FAILED, "the unwinder died")
-                                              : missing_from_error(result < 0 ? result : -EBADMSG));
+    if (!prepare_another_round(batch, result) || batch->rounds >= MAX_ROUNDS) {
+        batch_finish(batch, round_failure(result));
         return;
     }
     batch->fetching = batch->want_count + 1;
@@ -209,11 +220,11 @@ static void follow_task(Task *task, const ThreadOutcome *outcome, const UnwindOp
     task->state = outcome->state;
     if (options->no_kernel_stacks)
         return;
-    stack_unref(task->kernel_stack);
-    task->kernel_stack = outcome->sampled
-                             ? kernel_symbols_resolve(symbols, outcome->chain.addresses, outcome->chain.count, true)
-                         : outcome->kernel_text ? proc_parse_stack(outcome->kernel_text)
-                                                : NULL;
+    stack_unref(TAKE_PTR(task->kernel_stack));
+    if (outcome->sampled)
+        task->kernel_stack = kernel_symbols_resolve(symbols, outcome->chain.addresses, outcome->chain.count, true);
+    else if (outcome->kernel_text)
+        task->kernel_stack = proc_parse_stack(outcome->kernel_text);
     task_set_missing(task, FIELD_KERNEL_STACK, task->kernel_stack ? NOT_MISSING : missing_from_error(-EACCES));
 }
 
@@ -309,10 +320,8 @@ static void request_stack(Unwinder *unwinder, Task *task, bool lock_stuck, Sampl
     user_stack_unref(task->user_stack);
     task->user_stack = task->kernel_thread ? user_stack_new() : NULL;
     bool exited = task->state == 'Z' || task->state == 'X', running = task->state == 'R';
-    task_set_missing(task, FIELD_USER_STACK,
-                     task->kernel_thread ? NOT_MISSING
-                     : exited            ? MISSING(GONE, "the task has exited")
-                                         : missing_from_error(-ECANCELED));
+    Missing missing = exited ? MISSING(GONE, "the task has exited") : missing_from_error(-ECANCELED);
+    task_set_missing(task, FIELD_USER_STACK, task->kernel_thread ? NOT_MISSING : missing);
     if (task->kernel_thread || exited || unwinder->closing) {
         done(task, userdata);
         return;
