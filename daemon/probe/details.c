@@ -6,7 +6,7 @@
 #include "host/cgroup_names.h"
 #include "host/host_files.h"
 #include "probe/cmdline.h"
-#include "probe/resource.h"
+#include "probe/resource_find.h"
 
 #define TIMEOUT_US (1 * SEC)
 #define MAX_SLEEP_US (20 * MSEC)

@@ -99,8 +99,7 @@ static int run_command(Job *job) {
         buffer_printf(&problem, ": %.*s", (int)(output.length - endswith(output.data, "\n")), output.data);
     int r = job_send_part(job, &problem, NULL, 0);
 
-    /* If the command cannot be killed, this helper waits for it for good, and so it still counts against MAX_RUNNING.
-     */
+    /* If the command cannot be killed, this helper keeps waiting for it, and so counts against MAX_RUNNING. */
     if (!ended) {
         kill(-pid, SIGKILL);
         waitpid(pid, NULL, 0);

@@ -1,5 +1,5 @@
-/* A stack is littered with the return addresses of calls that are long over, so each
- * candidate is checked against the code around it. */
+/* A stack is littered with the return addresses of calls that are long over, so each candidate is checked against the
+ * code around it. */
 #include "unwind/guess.h"
 
 #define WORD sizeof(uint64_t)

@@ -57,7 +57,7 @@ static void unpack_frame(Cursor *part, uint64_t flags, UserStack *stack) {
     frame->build_id = build_id ? xstrndup(build_id, strnlen(build_id, MAX_TEXT_BYTES)) : NULL;
 }
 
-bool worker_next_result(Cursor *part, WorkResult *ret) {
+bool unwind_job_next_result(Cursor *part, WorkResult *ret) {
     *ret = (WorkResult){.thread = cursor_u64(part)};
     if (ret->thread == RESULT_WANT)
         return cursor_copy(part, &ret->want, sizeof(ret->want));
@@ -185,7 +185,7 @@ static int run_work(Job *job) {
     return r;
 }
 
-const JobKind *worker_job(const WorkOrder *order) {
+const JobKind *unwind_job_kind(const WorkOrder *order) {
     static const JobKind plain = {.run = run_work, .timeout_us = 3 * SEC, .max_sleep_us = SEC};
     /* A large program's line tables take seconds to unpack. */
     static const JobKind with_lines = {.run = run_work, .timeout_us = 10 * SEC};

@@ -26,7 +26,7 @@ enum {
     WORK_FD_COUNT,
 };
 
-const JobKind *worker_job(const WorkOrder *order);
+const JobKind *unwind_job_kind(const WorkOrder *order);
 
 typedef struct WorkResult {
     uint64_t thread;
@@ -35,4 +35,4 @@ typedef struct WorkResult {
 } WorkResult;
 
 /* Takes the next result from a part, which may hold any bytes at all. Returns false at its end. */
-bool worker_next_result(Cursor *part, WorkResult *ret);
+bool unwind_job_next_result(Cursor *part, WorkResult *ret);

@@ -117,7 +117,7 @@ static void on_fetched(const FileKey *key, const char *refusal, void *userdata) 
 
 static void on_results(JobPart *part, void *userdata) {
     Batch *batch = userdata;
-    for (WorkResult result; worker_next_result(&part->bytes, &result); user_stack_unref(result.stack))
+    for (WorkResult result; unwind_job_next_result(&part->bytes, &result); user_stack_unref(result.stack))
         if (!result.stack && batch->want_count < MAX_WANTS)
             *ARRAY_PUSH(batch->wants, batch->want_count) = result.want;
         else if (result.stack && result.thread < batch->count)
@@ -206,7 +206,7 @@ static void start_round(Batch *batch) {
 
     int fds[WORK_FD_COUNT] = {
         [WORK_FD_COPY] = batch->copy_fd, [WORK_FD_MAILBOX] = mailbox_fd, [WORK_FD_READING] = unwinder->reading_fd};
-    pool_submit(unwinder->helpers, &(JobOrder){.kind = worker_job(&order),
+    pool_submit(unwinder->helpers, &(JobOrder){.kind = unwind_job_kind(&order),
                                                .request = &request,
                                                .fds = fds,
                                                .fd_count = WORK_FD_COUNT,

@@ -7,7 +7,7 @@
 #include "host/mappings.h"
 #include "probe/evidence_sources.h"
 #include "probe/kernel_messages.h"
-#include "probe/resource.h"
+#include "probe/resource_find.h"
 #include "scratch.h"
 
 /* Each name that starts with "l" is a link to the first line. */

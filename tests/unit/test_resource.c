@@ -1,6 +1,6 @@
 #include "fake_host.h"
 
-#include "probe/resource.h"
+#include "probe/resource_find.h"
 
 #define TASK "proc/7/task/7/"
 #define ADDRESS 0x10000

@@ -103,7 +103,7 @@ static void test_any_bytes_as_results(void **state) {
         FOREACH(word, words, ELEMENTS(words))
             *word = (uint64_t[]){0, 0, 0, 1, 5, 8, UINT64_MAX, seed}[random_below(&seed, 8)];
         Cursor part = CURSOR(words, random_below(&seed, sizeof(words)));
-        for (WorkResult result; worker_next_result(&part, &result); user_stack_unref(result.stack))
+        for (WorkResult result; unwind_job_next_result(&part, &result); user_stack_unref(result.stack))
             stacks += result.stack != NULL;
     }
     assert_true(stacks > 1000);

@@ -1,4 +1,4 @@
-#include "probe/resource.h"
+#include "probe/resource_find.h"
 
 #include <sys/sysmacros.h>
 
