@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <utlist.h>
 
-#include "base/file.h"
 #include "base/loop.h"
+#include "base/proc_status.h"
 #include "base/text.h"
 #include "helper/backoff.h"
-#include "helper/pool_helper.h"
+#include "helper/job_protocol.h"
 
 #define WATCH_US (5 * MSEC)        /* between looks at busy helpers, while jobs wait */
 #define SLOW_JOB_US (100 * MSEC)   /* a job this old no longer keeps others waiting, asleep or not */
@@ -73,14 +73,20 @@ static void close_job_fds(QueuedJob *job) {
         close_cleanup(fd);
 }
 
-static void finish(QueuedJob *job, int result) {
+static void finish_with_reply(QueuedJob *job, int result, Cursor *reply) {
     JobOrder order = job->order;
     close_job_fds(job);
     free(job->fds);
     buffer_done(&job->message);
     free(job);
-    if (order.on_done)
+    if (order.on_reply)
+        order.on_reply(result, reply, order.userdata);
+    else if (order.on_done)
         order.on_done(result, order.userdata);
+}
+
+static void finish(QueuedJob *job, int result) {
+    finish_with_reply(job, result, &CURSOR("", 0));
 }
 
 static QueuedJob *dequeue(Pool *pool, JobLane *lane) {
@@ -127,13 +133,13 @@ static void helper_take_reply(Helper *helper, Message *message) {
 
     const JobOrder *order = &helper->job->order;
     if (header.type == REPLY_PART && order->on_part)
-        order->on_part(&cursor, message->fds, message->fd_count, order->userdata);
+        order->on_part(&(JobPart){cursor, message->fds, message->fd_count}, order->userdata);
     if (header.type == REPLY_DONE) {
         if (order->target)
             backoff_forget(&helper->pool->backoff, target_key(order));
         TAKE_PTR(helper->lane)->occupied--;
         helper->since_mono = clock_now(CLOCK_MONOTONIC);
-        finish(TAKE_PTR(helper->job), header.value);
+        finish_with_reply(TAKE_PTR(helper->job), header.value, &cursor);
     }
 }
 
@@ -174,7 +180,7 @@ static int on_helper_readable(sd_event_source *source, int fd, uint32_t events, 
 
 static int helper_new(Pool *pool, Helper **ret) {
     Child child;
-    int r = spawner_spawn(pool->spawner, pool->options.name, pool_helper_main, false, &child);
+    int r = spawner_spawn(pool->spawner, pool->options.name, job_serve, false, &child);
     if (r < 0)
         return r;
     Helper *helper = NEW(Helper);
@@ -222,8 +228,9 @@ static int find_helper(Pool *pool, const JobLane *lane, usec_t now, Helper **ret
     unsigned cap = pool->options.max_working + 3 * pool->options.max_stuck;
     if (stuck_in_lane >= pool->options.max_stuck || stuck >= cap)
         return -EUSERS;
-    if (lane->occupied >= pool->options.max_stuck ||
-        (!idle && (active > 0 || working >= pool->options.max_working || all >= cap)))
+    /* Another helper starts only when none of the present ones is making progress. */
+    bool may_start_one = active == 0 && working < pool->options.max_working && all < cap;
+    if (lane->occupied >= pool->options.max_stuck || (!idle && !may_start_one))
         return -EAGAIN;
     *ret = idle;
     return 0;
@@ -233,9 +240,8 @@ static int find_helper(Pool *pool, const JobLane *lane, usec_t now, Helper **ret
 static bool lane_advance(Pool *pool, JobLane *lane, usec_t now) {
     const JobOrder *order = &lane->jobs[!lane->jobs[false]]->order;
     Helper *helper = NULL;
-    int r = order->target && backoff_holds(&pool->backoff, target_key(order), now)
-                ? -EHOSTDOWN
-                : find_helper(pool, lane, now, &helper);
+    bool backed_off = order->target && backoff_holds(&pool->backoff, target_key(order), now);
+    int r = backed_off ? -EHOSTDOWN : find_helper(pool, lane, now, &helper);
     if (r == -EAGAIN)
         return false;
     if (r == 0 && !helper)
@@ -289,22 +295,30 @@ static void dispatch(Pool *pool) {
         timer_arm(pool->timer, next);
 }
 
-/* A user task's status takes no lock. */
+/* Notes whether the helper is asleep, and since when. Reading the status of a user task never blocks. */
 static void helper_observe(Helper *helper, usec_t now) {
-    static const char state_key[] = "\nState:\t", switches_key[] = "\nvoluntary_ctxt_switches:\t";
-    AUTO(free) char *path = xasprintf("/proc/%d/status", helper->pid);
-    AUTO(buffer_done) Buffer status = {0};
-    if (helper->pid == 0 || read_file_at(AT_FDCWD, path, 16384, &status) < 0)
+    ProcStatus status;
+    if (helper->pid == 0 || proc_read_status(AT_FDCWD, &status, "/proc/%d/status", helper->pid) < 0)
         return;
-    const char *state = strstr(buffer_string(&status), state_key);
-    const char *count = strstr(buffer_string(&status), switches_key);
-    uint64_t switches = count ? strtoull(count + strlen(switches_key), NULL, 10) : 0;
-
-    if (!state || state[strlen(state_key)] == 'R')
+    if (status.state == 'R')
         helper->asleep_mono = 0;
-    else if (!helper->asleep_mono || switches != helper->switches)
+    else if (!helper->asleep_mono || status.switches != helper->switches)
         helper->asleep_mono = now;
-    helper->switches = switches;
+    helper->switches = status.switches;
+}
+
+/* A helper that is not asleep may only be waiting for a CPU, and gets more time. */
+static bool helper_is_late(const Helper *helper, usec_t now) {
+    usec_t timeout_us = helper->lane->kind->timeout_us;
+    return now >= helper->since_mono + (helper->asleep_mono ? timeout_us : timeout_us * STARVED_FACTOR);
+}
+
+/* Whether it has slept for longer than its kind of job may, while other jobs of that kind wait. */
+static bool helper_is_in_the_way(const Helper *helper, usec_t now) {
+    const JobLane *lane = helper->lane;
+    if (!lane->kind->max_sleep_us || !helper->asleep_mono)
+        return false;
+    return now >= helper->asleep_mono + lane->kind->max_sleep_us && (lane->jobs[false] || lane->jobs[true]);
 }
 
 static void helper_check(Helper *helper, usec_t now) {
@@ -317,16 +331,12 @@ static void helper_check(Helper *helper, usec_t now) {
     if (now < helper->since_mono + WATCH_US)
         return;
 
-    /* Look first and read second: a helper that sleeps because it has finished has left its reply by then. */
+    /* Observe before reading. If the helper sleeps only because it has finished, its reply is there by then. */
     helper_observe(helper, now);
     if (!helper_drain(helper) || !helper->job)
         return;
 
-    const JobKind *kind = helper->lane->kind;
-    bool late = now >= helper->since_mono + kind->timeout_us * (helper->asleep_mono ? 1 : STARVED_FACTOR);
-    bool in_the_way = kind->max_sleep_us && helper->asleep_mono && now >= helper->asleep_mono + kind->max_sleep_us &&
-                      (helper->lane->jobs[false] || helper->lane->jobs[true]);
-    if (!late && !in_the_way)
+    if (!helper_is_late(helper, now) && !helper_is_in_the_way(helper, now))
         return;
     pool->timeouts++;
     if (helper->job->order.target)
@@ -406,32 +416,34 @@ void pool_submit(Pool *pool, const JobOrder *order) {
     sd_event_source_set_enabled(pool->kick, SD_EVENT_ONESHOT);
 }
 
-typedef struct Awaited {
-    const JobOrder *order;
+typedef struct AwaitedJob {
     unsigned pending;
     int result;
-} Awaited;
+    Buffer *reply;
+} AwaitedJob;
 
-static void on_awaited_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    const JobOrder *order = ((Awaited *)userdata)->order;
-    if (order->on_part)
-        order->on_part(part, fds, fd_count, order->userdata);
+static void on_awaited_reply(int result, Cursor *reply, void *userdata) {
+    AwaitedJob *awaited = userdata;
+    awaited->pending = 0;
+    awaited->result = result;
+    buffer_truncate(awaited->reply, 0);
+    buffer_append(awaited->reply, reply->data, reply->left);
 }
 
-static void on_awaited_done(int result, void *userdata) {
-    *(Awaited *)userdata = (Awaited){.result = result};
-}
-
-int pool_run(Pool *pool, const JobOrder *order) {
-    Awaited awaited = {.order = order, .pending = 1};
+int pool_call(Pool *pool, const JobOrder *order, Buffer *reply) {
+    AwaitedJob awaited = {.pending = 1, .reply = reply};
     JobOrder wrapped = *order;
-    wrapped.on_part = on_awaited_part;
-    wrapped.on_done = on_awaited_done;
+    wrapped.on_reply = on_awaited_reply;
     wrapped.userdata = &awaited;
     pool_submit(pool, &wrapped);
     if (loop_wait(pool->event, &awaited.pending, USEC_NEVER) < 0)
         pool_cancel(pool);
     return awaited.result;
+}
+
+int pool_run(Pool *pool, const JobOrder *order) {
+    AUTO(buffer_done) Buffer reply = {0};
+    return pool_call(pool, order, &reply);
 }
 
 void pool_cancel(Pool *pool) {

@@ -44,11 +44,22 @@ static int send_part(ThreadProbe *probe, ProbeStage stage) {
     buffer_truncate(&probe->message, 0);
     buffer_append(&probe->message, &probe->part, sizeof(probe->part));
     buffer_pack_string(&probe->message, stage == PROBE_WHOLE ? buffer_string(&probe->stack) : NULL);
-    return job_reply(probe->job, &probe->message, NULL, 0);
+    return job_send_part(probe->job, &probe->message, NULL, 0);
 }
 
-/* The stack and the system call come from separate reads. They belong together, and to the state, only if the task is
- * found the same before and after. */
+/* Returns true if the kernel answers "running", which it does unless the task is asleep and off its CPU. */
+static bool read_syscall(ThreadProbe *probe) {
+    ProbePart *part = &probe->part;
+    part->syscall_error = READ(probe, "syscall", proc_parse_syscall, &part->entry);
+    return part->syscall_error == 0 && proc_syscall_is_running(buffer_string(&probe->text));
+}
+
+/* The stack and the system call come from separate reads. They belong together, and to the state, only if the task
+ * stayed in one sleep throughout.
+ *
+ * The same state and switch count before and after do not prove that. A task sets its state before it leaves the CPU,
+ * and the switch is counted only when it leaves. So one that has woken and is about to sleep somewhere else looks as if
+ * it had never moved. The read of its system call tells the two apart. */
 static void read_steadily(ThreadProbe *probe, const ProbeTarget *target) {
     ProbePart *part = &probe->part;
     part->status = (ProcStatus){.state = target->state, .switches = target->switches};
@@ -57,17 +68,19 @@ static void read_steadily(ThreadProbe *probe, const ProbeTarget *target) {
         part->stack_error = read_file(probe, "stack", &probe->stack);
         part->entry = (SyscallRegisters){.number = -1};
         part->last_ran_us = 0;
+        bool woke = false;
         if (before.state != 'R') {
-            part->syscall_error = READ(probe, "syscall", proc_parse_syscall, &part->entry);
+            woke = read_syscall(probe);
             READ(probe, "sched", proc_parse_last_ran, &part->last_ran_us);
         }
         if (READ(probe, "status", proc_parse_status, &part->status) < 0)
             return;
-        part->steady = part->status.state == before.state && part->status.switches == before.switches;
+        part->steady = !woke && part->status.state == before.state && part->status.switches == before.switches;
     }
 }
 
-/* The one sleep in these functions themselves is the wait for a vfork child. Without a stack, the call has to tell. */
+/* A task that sleeps directly in the functions that fork is waiting for a vfork child. If its stack cannot be read, the
+ * name of its system call decides. */
 static bool waits_for_child(const ThreadProbe *probe) {
     const ProbePart *part = &probe->part;
     if (!part->steady || part->status.state != 'D')
@@ -80,7 +93,7 @@ static bool waits_for_child(const ThreadProbe *probe) {
     return stack_starts_in(stack, "kernel_clone do_fork wait_for_vfork_done");
 }
 
-/* A thread that waits in vfork has made no child since. */
+/* A thread that waits in vfork cannot make another child, so its newest child is most likely the one it waits for. */
 static size_t read_children(ThreadProbe *probe) {
     AUTO(free) char *path = xasprintf("%d/task/%d/children", probe->request.pid, probe->tid);
     size_t count = 0;
@@ -91,8 +104,9 @@ static size_t read_children(ThreadProbe *probe) {
     return count;
 }
 
-/* But it may have adopted one, or have given its own to its parent. Shared memory settles that. Without kcmp, so does
- * an only child of vfork itself, which takes no flags. */
+/* The newest child can be the wrong one: the thread may have adopted an orphan, or have used CLONE_PARENT. The child is
+ * proven if it shares the thread's memory. Without kcmp, it is proven if it is the only child and the call is vfork
+ * itself, which takes no flags. */
 static bool child_is_proven(const ThreadProbe *probe, size_t children) {
     long order = syscall(SYS_kcmp, probe->tid, probe->part.child, KCMP_VM, 0, 0);
     if (order >= 0)
@@ -152,7 +166,7 @@ static int run_kernel_status(Job *job) {
             READ(&probe, "status", proc_parse_status, &part.status) < 0)
             continue;
         part.flags = stat.flags;
-        r = job_reply(job, &(Buffer){.data = (char *)&part, .length = sizeof(part)}, NULL, 0);
+        r = job_send_part(job, &(Buffer){.data = (char *)&part, .length = sizeof(part)}, NULL, 0);
     }
     return r;
 }

@@ -6,7 +6,7 @@
 #include "host/proc_parse.h"
 #include "unwind/stack_memory.h"
 
-#define STEADY_US (20 * MSEC) /* for so long a thread is waited for to sleep or to run, as the engine saw it */
+#define STEADY_US (20 * MSEC) /* see expects_seen_state() */
 #define BURSTS_STEADY_US (400 * MSEC)
 #define GIVE_UP_US (900 * MSEC)
 #define RETRY_NS 500000
@@ -38,15 +38,21 @@ typedef struct CopyJob {
     Buffer content, text;
 } CopyJob;
 
-/* A text that changes whenever the thread gets a CPU. */
+/* Gives a text that changes whenever the thread gets a CPU. Returns PENDING if the thread is found to be running. */
 static int read_run_count(int task_fd, Buffer *out) {
     if (read_file_at(task_fd, "schedstat", TEXT_BYTES, out) == 0 && !endswith(buffer_string(out), " 0\n"))
         return 0;
 
-    /* The kernel keeps no such count. The thread has not run if it still sleeps, and has not left a CPU. */
+    /* This kernel keeps no such count, so the times that the thread has left a CPU have to serve. That count misses a
+     * thread that is still on one, even in a sleeping state. The read of its system call finds that out. */
+    int r = read_file_at(task_fd, "syscall", TEXT_BYTES, out);
+    if (r < 0)
+        return r;
+    if (proc_syscall_is_running(buffer_string(out)))
+        return PENDING;
     ProcStatus status;
-    int r = read_file_at(task_fd, "status", TEXT_BYTES, out);
-    if (r < 0 || (r = proc_parse_status(buffer_string(out), &status)) < 0)
+    r = proc_read_status(task_fd, &status, "status");
+    if (r < 0)
         return r;
     buffer_truncate(out, 0);
     buffer_printf(out, "%c %ju", status.state, (uintmax_t)(status.switches + status.preemptions));
@@ -69,10 +75,10 @@ static Registers entry_registers(const SyscallRegisters *now, const SyscallRegis
     return registers;
 }
 
-static int read_new_place(CopyJob *capture, CopiedThread *thread, ThreadOutcome *outcome) {
+static int read_new_place(CopiedThread *thread, ThreadOutcome *outcome) {
     ProcStatus status;
-    int r = read_file_at(thread->task_fd, "status", TEXT_BYTES, &capture->text);
-    if (r < 0 || (r = proc_parse_status(buffer_string(&capture->text), &status)) < 0)
+    int r = proc_read_status(thread->task_fd, &status, "status");
+    if (r < 0)
         return r;
     outcome->state = status.state;
     if (read_file_at(thread->task_fd, "stack", TEXT_BYTES, &thread->kernel_text) >= 0)
@@ -88,12 +94,12 @@ static int copy_asleep(CopyJob *capture, CopiedThread *thread) {
         (r = proc_parse_syscall(buffer_string(&capture->text), &entry)) < 0)
         return r;
     if (!entry.known)
-        return startswith(buffer_string(&capture->text), "running") ? PENDING : -ENODATA;
+        return proc_syscall_is_running(buffer_string(&capture->text)) ? PENDING : -ENODATA;
 
     const ThreadOrder *seen = thread->order;
     ThreadOutcome outcome = {0};
     if (seen->state == 'R' || (seen->entry.known && !is_same_place(&entry, &seen->entry))) {
-        r = capture->order.follow ? read_new_place(capture, thread, &outcome) : MOVED_ON;
+        r = capture->order.follow ? read_new_place(thread, &outcome) : MOVED_ON;
         if (r < 0)
             return r;
     }
@@ -132,12 +138,18 @@ static int copy_running(CopyJob *capture, CopiedThread *thread) {
     return 0;
 }
 
+/* For a short while, a thread is expected to come back to the state in which the engine saw it, and is copied only in
+ * that state. A thread that runs in bursts is given longer for its perf sample. */
+static bool expects_seen_state(const CopiedThread *thread, usec_t elapsed_us) {
+    const ThreadOrder *seen = thread->order;
+    bool awaits_burst = seen->state == 'R' && seen->in_bursts && !thread->perf_error;
+    return seen->state && elapsed_us < (awaits_burst ? BURSTS_STEADY_US : STEADY_US);
+}
+
 /* One try for one thread. */
 static int attempt(CopyJob *capture, CopiedThread *thread, usec_t elapsed_us) {
     bool running = thread->order->state == 'R', follow = capture->order.follow;
-    bool steady =
-        thread->order->state &&
-        elapsed_us < (running && thread->order->in_bursts && !thread->perf_error ? BURSTS_STEADY_US : STEADY_US);
+    bool steady = expects_seen_state(thread, elapsed_us);
     int r = PENDING;
     if (running || thread->event.ring)
         r = copy_running(capture, thread);
@@ -205,7 +217,7 @@ static int send_outcomes(Job *job, const CopyJob *capture) {
         buffer_pack_bytes(&part, outcome->chain.addresses, outcome->chain.count * sizeof(uint64_t));
         if (part.length < MESSAGE_MAX / 2 && i + 1 < capture->order.count)
             continue;
-        int r = job_reply(job, &part, NULL, 0);
+        int r = job_send_part(job, &part, NULL, 0);
         if (r < 0)
             return r;
         buffer_truncate(&part, 0);
@@ -242,7 +254,7 @@ static int capture_run(CopyJob *capture, Job *job) {
     if (fd < 0)
         return fd;
     r = send_outcomes(job, capture);
-    return r < 0 ? r : job_reply(job, NULL, &fd, 1);
+    return r < 0 ? r : job_send_part(job, NULL, &fd, 1);
 }
 
 static int run_copy(Job *job) {
@@ -266,18 +278,23 @@ static int run_copy(Job *job) {
     return r;
 }
 
-/* Threads that wait for a CPU must keep no sleeping one waiting. A job that may open a perf event can sleep when all is
- * well. */
+/* Running threads have a kind of job of their own, so that waiting for their perf samples delays no copy of a sleeping
+ * thread. Only the first kind has a `max_sleep_us`: the others may open a perf event, which can sleep when all is well.
+ */
 static const JobKind asleep_job = {.run = run_copy, .timeout_us = 2 * SEC, .max_sleep_us = 250 * MSEC};
 static const JobKind following_job = {.run = run_copy, .timeout_us = 3 * SEC};
 static const JobKind running_job = {.run = run_copy, .timeout_us = 3 * SEC};
 
+static const JobKind *copy_job(const StackCopyOrder *order) {
+    if (order->count > 0 && order->threads[0].state == 'R')
+        return &running_job;
+    return order->follow ? &following_job : &asleep_job;
+}
+
 void stack_copy_submit(Pool *probes, const StackCopyOrder *order, JobOrder job) {
     AUTO(buffer_done) Buffer request = {0};
     buffer_append(&request, order, offsetof(StackCopyOrder, threads) + order->count * sizeof(ThreadOrder));
-    job.kind = order->count > 0 && order->threads[0].state == 'R' ? &running_job
-               : order->follow                                    ? &following_job
-                                                                  : &asleep_job;
+    job.kind = copy_job(order);
     job.target = order->pid;
     job.request = &request;
     pool_submit(probes, &job);

@@ -57,7 +57,7 @@ static void unpack_frame(Cursor *part, uint64_t flags, UserStack *stack) {
     frame->build_id = build_id ? xstrndup(build_id, strnlen(build_id, MAX_TEXT_BYTES)) : NULL;
 }
 
-bool worker_next_result(Cursor *part, WorkResult *ret) {
+bool unwind_job_next_result(Cursor *part, WorkResult *ret) {
     *ret = (WorkResult){.thread = cursor_u64(part)};
     if (ret->thread == RESULT_WANT)
         return cursor_copy(part, &ret->want, sizeof(ret->want));
@@ -74,7 +74,7 @@ bool worker_next_result(Cursor *part, WorkResult *ret) {
 
 static void flush(UnwindRound *round) {
     if (round->part.length > 0)
-        job_reply(round->job, &round->part, NULL, 0);
+        job_send_part(round->job, &round->part, NULL, 0);
     buffer_truncate(&round->part, 0);
 }
 
@@ -101,9 +101,8 @@ static void finish_walk(UnwindRound *round, uint64_t thread) {
     for (; packed < stack->count && round->result.length < MAX_STACK_BYTES; packed++)
         pack_frame(&round->result, &stack->frames[packed], packed > 0 ? &stack->frames[packed - 1] : NULL);
     buffer_pack_u64(&round->result, 0);
-    buffer_pack_string(&round->result, packed < stack->count ? "its names are too long"
-                                       : *walk->cut          ? walk->cut
-                                                             : NULL);
+    const char *cut = *walk->cut ? walk->cut : NULL;
+    buffer_pack_string(&round->result, packed < stack->count ? "its names are too long" : cut);
     send_result(round);
 }
 
@@ -186,7 +185,7 @@ static int run_work(Job *job) {
     return r;
 }
 
-const JobKind *worker_job(const WorkOrder *order) {
+const JobKind *unwind_job_kind(const WorkOrder *order) {
     static const JobKind plain = {.run = run_work, .timeout_us = 3 * SEC, .max_sleep_us = SEC};
     /* A large program's line tables take seconds to unpack. */
     static const JobKind with_lines = {.run = run_work, .timeout_us = 10 * SEC};

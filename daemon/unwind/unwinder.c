@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
+#include "base/file.h"
 #include "host/proc_parse.h"
 #include "unwind/file_fetch.h"
 #include "unwind/maps_cache.h"
@@ -114,10 +115,9 @@ static void on_fetched(const FileKey *key, const char *refusal, void *userdata) 
         start_round(batch);
 }
 
-static void on_results(Cursor *part, int *fds, size_t fd_count, void *userdata) {
-    (void)fds, (void)fd_count;
+static void on_results(JobPart *part, void *userdata) {
     Batch *batch = userdata;
-    for (WorkResult result; worker_next_result(part, &result); user_stack_unref(result.stack))
+    for (WorkResult result; unwind_job_next_result(&part->bytes, &result); user_stack_unref(result.stack))
         if (!result.stack && batch->want_count < MAX_WANTS)
             *ARRAY_PUSH(batch->wants, batch->want_count) = result.want;
         else if (result.stack && result.thread < batch->count)
@@ -129,21 +129,32 @@ static void on_results(Cursor *part, int *fds, size_t fd_count, void *userdata) 
 /* Returns false if the helper was reading no file. */
 static bool ban_culprit(Unwinder *unwinder, bool crashed) {
     FileKey key;
-    if (pread(unwinder->reading_fd, &key, sizeof(key), 0) != sizeof(key) || key.role == FILE_NONE)
+    if (read_exactly(unwinder->reading_fd, 0, &key, sizeof(key)) < 0 || key.role == FILE_NONE)
         return false;
     file_fetcher_ban(unwinder->fetcher, &key, crashed);
     return pwrite(unwinder->reading_fd, &(FileKey){0}, sizeof(key), 0) == sizeof(key);
 }
 
+/* Another round is worth it if the helper asked for files, or if it was lost over a file that is banned from now on. A
+ * death in the first round is also tried again, since the helper may have been dead before it got the job. */
+static bool prepare_another_round(const Batch *batch, int result) {
+    bool died = result == -ECHILD;
+    if (died || result == -ETIMEDOUT)
+        return ban_culprit(batch->unwinder, died) || (died && batch->rounds == 1);
+    return result >= 0 && batch->want_count > 0;
+}
+
+static Missing round_failure(int result) {
+    if (result == -ECHILD)
+        return MISSING(FAILED, "the unwinder died");
+    return missing_from_error(result < 0 ? result : -EBADMSG);
+}
+
 static void on_round_done(int result, void *userdata) {
     Batch *batch = userdata;
     Unwinder *unwinder = batch->unwinder;
-    bool lost = result == -ECHILD || result == -ETIMEDOUT;
-    bool again = lost ? ban_culprit(unwinder, result == -ECHILD) || (result == -ECHILD && batch->rounds == 1)
-                      : result >= 0 && batch->want_count > 0;
-    if (!again || batch->rounds >= MAX_ROUNDS) {
-        batch_finish(batch, result == -ECHILD ? MISSING(FAILED, "the unwinder died")
-                                              : missing_from_error(result < 0 ? result : -EBADMSG));
+    if (!prepare_another_round(batch, result) || batch->rounds >= MAX_ROUNDS) {
+        batch_finish(batch, round_failure(result));
         return;
     }
     batch->fetching = batch->want_count + 1;
@@ -195,7 +206,7 @@ static void start_round(Batch *batch) {
 
     int fds[WORK_FD_COUNT] = {
         [WORK_FD_COPY] = batch->copy_fd, [WORK_FD_MAILBOX] = mailbox_fd, [WORK_FD_READING] = unwinder->reading_fd};
-    pool_submit(unwinder->helpers, &(JobOrder){.kind = worker_job(&order),
+    pool_submit(unwinder->helpers, &(JobOrder){.kind = unwind_job_kind(&order),
                                                .request = &request,
                                                .fds = fds,
                                                .fd_count = WORK_FD_COUNT,
@@ -209,20 +220,20 @@ static void follow_task(Task *task, const ThreadOutcome *outcome, const UnwindOp
     task->state = outcome->state;
     if (options->no_kernel_stacks)
         return;
-    stack_unref(task->kernel_stack);
-    task->kernel_stack = outcome->sampled
-                             ? kernel_symbols_resolve(symbols, outcome->chain.addresses, outcome->chain.count, true)
-                         : outcome->kernel_text ? proc_parse_stack(outcome->kernel_text)
-                                                : NULL;
+    stack_unref(TAKE_PTR(task->kernel_stack));
+    if (outcome->sampled)
+        task->kernel_stack = kernel_symbols_resolve(symbols, outcome->chain.addresses, outcome->chain.count, true);
+    else if (outcome->kernel_text)
+        task->kernel_stack = proc_parse_stack(outcome->kernel_text);
     task_set_missing(task, FIELD_KERNEL_STACK, task->kernel_stack ? NOT_MISSING : missing_from_error(-EACCES));
 }
 
-static void on_copy_part(Cursor *part, int *fds, size_t fd_count, void *userdata) {
+static void on_copy_part(JobPart *part, void *userdata) {
     Batch *batch = userdata;
     const UnwindOptions *options = &batch->unwinder->options;
-    if (fd_count > 0)
-        batch->copy_fd = TAKE_FD(fds[0]);
-    for (ThreadOutcome outcome; batch->outcomes < batch->count && stack_copy_next_outcome(part, &outcome);) {
+    if (part->fd_count > 0)
+        batch->copy_fd = TAKE_FD(part->fds[0]);
+    for (ThreadOutcome outcome; batch->outcomes < batch->count && stack_copy_next_outcome(&part->bytes, &outcome);) {
         size_t number = batch->outcomes++;
         if (outcome.error < 0) {
             request_finish(batch, number, NULL, stack_copy_failure(outcome.error));
@@ -309,10 +320,8 @@ static void request_stack(Unwinder *unwinder, Task *task, bool lock_stuck, Sampl
     user_stack_unref(task->user_stack);
     task->user_stack = task->kernel_thread ? user_stack_new() : NULL;
     bool exited = task->state == 'Z' || task->state == 'X', running = task->state == 'R';
-    task_set_missing(task, FIELD_USER_STACK,
-                     task->kernel_thread ? NOT_MISSING
-                     : exited            ? MISSING(GONE, "the task has exited")
-                                         : missing_from_error(-ECANCELED));
+    Missing missing = exited ? MISSING(GONE, "the task has exited") : missing_from_error(-ECANCELED);
+    task_set_missing(task, FIELD_USER_STACK, task->kernel_thread ? NOT_MISSING : missing);
     if (task->kernel_thread || exited || unwinder->closing) {
         done(task, userdata);
         return;
