@@ -1,43 +1,49 @@
 #include "commands/capture_options.h"
 
+#include <assert.h>
+
 #include "base/text.h"
 #include "commands/config.h"
 
-/* In the order of the OPTION_ numbers. */
+/* In the order of Overrides.values. */
 static const struct {
     const char *option, *section, *key;
-} keys[] = {
-    {"--engine", "sample", "engine"},  {"--states", "sample", "states"}, {"--user-stacks", "sample", "user_stacks"},
-    {"--log-dir", "log", "directory"}, {"--period", "sample", "period"},
+} keys[OVERRIDE_COUNT] = {
+    {.option = "engine", .section = "sample", .key = "engine"},
+    {.option = "states", .section = "sample", .key = "states"},
+    {.option = "user-stacks", .section = "sample", .key = "user_stacks"},
+    {.option = "period", .section = "sample", .key = "period"},
+    {.option = "log-dir", .section = "log", .key = "directory"},
 };
 
-static int take_config_path(Overrides *overrides, char **argv) {
-    AUTO(free) char *directory = *optarg == '/' ? NULL : get_current_dir_name();
-    AUTO(free) char *path = directory ? xasprintf("%s/%s", directory, optarg) : xstrdup(optarg);
-    if (!*optarg || strlen(path) >= sizeof(overrides->config_path))
-        return usage_error(argv[0], "-c needs the path of a file");
+int option_config_path(const OptionUse *use) {
+    Overrides *overrides = use->option->target;
+    AUTO(free) char *directory = *use->value == '/' ? NULL : get_current_dir_name();
+    AUTO(free) char *path = directory ? xasprintf("%s/%s", directory, use->value) : xstrdup(use->value);
+    if (!*use->value || strlen(path) >= sizeof(overrides->config_path))
+        return usage_error(use->command, "-c needs the path of a file");
     string_copy(overrides->config_path, sizeof(overrides->config_path), path);
-    return 0;
+    return GO_ON;
 }
 
-int overrides_take(Overrides *overrides, int option, char **argv) {
-    if (option == 'c')
-        return take_config_path(overrides, argv);
-    if (option < OPTION_ENGINE || option >= OPTION_FIRST_FREE)
-        return option_error(option, argv);
+int option_override(const OptionUse *use) {
+    Overrides *overrides = use->option->target;
+    size_t i = 0;
+    while (i < OVERRIDE_COUNT && !streq(keys[i].option, use->option->name))
+        i++;
+    assert(i < OVERRIDE_COUNT);
 
-    size_t i = option - OPTION_ENGINE;
-    const char *value = option == OPTION_USER_STACKS ? "yes" : optarg;
     AUTO(free) Settings *trial = NEW(Settings);
     AUTO(free) char *error = NULL;
     config_defaults(trial);
-    if (config_set(trial, keys[i].section, keys[i].key, value, &error) < 0)
-        return usage_error(argv[0], "%s: %s", keys[i].option, error);
-    string_copy(overrides->values[i], PATH_MAX, option == OPTION_LOG_DIR ? trial->log.directory : value);
-    return 0;
+    if (config_set(trial, keys[i].section, keys[i].key, use->value, &error) < 0)
+        return usage_error(use->command, "--%s: %s", keys[i].option, error);
+    /* config_set() has made the directory absolute. */
+    string_copy(overrides->values[i], PATH_MAX, streq(keys[i].option, "log-dir") ? trial->log.directory : use->value);
+    return GO_ON;
 }
 
-/* overrides_take() has checked each value. */
+/* option_override() has checked each value. */
 static void apply(const Overrides *overrides, Settings *settings) {
     for (size_t i = 0; i < ELEMENTS(keys); i++) {
         AUTO(free) char *error = NULL;

@@ -4,23 +4,17 @@
 #include "commands/options.h"
 #include "model/settings.h"
 
-enum {
-    OPTION_ENGINE = 0x100,
-    OPTION_STATES,
-    OPTION_USER_STACKS,
-    OPTION_LOG_DIR,
-    OPTION_PERIOD,
-    OPTION_FIRST_FREE,
-};
+/* How many options stand for a key of the configuration. */
+#define OVERRIDE_COUNT 5
 
-/* For a getopt_long() table, with "c:" among the short options. */
+/* Rows for a table of options. They fill in the Overrides that `overrides` points to. */
 /* clang-format off */
-#define CAPTURE_OPTIONS \
-    {"config", required_argument, NULL, 'c'}, \
-    {"engine", required_argument, NULL, OPTION_ENGINE}, \
-    {"states", required_argument, NULL, OPTION_STATES}, \
-    {"user-stacks", no_argument, NULL, OPTION_USER_STACKS}, \
-    {"log-dir", required_argument, NULL, OPTION_LOG_DIR}
+#define CAPTURE_OPTIONS(overrides) \
+    {"config", 'c', required_argument, option_config_path, .target = (overrides)}, \
+    {"engine", 0, required_argument, option_override, .target = (overrides)}, \
+    {"states", 0, required_argument, option_override, .target = (overrides)}, \
+    {"user-stacks", 0, no_argument, option_override, .target = (overrides), .implied = "yes"}, \
+    {"log-dir", 0, required_argument, option_override, .target = (overrides)}
 
 #define CAPTURE_OPTIONS_HELP \
     "  -c, --config FILE  the configuration (" KSTACKS_CONFIG_FILE ")\n" \
@@ -32,11 +26,13 @@ enum {
 /* Paths are kept absolute, so that a helper can apply them again for a reload. */
 typedef struct Overrides {
     char config_path[PATH_MAX]; /* empty for the default */
-    char values[OPTION_FIRST_FREE - OPTION_ENGINE][PATH_MAX];
+    char values[OVERRIDE_COUNT][PATH_MAX];
 } Overrides;
 
-/* Takes a result of getopt_long() that the command has no case for. Returns 0, or logs and returns EXIT_USAGE. */
-int overrides_take(Overrides *overrides, int option, char **argv);
+/* Values of Option.take, with an Overrides as the target. option_override() finds the key by the option's name. */
+int option_config_path(const OptionUse *use);
+int option_override(const OptionUse *use);
+
 /* Reads the configuration, and applies the overrides. BLOCKS on the configuration's filesystem. */
 int overrides_load(const Overrides *overrides, Settings *ret, char **ret_error);
 /* The defaults with the overrides alone. */

@@ -221,16 +221,11 @@ static bool try_kernel(const Settings *settings, Buffer *out) {
 }
 
 int command_check(int argc, char **argv) {
-    static const struct option options[] = {CAPTURE_OPTIONS, {"help", no_argument, NULL, 'h'}, {0}};
     AUTO(free) Overrides *overrides = NEW(Overrides);
-    for (int option; (option = getopt_long(argc, argv, ":c:h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return print_help(help);
-        if (overrides_take(overrides, option, argv) != 0)
-            return EXIT_USAGE;
-    }
-    if (optind < argc)
-        return usage_error(argv[0], "unexpected argument '%s'", argv[optind]);
+    const Option table[] = {CAPTURE_OPTIONS(overrides)};
+    int status = options_parse(&(CommandSyntax){help, table, .option_count = ELEMENTS(table)}, argc, argv, NULL);
+    if (status != GO_ON)
+        return status;
 
     AUTO(free) Settings *settings = NEW(Settings);
     AUTO(free) char *error = NULL;

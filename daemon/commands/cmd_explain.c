@@ -66,21 +66,18 @@ static int print_diagnosis(PasteResult *result, bool json) {
 }
 
 int command_explain(int argc, char **argv) {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
     bool json = false;
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return print_help(HELP);
-        if (option != 'j')
-            return option_error(option, argv);
-        json = true;
-    }
+    const Option table[] = {{"json", 0, no_argument, option_flag, .target = &json}};
+    Operands files;
+    int status = options_parse(&(CommandSyntax){HELP, table, .option_count = ELEMENTS(table)}, argc, argv, &files);
+    if (status != GO_ON)
+        return status;
 
     AUTO(paste_free) Paste *paste = paste_new();
-    if (optind == argc && read_input(paste, "-") < 0)
+    if (files.count == 0 && read_input(paste, "-") < 0)
         return EXIT_FAILURE;
-    for (int i = optind; i < argc; i++)
-        if (read_input(paste, argv[i]) < 0)
+    FOREACH(path, files.items, files.count)
+        if (read_input(paste, *path) < 0)
             return EXIT_FAILURE;
 
     AUTO(paste_result_done) PasteResult result = paste_take_result(paste);

@@ -130,45 +130,18 @@ static int look(const NowOptions *request, const Inputs *inputs) {
 }
 
 int command_now(int argc, char **argv) {
-    enum {
-        OPTION_JSON = OPTION_FIRST_FREE,
-        OPTION_CHECK,
-        OPTION_NO_PAGER,
-    };
-    static const struct option options[] = {
-        CAPTURE_OPTIONS,
-        {"pid", required_argument, NULL, 'p'},
-        {"json", no_argument, NULL, OPTION_JSON},
-        {"check", no_argument, NULL, OPTION_CHECK},
-        {"no-pager", no_argument, NULL, OPTION_NO_PAGER},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
     NowOptions request = {0};
-    for (int option; (option = getopt_long(argc, argv, ":c:p:h", options, NULL)) != -1;) {
-        switch (option) {
-        case 'h':
-            return print_help(help);
-        case 'p':
-            if (parse_pid(optarg, &request.pid) < 0)
-                return usage_error(argv[0], "-p: '%s' is not a process id", optarg);
-            break;
-        case OPTION_JSON:
-            request.json = true;
-            break;
-        case OPTION_CHECK:
-            request.check = true;
-            break;
-        case OPTION_NO_PAGER:
-            request.no_pager = true;
-            break;
-        default:
-            if (overrides_take(&request.overrides, option, argv) != 0)
-                return EXIT_USAGE;
-        }
-    }
-    if (optind < argc)
-        return usage_error(argv[0], "unexpected argument '%s'", argv[optind]);
+    const Option table[] = {
+        CAPTURE_OPTIONS(&request.overrides),
+        {"pid", 'p', required_argument, option_pid, .target = &request.pid,
+         .complaint = "-p: '%s' is not a process id"},
+        {"json", 0, no_argument, option_flag, .target = &request.json},
+        {"check", 0, no_argument, option_flag, .target = &request.check},
+        {"no-pager", 0, no_argument, option_flag, .target = &request.no_pager},
+    };
+    int status = options_parse(&(CommandSyntax){help, table, .option_count = ELEMENTS(table)}, argc, argv, NULL);
+    if (status != GO_ON)
+        return status;
     if (request.check && (request.json || request.pid))
         return usage_error(argv[0], "--check goes with neither --json nor -p");
 

@@ -1,3 +1,5 @@
+#include <ctype.h>
+
 #include "base/log.h"
 #include "commands/options.h"
 #include "present/terminal.h"
@@ -34,39 +36,15 @@ static const char HELP[] =
     "  sudo kstacks offcpu -p 4242 5\n"
     "  sudo kstacks offcpu --state 2 -u -m 1000 --format svg 30 >waits.svg\n";
 
-enum {
-    OPTION_STATE = 0x100,
-    OPTION_STORAGE,
-    OPTION_FORMAT,
-};
+static const char *const format_names[] = {
+    [OFFCPU_TEXT] = "text", [OFFCPU_FOLDED] = "folded", [OFFCPU_SVG] = "svg", NULL};
 
-static const struct option OPTIONS[] = {
-    {"pid", required_argument, NULL, 'p'},
-    {"tid", required_argument, NULL, 't'},
-    {"user-threads-only", no_argument, NULL, 'u'},
-    {"kernel-threads-only", no_argument, NULL, 'k'},
-    {"user-stacks-only", no_argument, NULL, 'U'},
-    {"kernel-stacks-only", no_argument, NULL, 'K'},
-    {"delimited", no_argument, NULL, 'd'},
-    {"folded", no_argument, NULL, 'f'},
-    {"offset", no_argument, NULL, 's'},
-    {"min-block-time", required_argument, NULL, 'm'},
-    {"max-block-time", required_argument, NULL, 'M'},
-    {"state", required_argument, NULL, OPTION_STATE},
-    {"stack-storage-size", required_argument, NULL, OPTION_STORAGE},
-    {"format", required_argument, NULL, OPTION_FORMAT},
-    {"help", no_argument, NULL, 'h'},
-    {0},
-};
-
-/* These return GO_ON, or the exit status. */
-#define GO_ON (-1)
-
-static int choose_threads(struct offcpu_filter *filter, enum offcpu_who who, const char *list) {
+static int choose_threads(const OptionUse *use, enum offcpu_who who) {
+    struct offcpu_filter *filter = use->option->target;
     if (filter->who != OFFCPU_ALL && filter->who != who)
         return usage_error("offcpu", "give only one of -p, -t, -u and -k");
     filter->who = who;
-    AUTO(free) char *copy = xstrdup(list);
+    AUTO(free) char *copy = xstrdup(use->value);
     for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
         if (filter->id_count == OFFCPU_MAX_IDS)
             return usage_error("offcpu", "at most %d ids can be traced at once", OFFCPU_MAX_IDS);
@@ -77,101 +55,99 @@ static int choose_threads(struct offcpu_filter *filter, enum offcpu_who who, con
     return GO_ON;
 }
 
-static int take_microseconds(const char *option, __u64 *ret_ns) {
+static int take_pids(const OptionUse *use) {
+    return choose_threads(use, OFFCPU_PIDS);
+}
+
+static int take_tids(const OptionUse *use) {
+    return choose_threads(use, OFFCPU_TIDS);
+}
+
+static int take_user_threads(const OptionUse *use) {
+    return choose_threads(use, OFFCPU_USER_THREADS);
+}
+
+static int take_kernel_threads(const OptionUse *use) {
+    return choose_threads(use, OFFCPU_KERNEL_THREADS);
+}
+
+/* The target is in nanoseconds. */
+static int take_microseconds(const OptionUse *use) {
     uint64_t value;
-    if (parse_u64(optarg, &value) < 0)
-        return usage_error("offcpu", "%s takes a whole number of microseconds, not '%s'", option, optarg);
-    *ret_ns = value > UINT64_MAX / 1000 ? UINT64_MAX : value * 1000;
+    if (parse_u64(use->value, &value) < 0)
+        return usage_error("offcpu", "-%c takes a whole number of microseconds, not '%s'", use->option->letter,
+                           use->value);
+    *(__u64 *)use->option->target = value > UINT64_MAX / 1000 ? UINT64_MAX : value * 1000;
     return GO_ON;
 }
 
-static int take_state(struct offcpu_filter *filter) {
+static int take_state(const OptionUse *use) {
+    struct offcpu_filter *filter = use->option->target;
     char *end;
-    unsigned long mask = strtoul(optarg, &end, startswith(optarg, "0x") ? 16 : 10);
-    if (*optarg < '0' || *optarg > '9' || *end || mask > UINT32_MAX)
-        return usage_error("offcpu", "--state takes a mask of state bits, such as 2 for uninterruptible, not '%s'",
-                           optarg);
+    unsigned long mask = strtoul(use->value, &end, startswith(use->value, "0x") ? 16 : 10);
+    /* strtoul() alone would also take a sign or leading spaces. */
+    if (!isdigit((unsigned char)*use->value) || *end || mask > UINT32_MAX)
+        return option_refuse(use);
     filter->by_state = true;
     filter->state_mask = mask;
     return GO_ON;
 }
 
-static int take_storage(OffcpuPlan *plan) {
+static int take_storage(const OptionUse *use) {
     uint64_t size;
-    if (parse_u64(optarg, &size) < 0 || size < 1 || size > MAX_STORAGE)
-        return usage_error("offcpu", "--stack-storage-size takes a number from 1 to %d, not '%s'", MAX_STORAGE, optarg);
-    plan->max_stacks = size;
+    if (parse_u64(use->value, &size) < 0 || size < 1 || size > MAX_STORAGE)
+        return usage_error("offcpu", "--stack-storage-size takes a number from 1 to %d, not '%s'", MAX_STORAGE,
+                           use->value);
+    *(unsigned *)use->option->target = size;
     return GO_ON;
 }
 
-static int take_format(OffcpuStyle *style) {
-    static const char *const names[] = {[OFFCPU_TEXT] = "text", [OFFCPU_FOLDED] = "folded", [OFFCPU_SVG] = "svg"};
-    for (size_t format = 0; format < ELEMENTS(names); format++)
-        if (strcasecmp(names[format], optarg) == 0) {
-            style->format = (OffcpuFormat)format;
-            return GO_ON;
-        }
-    return usage_error("offcpu", "--format takes text, folded or svg, not '%s'", optarg);
+static int take_duration(Operands operands, usec_t *ret_us) {
+    if (operands.count == 0)
+        return GO_ON;
+    if (parse_duration(operands.items[0], ret_us) < 0 || *ret_us == 0)
+        return usage_error("offcpu", "'%s' is not a duration; give seconds, such as 5 or 0.5", operands.items[0]);
+    if (operands.count > 1)
+        return usage_error("offcpu", "'%s' is one argument too many", operands.items[1]);
+    return GO_ON;
 }
 
-static int take_option(int option, char **argv, OffcpuPlan *plan, OffcpuStyle *style) {
-    switch (option) {
-    case 'p':
-    case 't':
-        return choose_threads(&plan->filter, option == 'p' ? OFFCPU_PIDS : OFFCPU_TIDS, optarg);
-    case 'u':
-    case 'k':
-        return choose_threads(&plan->filter, option == 'u' ? OFFCPU_USER_THREADS : OFFCPU_KERNEL_THREADS, NULL);
-    case 'U':
-        style->kernel_stacks = false;
-        return GO_ON;
-    case 'K':
-        style->user_stacks = false;
-        return GO_ON;
-    case 'd':
-        style->delimited = true;
-        return GO_ON;
-    case 's':
-        style->offsets = true;
-        return GO_ON;
-    case 'f':
-        style->format = OFFCPU_FOLDED;
-        return GO_ON;
-    case 'm':
-        return take_microseconds("-m", &plan->filter.min_ns);
-    case 'M':
-        return take_microseconds("-M", &plan->filter.max_ns);
-    case OPTION_STATE:
-        return take_state(&plan->filter);
-    case OPTION_STORAGE:
-        return take_storage(plan);
-    case OPTION_FORMAT:
-        return take_format(style);
-    case 'h':
-        return print_help(HELP);
-    default:
-        return option_error(option, argv);
-    }
-}
+static int parse_options(int argc, char **argv, OffcpuPlan *plan, OffcpuStyle *style) {
+    bool user_only = false, kernel_only = false;
+    const Option table[] = {
+        {"pid", 'p', required_argument, take_pids, .target = &plan->filter},
+        {"tid", 't', required_argument, take_tids, .target = &plan->filter},
+        {"user-threads-only", 'u', no_argument, take_user_threads, .target = &plan->filter},
+        {"kernel-threads-only", 'k', no_argument, take_kernel_threads, .target = &plan->filter},
+        {"user-stacks-only", 'U', no_argument, option_flag, .target = &user_only},
+        {"kernel-stacks-only", 'K', no_argument, option_flag, .target = &kernel_only},
+        {"delimited", 'd', no_argument, option_flag, .target = &style->delimited},
+        {"offset", 's', no_argument, option_flag, .target = &style->offsets},
+        {"min-block-time", 'm', required_argument, take_microseconds, .target = &plan->filter.min_ns},
+        {"max-block-time", 'M', required_argument, take_microseconds, .target = &plan->filter.max_ns},
+        {"state", 0, required_argument, take_state, .target = &plan->filter,
+         .complaint = "--state takes a mask of state bits, such as 2 for uninterruptible, not '%s'"},
+        {"stack-storage-size", 0, required_argument, take_storage, .target = &plan->max_stacks},
+        {"format", 0, required_argument, option_choice, .target = &style->format, .choices = format_names,
+         .complaint = "--format takes text, folded or svg, not '%s'"},
+        {"folded", 'f', no_argument, option_choice, .target = &style->format, .choices = format_names,
+         .implied = "folded"},
+    };
+    Operands operands;
+    int status = options_parse(&(CommandSyntax){HELP, table, .option_count = ELEMENTS(table)}, argc, argv, &operands);
+    if (status == GO_ON)
+        status = take_duration(operands, &plan->duration_us);
+    if (status != GO_ON)
+        return status;
 
-static int parse_arguments(int argc, char **argv, OffcpuPlan *plan, OffcpuStyle *style) {
-    for (int option; (option = getopt_long(argc, argv, ":p:t:ukUKdfsm:M:h", OPTIONS, NULL)) != -1;) {
-        int status = take_option(option, argv, plan, style);
-        if (status != GO_ON)
-            return status;
-    }
-    if (optind < argc && (parse_duration(argv[optind], &plan->duration_us) < 0 || plan->duration_us == 0))
-        return usage_error("offcpu", "'%s' is not a duration; give seconds, such as 5 or 0.5", argv[optind]);
-    if (optind + 1 < argc)
-        return usage_error("offcpu", "'%s' is one argument too many", argv[optind + 1]);
-    if (!style->kernel_stacks && !style->user_stacks)
+    if (user_only && kernel_only)
         return usage_error("offcpu", "give only one of -U and -K");
-    if (plan->filter.who == OFFCPU_KERNEL_THREADS && !style->kernel_stacks)
+    if (plan->filter.who == OFFCPU_KERNEL_THREADS && user_only)
         return usage_error("offcpu", "kernel threads have no user stacks: -k and -U do not go together");
     if (plan->filter.min_ns > plan->filter.max_ns)
         return usage_error("offcpu", "-m is more than -M, so no wait would count");
-    plan->filter.kernel_stacks = style->kernel_stacks;
-    plan->filter.user_stacks = style->user_stacks;
+    plan->filter.kernel_stacks = style->kernel_stacks = !user_only;
+    plan->filter.user_stacks = style->user_stacks = !kernel_only;
     return GO_ON;
 }
 
@@ -223,8 +199,8 @@ static char *write_header(const OffcpuPlan *plan, const char *threads) {
 int command_offcpu(int argc, char **argv) {
     OffcpuPlan plan = {
         .filter = {.min_ns = 1000, .max_ns = UINT64_MAX}, .max_stacks = 16384, .duration_us = USEC_NEVER};
-    OffcpuStyle style = {.kernel_stacks = true, .user_stacks = true};
-    int status = parse_arguments(argc, argv, &plan, &style);
+    OffcpuStyle style = {0};
+    int status = parse_options(argc, argv, &plan, &style);
     if (status != GO_ON)
         return status;
     if (find_processes(&plan) < 0)

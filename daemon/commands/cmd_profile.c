@@ -90,31 +90,8 @@ typedef struct Profile {
     bool failed;
 } Profile;
 
-enum {
-    OPTION_DELAY = 256,
-    OPTION_FORMAT,
-    OPTION_EVENT,
-    OPTION_WAIT_TIME,
-    OPTION_EVENT_NAMES,
-    OPTION_ENGINE,
-};
-
-static const struct option long_options[] = {
-    {"pid", required_argument, NULL, 'p'},
-    {"tid", required_argument, NULL, 't'},
-    {"count", required_argument, NULL, 'n'},
-    {"interval", required_argument, NULL, 'i'},
-    {"delay", required_argument, NULL, OPTION_DELAY},
-    {"kernel-stacks-only", no_argument, NULL, 'K'},
-    {"user-stacks-only", no_argument, NULL, 'U'},
-    {"format", required_argument, NULL, OPTION_FORMAT},
-    {"ksuseopc", required_argument, NULL, OPTION_EVENT},
-    {"ksusetim", required_argument, NULL, OPTION_WAIT_TIME},
-    {"event-names", required_argument, NULL, OPTION_EVENT_NAMES},
-    {"engine", required_argument, NULL, OPTION_ENGINE},
-    {"help", no_argument, NULL, 'h'},
-    {0},
-};
+static const char *const format_names[] = {
+    [FORMAT_STAP] = "stap", [FORMAT_FOLDED] = "folded", [FORMAT_SVG] = "svg", NULL};
 
 static bool parse_address(const char *text, uint64_t *ret) {
     if (strncasecmp(text, "0x", 2) != 0)
@@ -125,75 +102,68 @@ static bool parse_address(const char *text, uint64_t *ret) {
     return errno == 0 && *end == '\0' && *ret > 0;
 }
 
-static bool parse_format(const char *text, ProfileFormat *ret) {
-    static const char *const names[] = {[FORMAT_STAP] = "stap", [FORMAT_FOLDED] = "folded", [FORMAT_SVG] = "svg"};
-    for (*ret = 0; *ret < ELEMENTS(names); ++*ret)
-        if (streq(text, names[*ret]))
-            return true;
-    return false;
+static int take_address(const OptionUse *use) {
+    if (!parse_address(use->value, use->option->target))
+        return usage_error(use->command, "'%s' is not an address: decimal, or hexadecimal after 0x", use->value);
+    return GO_ON;
+}
+
+static int take_count(const OptionUse *use) {
+    uint64_t *count = use->option->target;
+    return parse_u64(use->value, count) < 0 || *count == 0 ? option_refuse(use) : GO_ON;
 }
 
 /* A bare number has the given unit. */
-static bool parse_interval(const char *text, const char *unit, usec_t *ret) {
-    AUTO(free)
-    char *full =
-        xasprintf("%s%s%s", *text == '.' ? "0" : "", text, text[strspn(text, "0123456789.")] == '\0' ? unit : "");
-    if (parse_duration(full, ret) < 0 || *ret > DAY)
-        return false;
-    *ret = MAX(*ret, MSEC);
-    return true;
+static int take_interval(const OptionUse *use, const char *unit) {
+    const char *text = use->value;
+    bool is_bare_number = text[strspn(text, "0123456789.")] == '\0';
+    AUTO(free) char *full = xasprintf("%s%s%s", *text == '.' ? "0" : "", text, is_bare_number ? unit : "");
+    usec_t interval_us;
+    if (parse_duration(full, &interval_us) < 0 || interval_us > DAY)
+        return option_refuse(use);
+    *(usec_t *)use->option->target = MAX(interval_us, MSEC);
+    return GO_ON;
 }
 
-/* Returns what the value has to be if it is wrong, else NULL. */
-static const char *take_value(ProfileOptions *options, int option, const char *value) {
-    switch (option) {
-    case 'p':
-        return parse_pid(value, &options->pid) < 0 ? "a process id" : NULL;
-    case 't':
-        return parse_pid(value, &options->tid) < 0 ? "a thread id" : NULL;
-    case 'n':
-        return parse_u64(value, &options->count) < 0 || options->count == 0 ? "a count of 1 or more" : NULL;
-    case 'i':
-        return parse_interval(value, "s", &options->interval_us) ? NULL : "an interval in seconds, of up to a day";
-    case OPTION_DELAY:
-        return parse_interval(value, "ms", &options->interval_us) ? NULL : "a delay in milliseconds, of up to a day";
-    case OPTION_FORMAT:
-        return parse_format(value, &options->format) ? NULL : "a format: stap, folded or svg";
-    case OPTION_EVENT:
-    case OPTION_WAIT_TIME:
-        return parse_address(value, option == OPTION_EVENT ? &options->oracle.event : &options->oracle.wait_time)
-                   ? NULL
-                   : "an address: decimal, or hexadecimal after 0x";
-    case OPTION_EVENT_NAMES:
-        options->event_names = value;
-        return NULL;
-    default:
-        return engine_kind_from_name(value, &options->engine) < 0 ? "an engine: auto, bpf or proc" : NULL;
-    }
+static int take_seconds(const OptionUse *use) {
+    return take_interval(use, "s");
 }
 
-/* Returns -1 to go on, or the exit status. */
+static int take_milliseconds(const OptionUse *use) {
+    return take_interval(use, "ms");
+}
+
 static int parse_options(int argc, char **argv, ProfileOptions *options) {
     *options = (ProfileOptions){.count = 50, .interval_us = 100 * MSEC};
-    for (int option; (option = getopt_long(argc, argv, ":p:t:n:i:KUh", long_options, NULL)) != -1;) {
-        if (option == 'h')
-            return print_help(help);
-        if (option == '?' || option == ':')
-            return option_error(option, argv);
-        const char *expected = optarg ? take_value(options, option, optarg) : NULL;
-        if (expected)
-            return usage_error(argv[0], "'%s' is not %s", optarg, expected);
-        options->kernel_only |= option == 'K';
-        options->user_only |= option == 'U';
-    }
-    int status = take_bare_pid(argc, argv, &options->pid, options->tid);
-    if (status >= 0)
+    const Option table[] = {
+        {"pid", 'p', required_argument, option_pid, .target = &options->pid, .complaint = "'%s' is not a process id"},
+        {"tid", 't', required_argument, option_pid, .target = &options->tid, .complaint = "'%s' is not a thread id"},
+        {"count", 'n', required_argument, take_count, .target = &options->count,
+         .complaint = "'%s' is not a count of 1 or more"},
+        {"interval", 'i', required_argument, take_seconds, .target = &options->interval_us,
+         .complaint = "'%s' is not an interval in seconds, of up to a day"},
+        {"delay", 0, required_argument, take_milliseconds, .target = &options->interval_us,
+         .complaint = "'%s' is not a delay in milliseconds, of up to a day"},
+        {"kernel-stacks-only", 'K', no_argument, option_flag, .target = &options->kernel_only},
+        {"user-stacks-only", 'U', no_argument, option_flag, .target = &options->user_only},
+        {"format", 0, required_argument, option_choice, .target = &options->format, .choices = format_names,
+         .complaint = "'%s' is not a format: stap, folded or svg"},
+        {"ksuseopc", 0, required_argument, take_address, .target = &options->oracle.event},
+        {"ksusetim", 0, required_argument, take_address, .target = &options->oracle.wait_time},
+        {"event-names", 0, required_argument, option_text, .target = &options->event_names},
+        {"engine", 0, required_argument, option_engine, .target = &options->engine},
+    };
+    Operands operands;
+    int status = options_parse(&(CommandSyntax){help, table, .option_count = ELEMENTS(table)}, argc, argv, &operands);
+    if (status == GO_ON)
+        status = operands_take_pid(argv[0], operands, &options->pid, options->tid);
+    if (status != GO_ON)
         return status;
     if (options->kernel_only && options->user_only)
         return usage_error(argv[0], "-K and -U exclude each other");
     if (!options->oracle.event != !options->oracle.wait_time)
         log_warning("no Oracle state: it takes both --ksuseopc and --ksusetim");
-    return -1;
+    return GO_ON;
 }
 
 static int load_event_names(const char *path, EventNames *ret) {
@@ -379,7 +349,7 @@ int command_profile(int argc, char **argv) {
                            [NO_ORACLE_STATE] = {.what = "have no Oracle state"},
                        }};
     int status = parse_options(argc, argv, &profile.options);
-    if (status >= 0)
+    if (status != GO_ON)
         return status;
     if (profile.options.event_names && load_event_names(profile.options.event_names, &profile.names) < 0)
         return EXIT_USAGE;

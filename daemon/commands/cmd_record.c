@@ -27,7 +27,7 @@ static int load_settings(Settings *ret, char **ret_error) {
     return overrides_load(&overrides, ret, ret_error);
 }
 
-/* Blocked from the start, so that an early one waits for the event loop. */
+/* The signals are blocked from the start, so that one that comes early stays pending until the event loop runs. */
 static void block_signals(void) {
     sigset_t signals;
     sigemptyset(&signals);
@@ -37,30 +37,22 @@ static void block_signals(void) {
     sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
+static int take_duration(const OptionUse *use) {
+    usec_t *duration_us = use->option->target;
+    return parse_duration(use->value, duration_us) < 0 || *duration_us == 0 ? option_refuse(use) : GO_ON;
+}
+
 int command_record(int argc, char **argv) {
-    enum {
-        OPTION_DURATION = OPTION_FIRST_FREE
-    };
-    static const struct option options[] = {
-        CAPTURE_OPTIONS,
-        {"period", required_argument, NULL, OPTION_PERIOD},
-        {"duration", required_argument, NULL, OPTION_DURATION},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
     usec_t duration_us = 0;
-    for (int option; (option = getopt_long(argc, argv, ":c:h", options, NULL)) != -1;) {
-        if (option == 'h')
-            return print_help(help);
-        if (option != OPTION_DURATION) {
-            if (overrides_take(&overrides, option, argv) != 0)
-                return EXIT_USAGE;
-        } else if (parse_duration(optarg, &duration_us) < 0 || duration_us == 0) {
-            return usage_error(argv[0], "--duration: '%s' is not a time such as 30s, 5m or 1.5h", optarg);
-        }
-    }
-    if (optind < argc)
-        return usage_error(argv[0], "unexpected argument '%s'", argv[optind]);
+    const Option table[] = {
+        CAPTURE_OPTIONS(&overrides),
+        {"period", 0, required_argument, option_override, .target = &overrides},
+        {"duration", 0, required_argument, take_duration, .target = &duration_us,
+         .complaint = "--duration: '%s' is not a time such as 30s, 5m or 1.5h"},
+    };
+    int status = options_parse(&(CommandSyntax){help, table, .option_count = ELEMENTS(table)}, argc, argv, NULL);
+    if (status != GO_ON)
+        return status;
 
     AUTO(free) Settings *settings = NEW(Settings);
     AUTO(free) char *error = NULL;

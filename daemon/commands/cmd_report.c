@@ -49,122 +49,85 @@ typedef struct ReportOptions {
     ReportFormat format;
     bool redact, no_pager;
     const char *config;
+    Operands paths;
 } ReportOptions;
 
-enum {
-    OPTION_CAUSE = 0x100,
-    OPTION_JSON,
-    OPTION_REDACT,
-    OPTION_NO_PAGER,
-};
+static const char *const format_names[] = {
+    [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_FOLDED] = "folded", [FORMAT_HTML] = "html", NULL};
 
-#define GO_ON (-1)
-
-static int parse_format(const char *name, ReportFormat *ret) {
-    static const char *const names[] = {"text", "json", "folded", "html"};
-    for (ReportFormat format = 0; format < ELEMENTS(names); format++)
-        if (streq(name, names[format])) {
-            *ret = format;
-            return GO_ON;
-        }
-    return usage_error("report", "--format takes text, json, folded or html, not '%s'", name);
+static int refuse_cause(const char *name) {
+    AUTO(buffer_done) Buffer known = {0};
+    for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
+        buffer_printf(&known, "%s%s", cause > 0 ? ", " : "", cause_name(cause));
+    return usage_error("report", "--cause takes one of %s; not '%s'", known.data, name);
 }
 
-static int add_causes(Selection *selection, char *names) {
-    while (names) {
-        const char *name = strsep(&names, ",");
+static int take_causes(const OptionUse *use) {
+    Selection *selection = use->option->target;
+    AUTO(free) char *list = xstrdup(use->value);
+    for (char *rest = list, *name; (name = strsep(&rest, ","));) {
         Cause cause;
-        if (cause_from_name(name, &cause) >= 0) {
-            selection->causes |= CAUSE_BIT(cause);
-            continue;
-        }
-        AUTO(buffer_done) Buffer known = {0};
-        for (cause = 0; cause < CAUSE_COUNT; cause++)
-            buffer_printf(&known, "%s%s", cause > 0 ? ", " : "", cause_name(cause));
-        return usage_error("report", "--cause takes one of %s; not '%s'", known.data, name);
+        if (cause_from_name(name, &cause) < 0)
+            return refuse_cause(name);
+        selection->causes |= CAUSE_BIT(cause);
     }
     return GO_ON;
 }
 
-static int add_pids(Selection *selection, char *numbers) {
-    while (numbers) {
-        const char *number = strsep(&numbers, ",");
+static int take_pids(const OptionUse *use) {
+    Selection *selection = use->option->target;
+    AUTO(free) char *list = xstrdup(use->value);
+    for (char *rest = list, *number; (number = strsep(&rest, ","));)
         if (parse_pid(number, ARRAY_PUSH(selection->pids, selection->pid_count)) < 0)
             return usage_error("report", "--pid takes a process or thread id, not '%s'", number);
-    }
     return GO_ON;
 }
 
-static int take_moment(const char *option, const char *text, usec_t *ret) {
-    if (parse_moment(text, clock_now(CLOCK_REALTIME), ret) < 0)
-        return usage_error("report", "%s takes a time such as " MOMENT_EXAMPLES ", not '%s'", option, text);
+static int take_moment(const OptionUse *use) {
+    if (parse_moment(use->value, clock_now(CLOCK_REALTIME), use->option->target) < 0)
+        return usage_error("report", "--%s takes a time such as " MOMENT_EXAMPLES ", not '%s'", use->option->name,
+                           use->value);
     return GO_ON;
 }
 
-/* Returns GO_ON or the exit status. */
-static int take_option(ReportOptions *options, int option, char **argv) {
-    Selection *selection = &options->selection;
-    switch (option) {
-    case 'S':
-        return take_moment("--since", optarg, &selection->since);
-    case 'U':
-        return take_moment("--until", optarg, &selection->until);
-    case 'i':
-        selection->incident = optarg;
-        return *optarg ? GO_ON : usage_error("report", "--incident needs an id");
-    case 'p':
-        return add_pids(selection, optarg);
-    case 'u':
-        strings_add(&selection->units, optarg);
-        return GO_ON;
-    case 'm':
-        while (strlen(optarg) > 1 && endswith(optarg, "/"))
-            optarg[strlen(optarg) - 1] = '\0';
-        strings_add(&selection->mounts, optarg);
-        return GO_ON;
-    case OPTION_CAUSE:
-        return add_causes(selection, optarg);
-    case 'f':
-    case OPTION_JSON:
-        return parse_format(option == 'f' ? optarg : "json", &options->format);
-    case OPTION_REDACT:
-        options->redact = true;
-        return GO_ON;
-    case OPTION_NO_PAGER:
-        options->no_pager = true;
-        return GO_ON;
-    case 'c':
-        options->config = optarg;
-        return GO_ON;
-    case 'h':
-        return print_help(HELP);
-    default:
-        return option_error(option, argv);
-    }
+static int take_incident(const OptionUse *use) {
+    return *use->value ? option_text(use) : usage_error("report", "--incident needs an id");
+}
+
+static int take_pattern(const OptionUse *use) {
+    strings_add(use->option->target, use->value);
+    return GO_ON;
+}
+
+static int take_mount(const OptionUse *use) {
+    AUTO(free) char *path = xstrdup(use->value);
+    while (strlen(path) > 1 && endswith(path, "/"))
+        path[strlen(path) - 1] = '\0';
+    strings_add(use->option->target, path);
+    return GO_ON;
 }
 
 static int parse_options(ReportOptions *options, int argc, char **argv) {
-    static const struct option table[] = {
-        {"since", required_argument, NULL, 'S'},
-        {"until", required_argument, NULL, 'U'},
-        {"incident", required_argument, NULL, 'i'},
-        {"pid", required_argument, NULL, 'p'},
-        {"unit", required_argument, NULL, 'u'},
-        {"mount", required_argument, NULL, 'm'},
-        {"cause", required_argument, NULL, OPTION_CAUSE},
-        {"format", required_argument, NULL, 'f'},
-        {"json", no_argument, NULL, OPTION_JSON},
-        {"redact", no_argument, NULL, OPTION_REDACT},
-        {"no-pager", no_argument, NULL, OPTION_NO_PAGER},
-        {"config", required_argument, NULL, 'c'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+    Selection *selection = &options->selection;
+    const Option table[] = {
+        {"since", 'S', required_argument, take_moment, .target = &selection->since},
+        {"until", 'U', required_argument, take_moment, .target = &selection->until},
+        {"incident", 'i', required_argument, take_incident, .target = &selection->incident},
+        {"pid", 'p', required_argument, take_pids, .target = selection},
+        {"unit", 'u', required_argument, take_pattern, .target = &selection->units},
+        {"mount", 'm', required_argument, take_mount, .target = &selection->mounts},
+        {"cause", 0, required_argument, take_causes, .target = selection},
+        {"format", 'f', required_argument, option_choice, .target = &options->format, .choices = format_names,
+         .complaint = "--format takes text, json, folded or html, not '%s'"},
+        {"json", 0, no_argument, option_choice, .target = &options->format, .choices = format_names, .implied = "json"},
+        {"redact", 0, no_argument, option_flag, .target = &options->redact},
+        {"no-pager", 0, no_argument, option_flag, .target = &options->no_pager},
+        {"config", 'c', required_argument, option_text, .target = &options->config},
     };
-    for (int option; (option = getopt_long(argc, argv, ":S:U:i:p:u:m:f:c:h", table, NULL)) != -1;) {
-        int status = take_option(options, option, argv);
-        if (status != GO_ON)
-            return status;
-    }
+    int status =
+        options_parse(&(CommandSyntax){HELP, table, .option_count = ELEMENTS(table)}, argc, argv, &options->paths);
+    if (status != GO_ON)
+        return status;
     if (options->selection.since > options->selection.until)
         return usage_error("report", "--since is later than --until");
     return GO_ON;
@@ -317,8 +280,8 @@ int command_report(int argc, char **argv) {
     tzset();
     int status = parse_options(&options, argc, argv);
     if (status == GO_ON)
-        status = optind < argc ? find_sources(&sources, argv + optind, argc - optind, false)
-                               : find_configured_sources(&sources, options.config);
+        status = options.paths.count > 0 ? find_sources(&sources, options.paths.items, options.paths.count, false)
+                                         : find_configured_sources(&sources, options.config);
     if (status == GO_ON)
         status = run(&options, &sources);
     selection_done(&options.selection);

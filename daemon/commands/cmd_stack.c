@@ -38,67 +38,38 @@ typedef struct StackOptions {
     StackStyle style;
 } StackOptions;
 
-enum {
-    OPTION_GROUP = 256,
-    OPTION_KERNEL,
-    OPTION_ENGINE,
-};
-
-static const struct option long_options[] = {
-    {"pid", required_argument, NULL, 'p'},
-    {"tid", required_argument, NULL, 'i'},
-    {"lines", required_argument, NULL, 'q'},
-    {"no-guessing", no_argument, NULL, 'f'},
-    {"thread-names", no_argument, NULL, 'n'},
-    {"base-names", no_argument, NULL, 'b'},
-    {"single-line", no_argument, NULL, 's'},
-    {"group", no_argument, NULL, OPTION_GROUP},
-    {"kernel", no_argument, NULL, OPTION_KERNEL},
-    {"engine", required_argument, NULL, OPTION_ENGINE},
-    {"help", no_argument, NULL, 'h'},
-    {0},
-};
-
-/* Returns what the value has to be if it is wrong, else NULL. */
-static const char *take_value(StackOptions *options, int option, const char *value) {
+static int take_lines(const OptionUse *use) {
+    StackOptions *options = use->option->target;
     uint64_t lines;
-    switch (option) {
-    case 'p':
-        return parse_pid(value, &options->pid) < 0 ? "a process id" : NULL;
-    case 'i':
-        return parse_pid(value, &options->tid) < 0 ? "a thread id" : NULL;
-    case 'q':
-        if (parse_u64(value, &lines) < 0)
-            return "a number of frames";
-        options->unwind.source_lines = MIN(lines, UINT_MAX);
-        options->lines_given = true;
-        return NULL;
-    default:
-        return engine_kind_from_name(value, &options->engine) < 0 ? "an engine: auto, bpf or proc" : NULL;
-    }
+    if (parse_u64(use->value, &lines) < 0)
+        return option_refuse(use);
+    options->unwind.source_lines = MIN(lines, UINT_MAX);
+    options->lines_given = true;
+    return GO_ON;
 }
 
-/* Returns -1 to go on, or the exit status. */
 static int parse_options(int argc, char **argv, StackOptions *options) {
-    for (int option; (option = getopt_long(argc, argv, ":p:i:q:fnbsh", long_options, NULL)) != -1;) {
-        if (option == 'h')
-            return print_help(help);
-        if (option == '?' || option == ':')
-            return option_error(option, argv);
-        /* quickstack also takes "-i=TID". */
-        const char *expected = optarg ? take_value(options, option, optarg + (*optarg == '=')) : NULL;
-        if (expected)
-            return usage_error(argv[0], "'%s' is not %s", optarg, expected);
-        options->unwind.no_guessing |= option == 'f';
-        options->style.thread_names |= option == 'n';
-        options->style.base_names |= option == 'b';
-        options->style.single_line |= option == 's';
-        options->style.grouped |= option == OPTION_GROUP;
-        options->style.kernel |= option == OPTION_KERNEL;
-    }
+    const Option table[] = {
+        {"pid", 'p', required_argument, option_pid, .target = &options->pid, .complaint = "'%s' is not a process id"},
+        {"tid", 'i', required_argument, option_pid, .target = &options->tid, .complaint = "'%s' is not a thread id"},
+        {"lines", 'q', required_argument, take_lines, .target = options, .complaint = "'%s' is not a number of frames"},
+        {"no-guessing", 'f', no_argument, option_flag, .target = &options->unwind.no_guessing},
+        {"thread-names", 'n', no_argument, option_flag, .target = &options->style.thread_names},
+        {"base-names", 'b', no_argument, option_flag, .target = &options->style.base_names},
+        {"single-line", 's', no_argument, option_flag, .target = &options->style.single_line},
+        {"group", 0, no_argument, option_flag, .target = &options->style.grouped},
+        {"kernel", 0, no_argument, option_flag, .target = &options->style.kernel},
+        {"engine", 0, required_argument, option_engine, .target = &options->engine},
+    };
+    /* The users of quickstack write "-i=TID". */
+    CommandSyntax syntax = {help, table, ELEMENTS(table), .equals_after_letter = true};
+    Operands operands;
+    int status = options_parse(&syntax, argc, argv, &operands);
+    if (status != GO_ON)
+        return status;
     if (options->tid && !options->lines_given)
         options->unwind.source_lines = UINT_MAX;
-    return take_bare_pid(argc, argv, &options->pid, options->tid);
+    return operands_take_pid(argv[0], operands, &options->pid, options->tid);
 }
 
 static void on_unwound(Task *task, void *userdata) {
@@ -155,7 +126,7 @@ static const char *total_failure(const TaskList *threads, const StackStyle *styl
 int command_stack(int argc, char **argv) {
     StackOptions options = {0};
     int status = parse_options(argc, argv, &options);
-    if (status >= 0)
+    if (status != GO_ON)
         return status;
 
     AUTO(task_list_done) TaskList threads = {0};

@@ -1,22 +1,14 @@
 #include "profile/subject.h"
 
 #include "base/log.h"
-#include "commands/options.h"
 #include "profile/targets.h"
 
 #define SCAN_US (3 * SEC)
 
-int take_bare_pid(int argc, char **argv, pid_t *pid, pid_t tid) {
-    if (optind < argc && !*pid && parse_pid(argv[optind++], pid) < 0)
-        return usage_error(argv[0], "'%s' is not a process id", argv[optind - 1]);
-    if (optind < argc)
-        return usage_error(argv[0], "one process at a time: '%s' is one argument too many", argv[optind]);
-    return *pid || tid ? -1 : usage_error(argv[0], "a process id is needed");
-}
-
 int subject_find(Subject *subject, pid_t pid, pid_t tid) {
     int r = pid ? target_process_of(pid, "process", &subject->pid) : 0;
-    subject->tid = tid ?: pid != subject->pid ? pid : 0;
+    bool pid_names_thread = pid != subject->pid;
+    subject->tid = !tid && pid_names_thread ? pid : tid;
     if (r < 0 || !tid)
         return r;
 
@@ -31,8 +23,10 @@ int subject_find(Subject *subject, pid_t pid, pid_t tid) {
 }
 
 int subject_open(Subject *subject, EngineKind engine, UnwindOptions options) {
-    /* Users may look at their own processes, and need not hear that BPF is for root. */
-    int r = session_open(&subject->session, engine == ENGINE_AUTO && geteuid() != 0 ? ENGINE_PROC : engine, false);
+    /* BPF needs root. Other users can still look at their own processes, so they get /proc without a notice. */
+    if (engine == ENGINE_AUTO && geteuid() != 0)
+        engine = ENGINE_PROC;
+    int r = session_open(&subject->session, engine, false);
     if (r < 0)
         return r;
     options.follow = subject->session.symbols;

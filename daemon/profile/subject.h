@@ -11,10 +11,6 @@ typedef struct Subject {
     Unwinder *unwinder;
 } Subject;
 
-/* Reads what follows the options: a process id if there was none, and nothing else. Returns -1 to go on, or the exit
- * status. */
-int take_bare_pid(int argc, char **argv, pid_t *pid, pid_t tid);
-
 /* Either id may be 0. A `pid` that is a thread's id stands for that thread. These log their errors. */
 int subject_find(Subject *subject, pid_t pid, pid_t tid);
 int subject_open(Subject *subject, EngineKind engine, UnwindOptions options);

@@ -39,6 +39,14 @@ def test_each_command_has_help_and_refuses_nonsense(command):
     (["now", "--states", "Q"], "--states"),
     (["now", "-c", "/no/such.conf"], "/no/such.conf"),
     (["check", "extra"], "unexpected argument"),
+    (["now", "--json", "-xy"], "unknown option -x "),
+    (["now", "--json=yes"], "unknown option --json=yes "),
+    (["now", "--c", "x"], "unknown option --c "),
+    (["stack", "-i=x"], "'=x' is not a thread id"),
+    (["stack", "-p", "1", "2"], "'2' is one argument too many"),
+    (["report", "--form", "svg"], "--format takes text, json, folded or html, not 'svg'"),
+    (["profile", "--format=html"], "'html' is not a format: stap, folded or svg"),
+    (["offcpu", "--format", "SVG", "-UK"], "give only one of -U and -K"),
 ])
 def test_bad_usage_exits_2_and_says_why(arguments, complaint):
     assert complaint in kstacks(*arguments, status=2).stderr
