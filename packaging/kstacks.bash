@@ -25,6 +25,7 @@ _kstacks() {
         case $command$previous in
         *--engine) _kstacks_offer 'auto bpf proc' "$word" ;;
         *--states) _kstacks_offer 'D R DR' "$word" ;;
+        *--log-level) _kstacks_offer 'info debug' "$word" ;;
         report--format) _kstacks_offer 'text json folded html' "$word" ;;
         offcpu--format) _kstacks_offer 'text folded svg' "$word" ;;
         profile--format) _kstacks_offer 'stap folded svg' "$word" ;;

@@ -14,6 +14,7 @@ static const struct {
     {.option = "user-stacks", .section = "sample", .key = "user_stacks"},
     {.option = "period", .section = "sample", .key = "period"},
     {.option = "log-dir", .section = "log", .key = "directory"},
+    {.option = "log-level", .section = "log", .key = "level"},
 };
 
 int option_config_path(const OptionUse *use) {

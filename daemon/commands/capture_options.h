@@ -5,7 +5,7 @@
 #include "model/settings.h"
 
 /* How many options stand for a key of the configuration. */
-#define OVERRIDE_COUNT 5
+#define OVERRIDE_COUNT 6
 
 /* Rows for a table of options. They fill in the Overrides that `overrides` points to. */
 /* clang-format off */
@@ -14,13 +14,15 @@
     {"engine", 0, required_argument, option_override, .target = (overrides)}, \
     {"states", 0, required_argument, option_override, .target = (overrides)}, \
     {"user-stacks", 0, no_argument, option_override, .target = (overrides), .implied = "yes"}, \
-    {"log-dir", 0, required_argument, option_override, .target = (overrides)}
+    {"log-dir", 0, required_argument, option_override, .target = (overrides), .shortest = "l"}, \
+    {"log-level", 0, required_argument, option_override, .target = (overrides)}
 
 #define CAPTURE_OPTIONS_HELP \
     "  -c, --config FILE  the configuration (" KSTACKS_CONFIG_FILE ")\n" \
     "  --engine ENGINE    auto, bpf or proc; auto takes BPF where it loads\n" \
     "  --states STATES    D, R or DR: tasks that are blocked, running or both\n" \
-    "  --user-stacks      also take user stacks, without stopping the tasks\n"
+    "  --user-stacks      also take user stacks, without stopping the tasks\n" \
+    "  --log-level LEVEL  info or debug; debug says on stderr why each incident opened, joined another or closed\n"
 /* clang-format on */
 
 /* Paths are kept absolute, so that a helper can apply them again for a reload. */

@@ -66,6 +66,16 @@ static void format_boolean(const ConfigKey *key UNUSED, const void *field, Buffe
     buffer_puts(out, *(const bool *)field ? "yes" : "no");
 }
 
+static int parse_log_level(const ConfigKey *key UNUSED, const char *text, void *field) {
+    bool debug = strcasecmp(text, "debug") == 0;
+    *(bool *)field = debug;
+    return debug || strcasecmp(text, "info") == 0 ? 0 : -EINVAL;
+}
+
+static void format_log_level(const ConfigKey *key UNUSED, const void *field, Buffer *out) {
+    buffer_puts(out, *(const bool *)field ? "debug" : "info");
+}
+
 static int parse_states(const ConfigKey *key UNUSED, const char *text, void *field) {
     unsigned states = 0;
     for (; *text; text++) {
@@ -260,6 +270,7 @@ static const ConfigType
     engine = {parse_engine_kind, format_engine_kind, .allowed = "auto, bpf or proc"},
     tristate = {parse_tristate, format_tristate, .allowed = "auto, yes or no"},
     boolean = {parse_boolean, format_boolean, .allowed = "yes or no (or on, off, true, false, 1, 0)"},
+    log_level = {parse_log_level, format_log_level, .allowed = "info or debug"},
     states = {parse_states, format_states, .allowed = "D, R or DR"},
     duration = {parse_time, format_time, describe_range, .allowed = "a duration such as 500ms, 2.5s, 10min or 30d"},
     age = {parse_age, format_time, describe_range, .allowed = "a duration with its unit, such as 12h, 30d or 6months"},
@@ -297,6 +308,7 @@ const ConfigKey config_keys[] = {
     {"log",      "max_age",         "30d",              &age,       FIELD(log.max_age_us), SEC, 36525 * DAY},
     {"log",      "journal",         "yes",              &boolean,   FIELD(log.journal)},
     {"log",      "kernel_log",      "auto",             &tristate,  FIELD(log.kernel_log)},
+    {"log",      "level",           "info",             &log_level, FIELD(log.debug)},
     {"metrics",  "file",            "",                 &file,      FIELD(metrics_file)},
 };
 /* clang-format on */

@@ -39,6 +39,8 @@ def test_each_command_has_help_and_refuses_nonsense(command):
     (["now", "--states", "Q"], "--states"),
     (["now", "-c", "/no/such.conf"], "/no/such.conf"),
     (["check", "extra"], "unexpected argument"),
+    (["record", "--log-level", "loud"], "--log-level: 'loud' is not valid; allowed: info or debug"),
+    (["now", "--log-level"], "needs a value"),
     (["now", "--json", "-xy"], "unknown option -x "),
     (["now", "--json=yes"], "unknown option --json=yes "),
     (["now", "--c", "x"], "unknown option --c "),
@@ -138,3 +140,15 @@ def test_check_proves_a_capture(engine, tmp_path):
         assert "with its unit" in kstacks("check", "-c", config, status=2).stderr
     config.write_text("[sample]\nperoid = 1\n")
     assert "peroid" in kstacks("check", "-c", config, status=2).stderr
+
+
+def test_log_level_overrides_the_file(tmp_path):
+    config = tmp_path / "kstacks.conf"
+    config.write_text("[log]\nlevel = debug\n")
+    assert "\nlevel = debug\n" in kstacks("check", "-c", config).stdout
+    assert "\nlevel = info\n" in kstacks("check", "--log-level", "info", "-c", config).stdout
+
+
+@pytest.mark.parametrize("option", ["--l", "--log", "--log-", "--log-d"])
+def test_log_dir_keeps_the_abbreviations_that_it_shares_with_log_level(option, tmp_path):
+    assert f"\ndirectory = {tmp_path}\n" in kstacks("check", option, tmp_path).stdout

@@ -56,5 +56,6 @@ def test_completes_options(command):
 
 def test_completes_values():
     assert complete("now", "--engine", "") == ["auto", "bpf", "proc"]
+    assert complete("record", "--log-level", "") == ["info", "debug"]
     assert complete("report", "--format", "=", "h") == ["html"]
     assert str(os.getpid()) in complete("stack", "-p", "")

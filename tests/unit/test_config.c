@@ -37,7 +37,7 @@ static void test_defaults(void **state) {
     assert_true(s.log.max_file_bytes == 16 << 20 && s.log.max_total_bytes == 256 << 20);
     assert_string_equal(s.log.directory, "/var/log/kstacks");
     assert_string_equal(s.log.spool_directory, "/run/kstacks");
-    assert_true(!*s.metrics_file && !*s.command);
+    assert_true(!*s.metrics_file && !*s.command && !s.log.debug);
 }
 
 static void test_shipped_file_shows_every_default(void **state) {
@@ -75,6 +75,7 @@ static void test_values(void **state) {
         {"[log]\nmax_file_size = 1 MiB", "max_file_size = 1M"},
         {"[log]\nmax_file_size = 1.5gb", "max_file_size = 1536M"},
         {"[log]\nmax_file_size = 010000", "max_file_size = 10000"},
+        {"[log]\nlevel = Debug", "level = debug"},
         {"[log]\nkernel_log = off", "kernel_log = no"},
         {"[log]\ndirectory = /var//log/./k s/", "directory = /var/log/k s"},
         {"[log]\ndirectory = '/a#b;c' # note", "directory = \"/a#b;c\""},
@@ -131,6 +132,7 @@ static void test_errors(void **state) {
         {"[log]\nmax_file_size = 16X", "f:2: [log] max_file_size", "a size"},
         {"[log]\nmax_file_size = 0x10000", "f:2: [log] max_file_size", "a size"},
         {"[log]\nmax_total_size = 17179869185G", "f:2: [log] max_total_size", "out of range"},
+        {"[log]\nlevel = yes", "f:2: [log] level", "info or debug"},
         {"[log]\ndirectory = logs", "f:2: [log] directory", "absolute"},
         {"[log]\ndirectory = /a#b", "f:2: [log] directory", "in quotes"},
         {"[ignore]\nnames = a;b", "f:2: [ignore] names", "in quotes"},
@@ -178,6 +180,7 @@ static Settings random_settings(uint64_t *seed) {
     s.capture.mask = random_below(seed, 2);
     s.ignore.causes = random_below(seed, 1U << CAUSE_COUNT);
     s.log.max_file_bytes = (1 + random_below(seed, 1000)) << (10 + random_below(seed, 20));
+    s.log.debug = random_below(seed, 2);
     s.log.kernel_log = random_below(seed, 3);
     strcpy(s.metrics_file, ONE_OF(seed, "", "/a b", "/x=y", "/\xc3\xa9/[1]")); /* NOLINT: they fit */
     for (Patterns *names = &s.ignore.names; random_below(seed, 3) > 0 && names->count < 20;)
