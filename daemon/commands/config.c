@@ -1,5 +1,10 @@
-/* iniparser takes the lines apart. It gets them one at a time and tidied, because left to itself it gives no line
- * numbers, refuses files as editors save them, and cuts or overwrites values without a word. */
+/* A file is read in three steps: tidy the text, let iniparser take it apart, and apply the entries in order.
+ * The tidying is needed because iniparser refuses files as editors save them, and cuts values without a warning.
+ * It also gives no line numbers and merges duplicates, so each name gets its line number in front:
+ *
+ *     [1 sample]
+ *     2 period=500ms
+ */
 #include "commands/config.h"
 
 #include <dirent.h>
@@ -12,28 +17,40 @@
 #include "commands/config_keys.h"
 
 #define MAX_FILE_BYTES ((size_t)1024 * 1024)
-#define MAX_LINE_BYTES 1000 /* iniparser's buffer, less the quotes that may be added */
+#define MAX_LINE_BYTES 1000  /* iniparser's buffer, less the line number and the quotes that are added */
+#define MAX_STATEMENTS 10000 /* iniparser's time grows with the square of their number */
+/* Within quotes, iniparser 4.2 drops backslashes and 4.1 keeps them. Both keep this byte, which no line contains. */
+#define QUOTED_BACKSLASH '\r'
 #define BLANKS " \t"
 #define DROP_INS "kstacks.conf.d"
 
 typedef struct Parser {
+    const char *file;
     Settings settings;
+    Buffer tidy;
+    Strings written; /* for each line of `tidy`, its value as the file has it; empty for a section */
     char section[16];
     unsigned line;
     unsigned set_at[CONFIG_KEY_COUNT]; /* the line, or 0 */
-    char *error;
+    Buffer error;
 } Parser;
+
+static void parser_cleanup(Parser *parser) {
+    buffer_done(&parser->tidy);
+    strings_done(&parser->written);
+    buffer_done(&parser->error);
+}
 
 DEFINE_CLEANUP(dictionary *, iniparser_freedict)
 
 static int fail(Parser *parser, const char *format, ...) PRINTF_LIKE(2, 3);
 static int fail(Parser *parser, const char *format, ...) {
-    Buffer text = {0};
+    buffer_truncate(&parser->error, 0);
+    buffer_printf(&parser->error, "%s:%u: ", parser->file, parser->line);
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    buffer_vprintf(&parser->error, format, arguments);
     va_end(arguments);
-    parser->error = buffer_take(&text);
     return -EINVAL;
 }
 
@@ -44,7 +61,7 @@ static char *strip(char *text) {
     return text;
 }
 
-/* The byte order mark, and the spaces that come with text pasted from a web page. */
+/* Turns the byte order mark, and the special spaces of text pasted from a web page, into plain spaces. */
 static void blank_out_invisibles(char *line) {
     static const char *const invisibles[] = {"\ufeff", "\u00a0", "\u202f", "\u200b", "\u3000", "\f", "\v"};
     FOREACH(invisible, invisibles, ELEMENTS(invisibles))
@@ -52,34 +69,17 @@ static void blank_out_invisibles(char *line) {
             memset(found, ' ', strlen(*invisible));
 }
 
-static int keep_quiet(const char *format, ...) {
-    (void)format;
-    return 0;
-}
-
-/* Gives the name and value of the one entry that `line` makes. iniparser 4.1 reads only from a path. */
-static int read_entry(Parser *parser, const char *line, char **ret_name, char **ret_value) {
-    AUTO(close) int fd = memfd_create("kstacks.conf", MFD_CLOEXEC);
-    AUTO(free) char *path = xasprintf("/proc/self/fd/%d", fd);
-    if (fd < 0 || dprintf(fd, "%s\n", line) < 0 || access(path, R_OK) < 0)
-        return fail(parser, "cannot parse it, which needs /proc: %s", strerror(errno));
-
-    iniparser_set_error_callback(keep_quiet);
-    AUTO(iniparser_freedict) dictionary *entries = iniparser_load(path);
-    const char *name = entries && entries->n == 1 ? entries->key[0] : NULL;
-    if (!name)
-        return fail(parser, "cannot understand '%.200s'; allowed: [section], key = value, or a comment after #", line);
-    *ret_value = xstrdup(iniparser_getstring(entries, name, NULL));
-    /* A key comes as "section:key". */
-    *ret_name = xstrdup(name + (*ret_value != NULL));
-    return 0;
+static void replace_byte(char *text, char from, char to) {
+    while ((text = strchr(text, from)))
+        *text++ = to;
 }
 
 /* Cuts off a comment that follows white space outside quotes. Returns false if a quote is left open. */
 static bool cut_comment(char *line) {
     for (char *c = line; *c; c++) {
         bool starts_word = c == line || strchr(BLANKS "=,", c[-1]);
-        if ((*c == '#' || *c == ';') && (c == line || strchr(BLANKS "=\"'", c[-1]))) {
+        bool may_start_comment = c == line || strchr(BLANKS "=\"'", c[-1]);
+        if (may_start_comment && (*c == '#' || *c == ';')) {
             *c = '\0';
             break;
         }
@@ -89,16 +89,86 @@ static bool cut_comment(char *line) {
     return true;
 }
 
-static int parse_section(Parser *parser, char *line) {
-    AUTO(free) char *name = NULL, *value = NULL;
+/* iniparser drops whatever follows a closing quote, so a list of quoted items needs quotes around it all. Returns the
+ * quote to add, which may be none, or NULL if the value has both kinds. */
+static const char *outer_quote(const char *value) {
+    if (!strpbrk(value, "\"'"))
+        return "";
+    bool is_one_quoted_string = strchr("\"'", *value) && strchr(value + 1, *value) == value + strlen(value) - 1;
+    if (is_one_quoted_string)
+        return "";
+    if (!strchr(value, '"'))
+        return "\"";
+    return strchr(value, '\'') ? NULL : "'";
+}
+
+static int tidy_section(Parser *parser, char *line) {
     line[strcspn(line, "#;")] = '\0';
     const char *bracket = strchr(line = strip(line), ']');
     if (!bracket || bracket[1])
         return fail(parser, "cannot understand '%.200s'; allowed: [section] on a line of its own", line);
-    if (read_entry(parser, line, &name, &value) < 0 || config_section_check(name, &parser->error) < 0)
-        return -EINVAL;
-    string_copy(parser->section, sizeof(parser->section), name);
+    strings_add(&parser->written, "");
+    buffer_printf(&parser->tidy, "[%u %s\n", parser->line, line + 1);
     return 0;
+}
+
+static int tidy_assignment(Parser *parser, char *line) {
+    char *equals = strchr(line, '=');
+    if (!equals || equals == line)
+        return fail(parser, "cannot understand '%.200s'; allowed: [section], key = value, or a comment after #", line);
+    *equals = '\0';
+    char *value = strip(equals + 1);
+    const char *quote = outer_quote(value);
+    if (!quote)
+        return fail(parser, "%s: the value mixes ' and \"; allowed: one kind of quotes", strip(line));
+
+    strings_add(&parser->written, value);
+    if (strpbrk(value, "\"'"))
+        replace_byte(value, '\\', QUOTED_BACKSLASH);
+    buffer_printf(&parser->tidy, "%u %s=%s%s%s\n", parser->line, line, quote, value, quote);
+    return 0;
+}
+
+/* Adds one line of the file to `statement`, which is complete unless it ends in a backslash. */
+static int tidy_line(Parser *parser, char *line, Buffer *statement) {
+    blank_out_invisibles(line);
+    line = strip(line);
+    if (*line == '#' || *line == ';')
+        return 0;
+    if (!cut_comment(line))
+        return fail(parser, "a quote is not closed in '%.200s'", line);
+    buffer_puts(statement, strip(line));
+    if (statement->length > MAX_LINE_BYTES)
+        return fail(parser, "'%.40s...' is too long; allowed: %d bytes", statement->data, MAX_LINE_BYTES);
+    if (endswith(buffer_string(statement), "\\")) {
+        buffer_truncate(statement, statement->length - 1);
+        return 0;
+    }
+
+    AUTO(free) char *whole = buffer_take(statement);
+    if (!*whole)
+        return 0;
+    if (parser->written.count == MAX_STATEMENTS)
+        return fail(parser, "the file is too long; allowed: %d sections and keys", MAX_STATEMENTS);
+    return *whole == '[' ? tidy_section(parser, whole) : tidy_assignment(parser, whole);
+}
+
+/* Fills `parser->tidy`, up to the first line with bad syntax. A line ends in LF, CRLF or CR. */
+static int tidy_text(Parser *parser, const char *text, size_t length) {
+    AUTO(buffer_done) Buffer copy = {0}, statement = {0};
+    buffer_append(&copy, text, length);
+    for (size_t start = 0; start < length;) {
+        size_t end = start + strcspn(copy.data + start, "\r\n");
+        parser->line++;
+        if (end < length && copy.data[end] == '\0')
+            return fail(parser, "this is UTF-16 or not text at all; allowed: UTF-8");
+        char *line = copy.data + start;
+        start = end + (startswith(copy.data + end, "\r\n") ? 2 : 1);
+        copy.data[end] = '\0';
+        if (tidy_line(parser, line, &statement) < 0)
+            return -EINVAL;
+    }
+    return statement.length > 0 ? fail(parser, "the file ends after a backslash in '%.200s'", statement.data) : 0;
 }
 
 static bool has_bare_comment_sign(const char *value) {
@@ -109,15 +179,6 @@ static bool has_bare_comment_sign(const char *value) {
             break;
     }
     return false;
-}
-
-/* iniparser drops whatever follows a closing quote, so a list of quoted items needs quotes around it all. */
-static const char *outer_quote(const char *value) {
-    if (!strpbrk(value, "\"'"))
-        return "";
-    if (strchr("\"'", *value) && strchr(value + 1, *value) == value + strlen(value) - 1)
-        return "";
-    return !strchr(value, '"') ? "\"" : !strchr(value, '\'') ? "'" : NULL;
 }
 
 static int assign(Parser *parser, const ConfigKey *key, const char *value) {
@@ -135,65 +196,44 @@ static int assign(Parser *parser, const ConfigKey *key, const char *value) {
     return 0;
 }
 
-static int parse_assignment(Parser *parser, char *line) {
-    char *equals = strchr(line, '=');
-    if (!equals || equals == line)
-        return fail(parser, "cannot understand '%.200s'; allowed: [section], key = value, or a comment after #", line);
-    *equals = '\0';
-    const char *written = strip(equals + 1), *quote = outer_quote(written);
-    if (!quote)
-        return fail(parser, "%s: the value mixes ' and \"; allowed: one kind of quotes", strip(line));
+/* `entry` is iniparser's name for it: "1 sample" for a section, which has no value, or "1 sample:2 period". */
+static int apply_entry(Parser *parser, char *entry, char *value, const char *written) {
+    AUTO(free) char *problem = NULL;
+    char *name;
+    parser->line = strtoul(value ? strchr(entry, ':') + 1 : entry, &name, 10);
+    name = strip(name);
+    if (!value) {
+        string_copy(parser->section, sizeof(parser->section), name);
+        return config_section_check(name, &problem) < 0 ? fail(parser, "%s", problem) : 0;
+    }
 
-    AUTO(free) char *name = NULL, *value = NULL, *tidy = xasprintf("%s=%s%s%s", line, quote, written, quote);
     const ConfigKey *key;
-    if (read_entry(parser, tidy, &name, &value) < 0 || config_key_find(parser->section, name, &key, &parser->error) < 0)
-        return -EINVAL;
+    if (config_key_find(parser->section, name, &key, &problem) < 0)
+        return fail(parser, "%s", problem);
     if (key->type->free_text && has_bare_comment_sign(written))
         return fail(parser,
                     "[%s] %s: '%.200s' has a # or ; inside; allowed: the value in quotes, or a space before a comment",
                     key->section, key->name, written);
-    return assign(parser, key, value ? strip(value) : "");
+    replace_byte(value, QUOTED_BACKSLASH, '\\');
+    return assign(parser, key, strip(value));
 }
 
-/* Adds one line of the file to `statement`, and acts on that unless it ends in a backslash. */
-static int parse_line(Parser *parser, char *line, Buffer *statement) {
-    blank_out_invisibles(line);
-    line = strip(line);
-    if (*line == '#' || *line == ';')
+static int apply_tidy_text(Parser *parser) {
+    if (parser->written.count == 0)
         return 0;
-    if (!cut_comment(line))
-        return fail(parser, "a quote is not closed in '%.200s'", line);
-    buffer_puts(statement, strip(line));
-    if (statement->length > MAX_LINE_BYTES)
-        return fail(parser, "'%.40s...' is too long; allowed: %d bytes", statement->data, MAX_LINE_BYTES);
-    if (endswith(buffer_string(statement), "\\")) {
-        buffer_truncate(statement, statement->length - 1);
-        return 0;
-    }
+    /* iniparser 4.1 reads only from a path. */
+    AUTO(close) int fd = memfd_create("kstacks.conf", MFD_CLOEXEC);
+    AUTO(free) char *path = xasprintf("/proc/self/fd/%d", fd);
+    if (fd < 0 || dprintf(fd, "%s", parser->tidy.data) < 0 || access(path, R_OK) < 0)
+        return fail(parser, "cannot parse it, which needs /proc: %s", strerror(errno));
 
-    AUTO(free) char *whole = buffer_take(statement);
-    return !*whole ? 0 : *whole == '[' ? parse_section(parser, whole) : parse_assignment(parser, whole);
-}
-
-static int parse_lines(Parser *parser, const char *text, size_t length) {
-    AUTO(buffer_done) Buffer line = {0}, statement = {0};
-    parser->line = 1;
-    for (size_t i = 0; i < length; i++) {
-        if (text[i] == '\0')
-            return fail(parser, "this is UTF-16 or not text at all; allowed: UTF-8");
-        if (text[i] == '\r' && i + 1 < length && text[i + 1] == '\n')
-            continue;
-        bool ends = text[i] == '\n' || text[i] == '\r';
-        if (!ends)
-            buffer_putc(&line, text[i]);
-        if (!ends && i + 1 < length)
-            continue;
-        AUTO(free) char *whole = buffer_take(&line);
-        if (parse_line(parser, whole, &statement) < 0)
+    AUTO(iniparser_freedict) dictionary *entries = iniparser_load(path);
+    if (!entries || (size_t)entries->n != parser->written.count)
+        return fail(parser, "iniparser could not read it");
+    for (size_t i = 0; i < parser->written.count; i++)
+        if (apply_entry(parser, entries->key[i], entries->val[i], parser->written.items[i]) < 0)
             return -EINVAL;
-        parser->line += i + 1 < length;
-    }
-    return statement.length > 0 ? fail(parser, "the file ends after a backslash in '%.200s'", statement.data) : 0;
+    return 0;
 }
 
 static int report(int result, char *message, char **ret_error) {
@@ -205,13 +245,12 @@ static int report(int result, char *message, char **ret_error) {
 }
 
 int config_parse(const char *name, const char *text, size_t length, Settings *settings, char **ret_error) {
-    AUTO(free) Parser *parser = NEW(Parser);
-    parser->settings = *settings;
-    int r = parse_lines(parser, text, length);
-    AUTO(free) char *problem = parser->error;
-    if (r < 0)
-        return report(r, xasprintf("%s:%u: %s", name, parser->line, problem), ret_error);
-    *settings = parser->settings;
+    AUTO(parser) Parser parser = {.file = name, .settings = *settings};
+    int r = tidy_text(&parser, text, length);
+    /* The lines before a syntax error are applied too, so that the first error in the file is the one reported. */
+    if (apply_tidy_text(&parser) < 0 || r < 0)
+        return report(-EINVAL, buffer_take(&parser.error), ret_error);
+    *settings = parser.settings;
     return 0;
 }
 

@@ -81,7 +81,10 @@ static int parse_states(const ConfigKey *key UNUSED, const char *text, void *fie
     for (; *text; text++) {
         if (!strchr("DdRr" SEPARATORS, *text))
             return -EINVAL;
-        states |= strchr("Dd", *text) ? STATE_D : strchr("Rr", *text) ? STATE_R : 0;
+        if (strchr("Dd", *text))
+            states |= STATE_D;
+        if (strchr("Rr", *text))
+            states |= STATE_R;
     }
     *(unsigned *)field = states;
     return states ? 0 : -EINVAL;
@@ -125,7 +128,7 @@ static int parse_time(const ConfigKey *key, const char *text, void *field) {
     return r < 0 ? r : store_in_range(key, value, field);
 }
 
-/* A slip here deletes the history: "30" is hardly meant as seconds, nor "6M" as minutes. */
+/* An age that is too short deletes the history, so "30" (seconds) and "6M" (minutes) are refused as likely mistakes. */
 static int parse_age(const ConfigKey *key, const char *text, void *field) {
     size_t length = strlen(text);
     if (length == 0 || !isalpha((unsigned char)text[length - 1]) || text[length - 1] == 'M')
@@ -167,7 +170,7 @@ static int store_text(const ConfigKey *key, const char *text, void *field) {
     return strlen(text) < key->size ? 0 : -ENAMETOOLONG;
 }
 
-/* One spelling for one path, as far as that goes without looking at the filesystem. */
+/* Normalises the path without touching the filesystem: repeated slashes and "." components are dropped. */
 static int parse_directory(const ConfigKey *key, const char *text, void *field) {
     if (*text != '/')
         return -EINVAL;
@@ -186,12 +189,14 @@ static int parse_file(const ConfigKey *key, const char *text, void *field) {
 }
 
 static int parse_command(const ConfigKey *key, const char *text, void *field) {
-    /* Quotes would reach the program as they are, which nobody means. */
+    /* There is no shell, so quotes would reach the program as part of its arguments. They are refused. */
     return (*text && *text != '/') || strpbrk(text, "\"'") ? -EINVAL : store_text(key, text, field);
 }
 
 static void format_quoted(const char *text, const char *special, Buffer *out) {
-    const char *quote = !strpbrk(text, special) ? "" : strchr(text, '"') ? "'" : "\"";
+    const char *quote = "";
+    if (strpbrk(text, special))
+        quote = strchr(text, '"') ? "'" : "\"";
     buffer_printf(out, "%s%s%s", quote, text, quote);
 }
 
@@ -216,8 +221,9 @@ static int split_list(const char *text, Strings *items) {
 static int parse_patterns(const ConfigKey *key UNUSED, const char *text, void *field) {
     Patterns *patterns = field;
     AUTO(strings_done) Strings items = {0};
-    /* Brackets around it all are a list from another format, and as a pattern would match single letters. */
-    if (split_list(text, &items) < 0 || (*text == '[' && strchr(text, ']') == text + strlen(text) - 1))
+    /* "[a, b]" is a list as YAML or TOML writes it. As a shell pattern it would match single letters. */
+    bool is_bracketed = *text == '[' && strchr(text, ']') == text + strlen(text) - 1;
+    if (is_bracketed || split_list(text, &items) < 0)
         return -EINVAL;
     FOREACH(item, items.items, items.count) {
         if (startswith(*item, "\u201c") || startswith(*item, "\u2018")) /* curly quotes */
@@ -233,9 +239,11 @@ static void format_patterns(const ConfigKey *key UNUSED, const void *field, Buff
     const Patterns *patterns = field;
     for (size_t i = 0; i < patterns->count; i++) {
         format_quoted(patterns->items[i], SEPARATORS "#;\"'\\", out);
-        /* Quotes around the whole value would not keep a lone pattern together. */
-        bool lone = patterns->count == 1 && strpbrk(patterns->items[i], SEPARATORS);
-        buffer_puts(out, i + 1 < patterns->count ? ", " : lone ? "," : "");
+        /* Quotes around a whole value are removed before it is split. A comma after a lone pattern prevents that. */
+        if (i + 1 < patterns->count)
+            buffer_puts(out, ", ");
+        else if (patterns->count == 1 && strpbrk(patterns->items[i], SEPARATORS))
+            buffer_putc(out, ',');
     }
 }
 
@@ -353,7 +361,11 @@ int config_key_parse(const ConfigKey *key, const char *text, Settings *settings,
         return 0;
 
     Buffer error = {0};
-    const char *verdict = r == -ERANGE ? "out of range" : r == -ENAMETOOLONG || r == -E2BIG ? "too long" : "not valid";
+    const char *verdict = "not valid";
+    if (r == -ERANGE)
+        verdict = "out of range";
+    else if (r == -ENAMETOOLONG || r == -E2BIG)
+        verdict = "too long";
     buffer_printf(&error, "'%.200s' is %s; allowed: %s", text, verdict, key->type->allowed);
     if (key->type->describe)
         key->type->describe(key, &error);

@@ -87,6 +87,10 @@ static void test_values(void **state) {
         {"[ignore]\nnames = \"a, b\"", "names = a, b"},
         {"[ignore]\nnames = a \\\n  b,\\\n# c\n  [de]*", "names = a, b, [de]*"},
         {"[ignore]\nnames\u00a0=\u00a0x,\u00a0y", "names = x, y"},
+        {"[ignore]\nnames = a\\*b", "names = \"a\\*b\""},
+        {"[ignore]\nunits = 'dev-a\\x2db.mount', \\\\c", "units = \"dev-a\\x2db.mount\", \"\\\\c\""},
+        {"[log]\ndirectory = \"/a\\\"", "directory = \"/a\\\""},
+        {"[log]\n[ sample ]\n[log]\n[SAMPLE]\nperiod = 3", "period = 3s"},
         {"[ignore]\ncauses = Block_IO nfs", "causes = nfs, block-io"},
     };
     FOREACH(pair, cases, ELEMENTS(cases)) {
@@ -127,6 +131,11 @@ static void test_errors(void **state) {
         {"period = 1", "f:1: key 'period'", "belongs under [sample]"},
         {"\n[logs]\n", "f:2: unknown section [logs]", "[privacy], [log], [metrics]"},
         {"[]", "f:1:", "unknown section"},
+        {"[log]\n[]\njournal = no", "f:2:", "unknown section []"},
+        {"[log:journal]", "f:1:", "unknown section [log:journal]"},
+        {"[log]\n7 a:b = 1", "f:2:", "unknown key '7 a:b'"},
+        {"[log]\r\n\r\njournal = maybe\r\nno equals sign", "f:3: [log] journal", "yes or no"},
+        {"[log]\nno equals sign\njournal = maybe", "f:2:", "key = value"},
         {"[log] journal = no", "f:1:", "line of its own"},
         {"[log]\nmax_file_size = 16", "f:2: [log] max_file_size", "from 1K"},
         {"[log]\nmax_file_size = 16X", "f:2: [log] max_file_size", "a size"},
@@ -163,6 +172,11 @@ static void test_long_lines(void **state) {
     assert_int_equal(parsed(many.data).ignore.names.count, 32);
     buffer_puts(&many, " more");
     assert_refused(many.data, many.length, "f:2: [ignore] names", "up to 32");
+
+    buffer_truncate(&many, 0);
+    for (int i = 0; i <= 10000; i++)
+        buffer_puts(&many, "[log]\n");
+    assert_refused(many.data, many.length, "f:10001:", "10000 sections and keys");
 }
 
 #define ONE_OF(seed, ...) \
