@@ -68,7 +68,7 @@ static int print_diagnosis(PasteResult *result, bool json) {
 int command_explain(int argc, char **argv) {
     bool json = false;
     const Option table[] = {{"json", 0, no_argument, option_flag, .target = &json}};
-    Operands files;
+    Positionals files;
     int status = options_parse(&(CommandSyntax){HELP, table, .option_count = ELEMENTS(table)}, argc, argv, &files);
     if (status != GO_ON)
         return status;

@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "commands/options.h"
 #include "present/terminal.h"
+#include "profile/offcpu_plan.h"
 #include "profile/offcpu_run.h"
-#include "profile/targets.h"
 
 #define MAX_STORAGE (1 << 20)
 
@@ -102,13 +102,13 @@ static int take_storage(const OptionUse *use) {
     return GO_ON;
 }
 
-static int take_duration(Operands operands, usec_t *ret_us) {
-    if (operands.count == 0)
+static int take_duration(Positionals positionals, usec_t *ret_us) {
+    if (positionals.count == 0)
         return GO_ON;
-    if (parse_duration(operands.items[0], ret_us) < 0 || *ret_us == 0)
-        return usage_error("offcpu", "'%s' is not a duration; give seconds, such as 5 or 0.5", operands.items[0]);
-    if (operands.count > 1)
-        return usage_error("offcpu", "'%s' is one argument too many", operands.items[1]);
+    if (parse_duration(positionals.items[0], ret_us) < 0 || *ret_us == 0)
+        return usage_error("offcpu", "'%s' is not a duration; give seconds, such as 5 or 0.5", positionals.items[0]);
+    if (positionals.count > 1)
+        return usage_error("offcpu", "'%s' is one argument too many", positionals.items[1]);
     return GO_ON;
 }
 
@@ -133,10 +133,11 @@ static int parse_options(int argc, char **argv, OffcpuPlan *plan, OffcpuStyle *s
         {"folded", 'f', no_argument, option_choice, .target = &style->format, .choices = format_names,
          .implied = "folded"},
     };
-    Operands operands;
-    int status = options_parse(&(CommandSyntax){HELP, table, .option_count = ELEMENTS(table)}, argc, argv, &operands);
+    Positionals positionals;
+    int status =
+        options_parse(&(CommandSyntax){HELP, table, .option_count = ELEMENTS(table)}, argc, argv, &positionals);
     if (status == GO_ON)
-        status = take_duration(operands, &plan->duration_us);
+        status = take_duration(positionals, &plan->duration_us);
     if (status != GO_ON)
         return status;
 
@@ -151,51 +152,6 @@ static int parse_options(int argc, char **argv, OffcpuPlan *plan, OffcpuStyle *s
     return GO_ON;
 }
 
-static int find_processes(OffcpuPlan *plan) {
-    bool by_process = plan->filter.who == OFFCPU_PIDS;
-    for (size_t i = 0; i < plan->filter.id_count; i++) {
-        pid_t id = plan->filter.ids[i];
-        int r = target_process_of(id, by_process ? "process" : "thread", &plan->processes[i]);
-        if (r < 0)
-            return r;
-        if (by_process && plan->processes[i] != id) {
-            log_error("%d is a thread of process %d: trace it with -t", id, plan->processes[i]);
-            return -ESRCH;
-        }
-    }
-    return 0;
-}
-
-/* "PIDs 4242, 4250" */
-static char *describe_threads(const struct offcpu_filter *filter) {
-    static const char *const words[] = {
-        [OFFCPU_ALL] = "all threads",
-        [OFFCPU_PIDS] = "PIDs",
-        [OFFCPU_TIDS] = "TIDs",
-        [OFFCPU_USER_THREADS] = "user threads",
-        [OFFCPU_KERNEL_THREADS] = "kernel threads",
-    };
-    Buffer text = {0};
-    buffer_puts(&text, words[filter->who]);
-    FOREACH(id, filter->ids, filter->id_count)
-        buffer_printf(&text, "%s %d", id == filter->ids ? "" : ",", *id);
-    return buffer_take(&text);
-}
-
-static char *write_header(const OffcpuPlan *plan, const char *threads) {
-    const struct offcpu_filter *filter = &plan->filter;
-    Buffer text = {0};
-    buffer_printf(&text, "Tracing off-CPU time (us) of %s by %s stack", threads,
-                  !filter->kernel_stacks ? "user"
-                  : !filter->user_stacks ? "kernel"
-                                         : "user + kernel");
-    if (plan->duration_us == USEC_NEVER)
-        buffer_puts(&text, "... Hit Ctrl-C to end.\n\n");
-    else
-        buffer_printf(&text, " for %.10g secs.\n\n", (double)plan->duration_us / SEC);
-    return buffer_take(&text);
-}
-
 int command_offcpu(int argc, char **argv) {
     OffcpuPlan plan = {
         .filter = {.min_ns = 1000, .max_ns = UINT64_MAX}, .max_stacks = 16384, .duration_us = USEC_NEVER};
@@ -203,11 +159,11 @@ int command_offcpu(int argc, char **argv) {
     int status = parse_options(argc, argv, &plan, &style);
     if (status != GO_ON)
         return status;
-    if (find_processes(&plan) < 0)
+    if (offcpu_find_processes(&plan) < 0)
         return EXIT_FAILURE;
 
-    AUTO(free) char *threads = describe_threads(&plan.filter);
-    AUTO(free) char *header = style.format == OFFCPU_TEXT ? write_header(&plan, threads) : NULL;
+    AUTO(free) char *threads = offcpu_describe_threads(&plan.filter);
+    AUTO(free) char *header = style.format == OFFCPU_TEXT ? offcpu_header(&plan, threads) : NULL;
     AUTO(free) char *title = xasprintf("Off-CPU time of %s", threads);
     plan.header = header;
     style.title = title;

@@ -49,7 +49,7 @@ typedef struct ReportOptions {
     ReportFormat format;
     bool redact, no_pager;
     const char *config;
-    Operands paths;
+    Positionals paths;
 } ReportOptions;
 
 static const char *const format_names[] = {
@@ -133,6 +133,10 @@ static int parse_options(ReportOptions *options, int argc, char **argv) {
     return GO_ON;
 }
 
+static const char *hint_for(int error) {
+    return error == -EACCES ? "; the logs are for root and the group adm" : "";
+}
+
 static void explain_source_error(const char *path, int error, bool configured) {
     if (error == -EMEDIUMTYPE)
         log_error("%s is the log for people: give its directory, or the .jsonl file beside it", path);
@@ -140,27 +144,27 @@ static void explain_source_error(const char *path, int error, bool configured) {
         log_error("no recording in %s%s", path,
                   configured ? "; is the service running? (systemctl status kstacks)" : "");
     else
-        log_error("cannot read %s: %s%s", path, strerror(-error),
-                  error == -EACCES ? "; the logs are for root and the group adm" : "");
+        log_error("cannot read %s: %s%s", path, strerror(-error), hint_for(error));
 }
 
-/* A shell's pattern for a whole directory names the text logs too, so those count only where they are all there is. */
 static int find_sources(Sources *sources, char **paths, size_t count, bool configured) {
-    /* The live files of each host stay open. */
+    /* The live files of every host stay open, so a large fleet needs many descriptors. */
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 
     for (size_t i = 0; i < count; i++) {
         int r = sources_add(sources, paths[i]);
-        if (r >= 0 || (r == -EMEDIUMTYPE && (sources->count > 0 || i + 1 < count)))
+        /* A shell pattern such as kstacks* matches the text logs too. They are an error only if nothing else is given.
+         */
+        bool has_other_paths = sources->count > 0 || i + 1 < count;
+        if (r >= 0 || (r == -EMEDIUMTYPE && has_other_paths))
             continue;
         explain_source_error(paths[i], r, configured);
         return EXIT_FAILURE;
     }
-    FOREACH(error, sources->errors.items, sources->errors.count)
-        log_error("%s%s", *error,
-                  endswith(*error, strerror(EACCES)) ? "; the logs are for root and the group adm" : "");
+    FOREACH(failure, sources->errors, sources->error_count)
+        log_error("cannot open %s: %s%s", failure->path, strerror(-failure->error), hint_for(failure->error));
     sources_sort(sources);
     return sources->count > 0 ? GO_ON : EXIT_FAILURE;
 }
@@ -214,7 +218,8 @@ static bool narrow_to_incident(Selection *selection, const Sources *sources) {
     return false;
 }
 
-/* An HMAC under this machine's id: the same in every report made here, and of no use to guess names with elsewhere. */
+/* Returns an HMAC of the name, keyed with this machine's id. A name therefore gets the same stand-in in every report
+ * made here, and a reader who lacks the id cannot test guesses against it. */
 static uint32_t cipher_name(const char *name) {
     uint64_t hash = hash_string(HASH_SEED, name);
     sd_id128_t plain = {.qwords = {hash, hash_string(hash, "kstacks --redact")}}, keyed;
@@ -266,12 +271,14 @@ static int run(ReportOptions *options, const Sources *sources) {
 
     FOREACH(problem, report.problems.items, report.problems.count)
         log_warning("%s", *problem);
-    if ((report.records == 0 && report.problems.count > 0) || (id && !has_one_incident(&report, id)))
+    bool nothing_was_readable = report.records == 0 && report.problems.count > 0;
+    if (nothing_was_readable || (id && !has_one_incident(&report, id)))
         return EXIT_FAILURE;
     if (options->redact)
         report_redact(&report, cipher_name);
-    return write_report(&report, options) < 0 || report.unreadable || sources->errors.count > 0 ? EXIT_FAILURE
-                                                                                                : EXIT_SUCCESS;
+    if (write_report(&report, options) < 0)
+        return EXIT_FAILURE;
+    return report.unreadable || sources->error_count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int command_report(int argc, char **argv) {

@@ -1,12 +1,9 @@
 #include <limits.h>
 
 #include "base/log.h"
-#include "base/loop.h"
 #include "commands/options.h"
 #include "present/terminal.h"
-#include "profile/subject.h"
-#include "profile/thread_stacks.h"
-#include "unwind/thread_list.h"
+#include "profile/stack_run.h"
 
 static const char help[] =
     "Usage: kstacks stack [OPTIONS] [-p] PID\n"
@@ -29,14 +26,6 @@ static const char help[] =
     "Examples:\n"
     "  sudo kstacks stack 4242\n"
     "  sudo kstacks stack --group --kernel -b -p \"$(pidof mysqld)\"\n";
-
-typedef struct StackOptions {
-    pid_t pid, tid;
-    EngineKind engine;
-    UnwindOptions unwind;
-    bool lines_given;
-    StackStyle style;
-} StackOptions;
 
 static int take_lines(const OptionUse *use) {
     StackOptions *options = use->option->target;
@@ -63,64 +52,13 @@ static int parse_options(int argc, char **argv, StackOptions *options) {
     };
     /* The users of quickstack write "-i=TID". */
     CommandSyntax syntax = {help, table, ELEMENTS(table), .equals_after_letter = true};
-    Operands operands;
-    int status = options_parse(&syntax, argc, argv, &operands);
+    Positionals positionals;
+    int status = options_parse(&syntax, argc, argv, &positionals);
     if (status != GO_ON)
         return status;
     if (options->tid && !options->lines_given)
         options->unwind.source_lines = UINT_MAX;
-    return operands_take_pid(argv[0], operands, &options->pid, options->tid);
-}
-
-static void on_unwound(Task *task, void *userdata) {
-    (void)task;
-    --*(unsigned *)userdata;
-}
-
-/* An engine takes longer to start than all the rest, so it is used only where a bare list of threads will not do. */
-static int list_threads(Subject *subject, const StackOptions *options, TaskList *all) {
-    bool bare = !options->style.kernel && !options->style.thread_names && thread_list_read(subject->pid, all) == 0;
-    EngineKind engine = options->engine;
-    if (bare && engine != ENGINE_PROC && thread_list_add_frame_pointers(subject->pid, all) == 0)
-        engine = ENGINE_PROC;
-    UnwindOptions unwind = options->unwind;
-    unwind.no_kernel_stacks = !options->style.kernel;
-    int r = subject_open(subject, engine, unwind);
-    if (r < 0 || (bare && engine_kind(subject->session.engine) == ENGINE_PROC))
-        return r;
-
-    Sample sample = {0};
-    ScanOptions scan = subject_scan_options(subject);
-    r = session_scan(&subject->session, &scan, &sample);
-    task_list_done(all);
-    *all = sample.tasks;
-    return r;
-}
-
-static int take_stacks(const StackOptions *options, TaskList *threads) {
-    unsigned pending = 0;
-    AUTO(subject_close) Subject subject = {0};
-    AUTO(task_list_done) TaskList all = {0};
-    int r = subject_find(&subject, options->pid, options->tid);
-    if (r < 0 || (r = list_threads(&subject, options, &all)) < 0)
-        return r;
-
-    FOREACH(task, all.items, all.count)
-        if (subject_includes(&subject, *task)) {
-            task_list_add(threads, *task);
-            pending++;
-            unwinder_fetch(subject.unwinder, *task, false, on_unwound, &pending);
-        }
-    r = loop_wait(subject.session.event, &pending, USEC_NEVER);
-    return r < 0 ? log_error_errno(r, "cannot wait for the stacks") : 0;
-}
-
-/* Why there is nothing to show, or NULL. */
-static const char *total_failure(const TaskList *threads, const StackStyle *style) {
-    FOREACH(task, threads->items, threads->count)
-        if ((*task)->user_stack || (style->kernel && (*task)->kernel_stack))
-            return NULL;
-    return threads->count > 0 ? threads->items[0]->missing[FIELD_USER_STACK].reason : pool_strerror(-ESRCH);
+    return positionals_take_pid(argv[0], positionals, &options->pid, options->tid);
 }
 
 int command_stack(int argc, char **argv) {
@@ -130,13 +68,8 @@ int command_stack(int argc, char **argv) {
         return status;
 
     AUTO(task_list_done) TaskList threads = {0};
-    if (take_stacks(&options, &threads) < 0)
+    if (stack_run(&options, &threads) < 0)
         return EXIT_FAILURE;
-    const char *failure = total_failure(&threads, &options.style);
-    if (failure) {
-        log_error("no stack of %d: %s", options.tid ?: options.pid, failure);
-        return EXIT_FAILURE;
-    }
 
     AUTO(buffer_done) Buffer text = {0};
     AUTO(strings_done) Strings notes = {0};

@@ -18,7 +18,10 @@ static int parse_relative(const char *text, usec_t now, usec_t *ret) {
     usec_t span_us;
     if (parse_duration(span, &span_us) < 0)
         return -EINVAL;
-    *ret = *text == '@' ? span_us : back ? usec_between(span_us, now) : now + span_us;
+    if (*text == '@')
+        *ret = span_us;
+    else
+        *ret = back ? usec_between(span_us, now) : now + span_us;
     return 0;
 }
 
@@ -30,13 +33,19 @@ static const char *parse_date(const char *text, struct tm *fields) {
             return text + strlen(days[i]);
         }
 
-    const char *format = isalpha((unsigned char)*text)     ? "%b %d"
-                         : strspn(text, "0123456789") == 2 ? "%y-%m-%d"
-                                                           : "%Y-%m-%d";
+    const char *format = "%Y-%m-%d";
+    if (isalpha((unsigned char)*text))
+        format = "%b %d";
+    else if (strspn(text, "0123456789") == 2)
+        format = "%y-%m-%d";
     struct tm date = *fields;
     const char *rest = strptime(text, format, &date);
+    if (!rest)
+        return text;
+    /* strptime() accepts a day that the month does not have. timegm() moves such a day into the next month. */
     struct tm normal = date;
-    if (!rest || (timegm(&normal), normal.tm_mday != date.tm_mday))
+    timegm(&normal);
+    if (normal.tm_mday != date.tm_mday)
         return text;
     *fields = date;
     return rest;

@@ -82,15 +82,15 @@ static int take_result(const CommandSyntax *syntax, int result, char **argv) {
     return print_help(syntax->help);
 }
 
-int options_parse(const CommandSyntax *syntax, int argc, char **argv, Operands *ret_operands) {
+int options_parse(const CommandSyntax *syntax, int argc, char **argv, Positionals *ret_positionals) {
     AUTO(getopt_tables) GetoptTables tables = getopt_tables_make(syntax->options, syntax->option_count);
     for (int result; (result = getopt_long(argc, argv, tables.letters.data, tables.names, NULL)) != -1;) {
         int status = take_result(syntax, result, argv);
         if (status != GO_ON)
             return status;
     }
-    if (ret_operands)
-        *ret_operands = (Operands){argv + optind, argc - optind};
+    if (ret_positionals)
+        *ret_positionals = (Positionals){argv + optind, argc - optind};
     else if (optind < argc)
         return usage_error(argv[0], "unexpected argument '%s'", argv[optind]);
     return GO_ON;
@@ -130,15 +130,15 @@ int option_choice(const OptionUse *use) {
     return option_refuse(use);
 }
 
-int operands_take_pid(const char *command, Operands operands, pid_t *pid, pid_t tid) {
+int positionals_take_pid(const char *command, Positionals positionals, pid_t *pid, pid_t tid) {
     size_t used = 0;
-    if (operands.count > 0 && !*pid) {
-        if (parse_pid(operands.items[0], pid) < 0)
-            return usage_error(command, "'%s' is not a process id", operands.items[0]);
+    if (positionals.count > 0 && !*pid) {
+        if (parse_pid(positionals.items[0], pid) < 0)
+            return usage_error(command, "'%s' is not a process id", positionals.items[0]);
         used = 1;
     }
-    if (operands.count > used)
-        return usage_error(command, "one process at a time: '%s' is one argument too many", operands.items[used]);
+    if (positionals.count > used)
+        return usage_error(command, "one process at a time: '%s' is one argument too many", positionals.items[used]);
     if (!*pid && !tid)
         return usage_error(command, "a process id is needed");
     return GO_ON;

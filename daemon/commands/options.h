@@ -42,13 +42,13 @@ typedef struct CommandSyntax {
 } CommandSyntax;
 
 /* The arguments that are not options. */
-typedef struct Operands {
+typedef struct Positionals {
     char **items;
     size_t count;
-} Operands;
+} Positionals;
 
-/* Takes the options in the order given. With `ret_operands` NULL, any other argument is an error. */
-int options_parse(const CommandSyntax *syntax, int argc, char **argv, Operands *ret_operands);
+/* Takes the options in the order given. With `ret_positionals` NULL, any other argument is an error. */
+int options_parse(const CommandSyntax *syntax, int argc, char **argv, Positionals *ret_positionals);
 
 /* Common values of Option.take, each with the type of its target. */
 int option_flag(const OptionUse *use);   /* bool */
@@ -60,9 +60,9 @@ int option_choice(const OptionUse *use); /* an enum: the position in `choices` o
 /* Prints the option's complaint about its value. */
 int option_refuse(const OptionUse *use);
 
-/* For a command about one process: takes its id from the operands unless `*pid` is set. An id is required unless `tid`
- * names a thread. */
-int operands_take_pid(const char *command, Operands operands, pid_t *pid, pid_t tid);
+/* For a command about one process: takes its id from the positionals unless `*pid` is set. An id is required unless
+ * `tid` names a thread. */
+int positionals_take_pid(const char *command, Positionals positionals, pid_t *pid, pid_t tid);
 
 /* Prints one line that points to `kstacks COMMAND --help`. Returns EXIT_USAGE. */
 int usage_error(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -57,10 +57,12 @@ static int compare_identities(const void *a, const void *b) {
 
 static int compare_spans(const void *a, const void *b) {
     const StoredRow *x = a, *y = b;
-    return x->span_ns != y->span_ns ? (x->span_ns < y->span_ns ? -1 : 1) : compare_identities(a, b);
+    if (x->span_ns != y->span_ns)
+        return x->span_ns < y->span_ns ? -1 : 1;
+    return compare_identities(a, b);
 }
 
-/* The folded path backwards, so that both formats spell a frame alike. */
+/* The text is the folded path in reverse order, so that a frame has the same name in both formats. */
 static void write_block(const StoredRow *entry, Buffer *out) {
     const char *text = entry->path.text.data, *end = text + entry->path.text.length;
     for (const char *mark; (mark = memrchr(text, ';', end - text)); end = mark) {

@@ -208,7 +208,9 @@ static void add_row(OffcpuRun *run, OffcpuRows *rows, const OffcpuTotal *total, 
     memcpy(comm, key->comm, sizeof(key->comm));
 
     Stack *kernel = traced || !task ? traced : task->kernel_stack;
-    UserStack *user = task && task->user_stack ? task->user_stack : none ?: stack_names_get(run->names, key->user_stack);
+    UserStack *user = task && task->user_stack ? task->user_stack : none;
+    if (!user)
+        user = stack_names_get(run->names, key->user_stack);
     offcpu_rows_add(rows, key->tid, *comm || !task ? comm : task->comm, kernel, user, total->span_ns);
 }
 

@@ -53,7 +53,9 @@ char *oracle_state_line(const EventNames *names, int32_t event) {
 /* Stands in the place of the outermost frame. */
 static const char *user_stack_remark(const ProfileSample *sample) {
     const UserStack *stack = sample->task->user_stack;
-    return !stack ? "[no user stack]" : stack->cut ? "[cut short]" : NULL;
+    if (!stack)
+        return "[no user stack]";
+    return stack->cut ? "[cut short]" : NULL;
 }
 
 /* A line of digits would end the sample. */

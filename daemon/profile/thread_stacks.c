@@ -130,8 +130,9 @@ static void put_heading(Buffer *out, const PrintedThread *group, const StackStyl
         return;
     }
     buffer_puts(out, style->single_line ? "" : "\nTID: ");
+    const char *separator = style->single_line ? "," : " ";
     FOREACH(thread, group, group->group_size) {
-        buffer_printf(out, "%s%d", thread == group ? "" : style->single_line ? "," : " ", thread->task->tid);
+        buffer_printf(out, "%s%d", thread == group ? "" : separator, thread->task->tid);
         put_name(out, thread->task, style);
     }
     buffer_puts(out, style->single_line ? "  " : "\n");

@@ -15,7 +15,9 @@ void sources_done(Sources *sources) {
         close_cleanup(&source->fd);
     }
     free(sources->items);
-    strings_done(&sources->errors);
+    FOREACH(failure, sources->errors, sources->error_count)
+        free(failure->path);
+    free(sources->errors);
     *sources = (Sources){0};
 }
 
@@ -116,7 +118,7 @@ static bool is_live_name(const char *path) {
 }
 
 static void add_error(Sources *sources, const char *path, int error) {
-    *ARRAY_PUSH(sources->errors.items, sources->errors.count) = xasprintf("cannot open %s: %s", path, strerror(-error));
+    *ARRAY_PUSH(sources->errors, sources->error_count) = (SourceError){xstrdup(path), error};
 }
 
 static void add_listed(Sources *sources, const char *path, bool has_compressed_twin) {
@@ -131,7 +133,7 @@ static void add_listed(Sources *sources, const char *path, bool has_compressed_t
 /* The live files are opened before the rotated ones are listed, so that a rotation meanwhile gives a file twice and
  * never not at all. */
 static int add_directory(Sources *sources, const char *directory) {
-    size_t before = sources->count + sources->errors.count;
+    size_t before = sources->count + sources->error_count;
     for (int live = 1; live >= 0; live--) {
         AUTO(strings_done) Strings paths = {0};
         int r = list_directory(directory, names_recording, &paths);
@@ -143,7 +145,7 @@ static int add_directory(Sources *sources, const char *directory) {
                 add_listed(sources, paths.items[i], !live && streq(suffix, ".zst"));
         }
     }
-    return sources->count + sources->errors.count > before ? 0 : -ENODATA;
+    return sources->count + sources->error_count > before ? 0 : -ENODATA;
 }
 
 static int add_tree(Sources *sources, const char *directory) {

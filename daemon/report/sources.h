@@ -18,10 +18,17 @@ typedef struct Source {
     uint64_t first_seq;
 } Source;
 
+/* A file or directory that was found but could not be opened. */
+typedef struct SourceError {
+    char *path;
+    int error; /* a negative errno */
+} SourceError;
+
 typedef struct Sources {
     Source *items;
     size_t count;
-    Strings errors; /* one line for each file that could not be opened */
+    SourceError *errors;
+    size_t error_count;
 } Sources;
 
 /* Adds a file, standard input for "-", the recordings in a directory or, if it has none, those in its subdirectories.

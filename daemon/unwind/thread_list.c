@@ -55,8 +55,8 @@ static int read_records(pid_t pid, size_t limit, Buffer *out) {
     return fd < 0 ? fd : read_fd(fd, limit * sizeof(struct saved_registers), out);
 }
 
-/* The records have no ids, and come in the order of /proc. Should a thread start or end in between, some get another's
- * registers, which fit no place where they are and so go unused. */
+/* The records have no ids, and come in the order of /proc. If a thread starts or ends in between, some threads get
+ * another's registers. That is harmless: a frame pointer is used only if its sp and pc match the thread's own. */
 int thread_list_add_frame_pointers(pid_t pid, const TaskList *threads) {
     AUTO(buffer_done) Buffer records = {0};
     int r = read_records(pid, threads->count, &records);

@@ -125,6 +125,14 @@ def test_without_root(blocked, as_nobody):
     assert "recording needs root" in kstacks("check", status=1, **as_nobody).stdout
 
 
+def test_report_says_who_may_read_a_file_that_it_cannot_open(as_nobody):
+    os.mkdir("/run/closed-logs")
+    os.mknod("/run/closed-logs/kstacks.jsonl", 0o600)
+    assert kstacks("report", "/run/closed-logs", status=1, **as_nobody).stderr == (
+        "kstacks: cannot open /run/closed-logs/kstacks.jsonl: Permission denied; "
+        "the logs are for root and the group adm\n")
+
+
 def test_check_proves_a_capture(engine, tmp_path):
     config = tmp_path / "kstacks.conf"
     config.write_text(f"[sample]\nengine = {engine}\nperiod = 0.5\n")
