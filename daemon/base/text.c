@@ -110,6 +110,23 @@ void strings_add(Strings *strings, const char *text) {
     *ARRAY_PUSH(strings->items, strings->count) = xstrdup(text);
 }
 
+bool strings_have(const Strings *strings, const char *text) {
+    FOREACH(item, strings->items, strings->count)
+        if (streq(*item, text))
+            return true;
+    return false;
+}
+
+void strings_remove(Strings *strings, const char *text) {
+    size_t kept = 0;
+    FOREACH(item, strings->items, strings->count)
+        if (streq(*item, text))
+            free(*item);
+        else
+            strings->items[kept++] = *item;
+    strings->count = kept;
+}
+
 Strings strings_copy(const Strings *strings) {
     Strings copy = {0};
     FOREACH(item, strings->items, strings->count)

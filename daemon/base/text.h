@@ -50,6 +50,9 @@ typedef struct Strings {
 } Strings;
 
 void strings_add(Strings *strings, const char *text);
+bool strings_have(const Strings *strings, const char *text);
+/* Removes every item that equals `text`, and keeps the order of the others. */
+void strings_remove(Strings *strings, const char *text);
 Strings strings_copy(const Strings *strings);
 void strings_done(Strings *strings);
 #define strings_done_cleanup strings_done

@@ -12,7 +12,7 @@
 #include "probe/on_cpu.h"
 #include "track/one_shot.h"
 
-#define PATIENCE_US (10 * SEC)
+#define TIMEOUT_US (10 * SEC)
 
 static const char help[] =
     "Usage: kstacks check [OPTIONS]\n"
@@ -114,7 +114,7 @@ static void try_perf(Session *session, Buffer *out) {
 
 /* The parent signals no moment at which it has gone to sleep, so look until it has. */
 static void await_blocked(Session *session, pid_t pid) {
-    usec_t deadline_mono = clock_now(CLOCK_MONOTONIC) + PATIENCE_US;
+    usec_t deadline_mono = clock_now(CLOCK_MONOTONIC) + TIMEOUT_US;
     for (bool blocked = false; !blocked && clock_now(CLOCK_MONOTONIC) < deadline_mono;) {
         Sample sample;
         if (session_scan(session, &(ScanOptions){.states = STATE_D, .pid = pid, .deadline_mono = deadline_mono},
@@ -153,15 +153,15 @@ static bool try_capture(Session *session, const Settings *settings, Buffer *out)
         return false;
     }
     await_blocked(session, pid);
-    CaptureSettings capture = settings->capture;
-    capture.states = STATE_D;
-    capture.user_stacks = true;
-    Sample sample = {0};
-    snapshot_take(session, &capture, pid, PATIENCE_US, &sample);
+    AUTO(free) Settings *trial = NEW(Settings);
+    *trial = *settings;
+    trial->capture.states = STATE_D;
+    trial->capture.user_stacks = true;
+    AUTO(one_shot_done) OneShot shot = {0};
+    one_shot_take(session, trial, NULL, NULL, pid, TIMEOUT_US, &shot);
     stop_child(pid);
 
-    AUTO(task_list_done) TaskList tasks = sample.tasks;
-    const Task *task = task_list_find(&tasks, pid);
+    const Task *task = task_list_find(&shot.sample.tasks, pid);
     if (!task)
         put_line(out, "task in D", false, "a child that waits in vfork was not found");
     return task && describe_capture(task, out);
@@ -194,6 +194,7 @@ static bool try_paths(Session *session, const Settings *settings, Buffer *out) {
 }
 
 static bool try_kernel(const Settings *settings, Buffer *out) {
+    log_set_debug(settings->log.debug);
     struct utsname system = {0};
     uname(&system);
     buffer_printf(out, "\nLinux %s:\n", system.release);

@@ -50,11 +50,14 @@ static int print_diagnosis(PasteResult *result, bool json) {
         task_list_add(&everyone, *task);
     FOREACH(owner, result->owners.items, result->owners.count)
         task_list_add(&everyone, *owner);
-    /* Only the kernel's own reports give a time, and it makes none before a task is stuck. */
-    AUTO(incident_list_done) IncidentList incidents = look_diagnose(&everyone, 0, SEC);
 
-    Diagnosis diagnosis = {
-        .omitted = result->omitted, .tasks = result->tasks, .incidents = incidents, .notes = result->notes};
+    AUTO(incident_list_done) IncidentList incidents = pasted_incidents_find(&everyone);
+
+    Diagnosis diagnosis = {.pasted = true,
+                           .omitted = result->omitted,
+                           .tasks = result->tasks,
+                           .incidents = incidents,
+                           .notes = result->notes};
     AUTO(buffer_done) Buffer out = {0};
     TextStyle style = terminal_style();
     if (json)

@@ -4,14 +4,13 @@
 #include "commands/capture_options.h"
 #include "commands/now_check.h"
 #include "commands/now_inputs.h"
-#include "diagnose/pasted_incidents.h"
-#include "diagnose/progress.h"
+
 #include "present/terminal.h"
 #include "track/one_shot.h"
 
 /* With the time to load BPF and to stop the helpers, the answer comes within 2 s whatever hangs. */
-#define PATIENCE_US SEC
-#define USER_STACK_PATIENCE_US (3 * SEC)
+#define TIMEOUT_US SEC
+#define USER_STACK_TIMEOUT_US (3 * SEC)
 
 static const char help[] =
     "Usage: kstacks now [OPTIONS]\n"
@@ -38,91 +37,62 @@ typedef struct NowOptions {
     bool json, check, no_pager;
 } NowOptions;
 
-/* The kernel knows since when a task sleeps. The recorder also knows of the tries before that. */
-static void date_wait(Task *task, const Sample *sample, const State *state) {
-    task->waited_us = task->sched.asleep_us;
-    task->since_exact = task->sched.asleep_us && !wait_retries(task);
-    FOREACH(known, state->waits, state->wait_count) {
-        if (!known_wait_goes_on(known, task, sample->time_mono))
-            continue;
-        usec_t waited_us = usec_between(known->began_mono, sample->time_mono);
-        if (waited_us > task->waited_us && !task->since_exact) {
-            task->waited_us = waited_us;
-            task->since_exact = known->exact;
-        }
-        if (known->cause == CAUSE_KERNEL_SPIN) {
-            task->cause = known->cause;
-        }
-        break;
-    }
-    if (task_is_blocked(task))
-        task->since = usec_between(task->waited_us, sample->time);
-    else
-        task->waited_us = task->since_exact = 0;
-}
-
-/* An incident that the recorder has open keeps its id here, for `kstacks report --incident`. */
-static void name_incident(Incident *incident, const State *state) {
-    FOREACH(known, state->waits, state->wait_count)
-        if (*known->incident_id && known->tid == incident->first_tid && incident->kind == INCIDENT_STUCK)
-            string_copy(incident->id, sizeof(incident->id), known->incident_id);
-}
-
 static bool process_exists(pid_t pid) {
     AUTO(free) char *path = xasprintf("/proc/%d", pid);
     return access(path, F_OK) == 0;
 }
 
-static int look(const NowOptions *request, const Inputs *inputs) {
-    const CaptureSettings *capture = &inputs->settings.capture;
+static Strings make_notes(const Session *session, const OneShot *shot) {
+    Strings notes = {0};
+    if (!may_read_kernel_stacks())
+        strings_add(&notes, "Kernel stacks, and so the causes, are missing: they need root.");
+    unsigned unexamined = engine_unexamined(session->engine);
+    if (unexamined > 0)
+        *ARRAY_PUSH(notes.items, notes.count) =
+            xasprintf("%u task%s not examined in time: waits for FUSE or a thaw may be missing.", unexamined,
+                      unexamined == 1 ? " was" : "s were");
+    if (shot->ignored > 0)
+        *ARRAY_PUSH(notes.items, notes.count) =
+            xasprintf("%u blocked task%s no incident, by the rules of [ignore] in the configuration.", shot->ignored,
+                      shot->ignored == 1 ? " raises" : "s raise");
+    return notes;
+}
+
+static int show_now(const NowOptions *request, const Inputs *inputs) {
+    const Settings *settings = &inputs->settings;
     if (request->pid && !process_exists(request->pid)) {
         log_error("there is no process %d", request->pid);
         return EXIT_FAILURE;
     }
-    AUTO(session_close) Session session = {0};
-    Sample sample;
-    usec_t patience_us = capture->user_stacks ? USER_STACK_PATIENCE_US : PATIENCE_US;
-    if (session_open(&session, capture->engine, false) < 0 ||
-        snapshot_take(&session, capture, request->pid, patience_us, &sample) < 0)
-        return EXIT_FAILURE;
-
+    log_set_debug(settings->log.debug);
     struct utsname system = {0};
     uname(&system);
-    AUTO(task_list_done) TaskList tasks = sample.tasks;
-    FOREACH(task, tasks.items, tasks.count)
-        date_wait(*task, &sample, &inputs->state);
-    AUTO(incident_list_done) IncidentList incidents = look_diagnose(&tasks, sample.time, inputs->settings.after_us);
-    FOREACH(incident, incidents.items, incidents.count) {
-        (*incident)->host = xstrdup(system.nodename);
-        name_incident(*incident, &inputs->state);
-    }
+    AUTO(session_close) Session session = {0};
+    AUTO(one_shot_done) OneShot shot = {0};
+    usec_t timeout_us = settings->capture.user_stacks ? USER_STACK_TIMEOUT_US : TIMEOUT_US;
+    if (session_open(&session, settings->capture.engine, false) < 0 ||
+        one_shot_take(&session, settings, system.nodename, &inputs->state.handover, request->pid, timeout_us, &shot) <
+            0)
+        return EXIT_FAILURE;
 
-    AUTO(strings_done) Strings notes = {0};
-    if (!may_read_kernel_stacks())
-        strings_add(&notes, "Kernel stacks, and so the causes, are missing: they need root.");
-    unsigned unexamined = engine_unexamined(session.engine);
-    if (unexamined > 0) {
-        AUTO(free)
-        char *note = xasprintf("%u task%s not examined in time: waits for FUSE or a thaw may be missing.", unexamined,
-                               unexamined == 1 ? " was" : "s were");
-        strings_add(&notes, note);
-    }
-    Diagnosis result = {
+    AUTO(strings_done) Strings notes = make_notes(&session, &shot);
+    Diagnosis diagnosis = {
         .host = system.nodename,
         .engine = engine_name(session.engine),
-        .time = sample.time,
-        .threads = sample.threads,
-        .omitted = sample.omitted,
-        .tasks = tasks,
-        .incidents = incidents,
+        .time = shot.sample.time,
+        .threads = shot.sample.threads,
+        .omitted = shot.sample.omitted,
+        .ignored = shot.ignored,
+        .tasks = shot.sample.tasks,
+        .incidents = shot.incidents,
         .notes = notes,
     };
     AUTO(buffer_done) Buffer out = {0};
     TextStyle style = terminal_style();
     if (request->json)
-        present_diagnosis_json(&result, &out);
+        present_diagnosis_json(&diagnosis, &out);
     else
-        present_diagnosis_text(&result, &style, &out);
+        present_diagnosis_text(&diagnosis, &style, &out);
     session_close(&session);
 
     int r = terminal_print(&out, !request->json && !request->no_pager);
@@ -152,5 +122,5 @@ int command_now(int argc, char **argv) {
         log_error("%s", inputs->config_error);
         return EXIT_USAGE;
     }
-    return look(&request, inputs);
+    return show_now(&request, inputs);
 }

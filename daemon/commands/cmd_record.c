@@ -69,6 +69,6 @@ int command_record(int argc, char **argv) {
     AUTO(session_close) Session session = {0};
     if (session_open(&session, settings->capture.engine, true) < 0)
         return EXIT_FAILURE;
-    RecorderSetup setup = {session.probes, session.symbols, session.engine, settings, load_settings, duration_us};
+    RecorderSetup setup = {&session, settings, load_settings, duration_us};
     return recorder_run(&setup) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

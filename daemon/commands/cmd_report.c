@@ -230,7 +230,7 @@ static uint32_t cipher_name(const char *name) {
 
 static int write_report(const Report *report, const ReportOptions *options) {
     Terminal terminal = {.page = !options->no_pager && options->format != FORMAT_HTML};
-    Output output = {.terminal = &terminal};
+    ReportOutput output = {.terminal = &terminal};
     TextStyle style = terminal_style();
     if (options->format == FORMAT_TEXT)
         report_write_text(report, &style, &output);

@@ -42,25 +42,26 @@ int now_check(const Inputs *inputs) {
         return answer_without_recorder(inputs);
 
     const State *state = &inputs->state;
-    const KnownIncident *worst = NULL;
+    Incident worst = {0};
     unsigned stuck = 0, tasks = 0;
     usec_t now = clock_now(CLOCK_REALTIME), longest_us = 0;
-    FOREACH(known, state->incidents, state->incident_count) {
-        if (!incident_is_warning(&(Incident){.kind = known->kind, .cause = known->cause}))
+    FOREACH(known, state->handover.incidents, state->handover.incident_count) {
+        Incident incident = known_incident_view(known);
+        if (!incident_is_warning(&incident))
             continue;
         stuck++;
         tasks += known->blocked_tasks;
         longest_us = MAX(longest_us, usec_between(known->start, now));
-        if (!worst || known->blocked_tasks > worst->blocked_tasks)
-            worst = known;
+        if (stuck == 1 || incident_compare_worst(&incident, &worst) < 0)
+            worst = incident;
     }
 
-    size_t notices = state->incident_count - stuck;
+    size_t notices = state->handover.incident_count - stuck;
     AUTO(buffer_done) Buffer text = {0};
-    if (worst)
-        buffer_printf(&text, "%s %u task%s blocked, for %s (%s, incident %s).", worst->summary, worst->blocked_tasks,
-                      worst->blocked_tasks == 1 ? "" : "s", format_duration(usec_between(worst->start, now)).text,
-                      cause_name(worst->cause), worst->id);
+    if (stuck > 0)
+        buffer_printf(&text, "%s %u task%s blocked, for %s (%s, incident %s).", worst.summary, worst.blocked_tasks,
+                      worst.blocked_tasks == 1 ? "" : "s", format_duration(usec_between(worst.start, now)).text,
+                      cause_name(worst.cause), worst.id);
     else
         buffer_puts(&text, "Nothing is stuck.");
     if (stuck > 1)
@@ -73,5 +74,7 @@ int now_check(const Inputs *inputs) {
     AUTO(free)
     char *figures = xasprintf("incidents=%u;;0;0 stuck_tasks=%u;;;0 longest=%llus;;;0 notices=%zu;;;0", stuck, tasks,
                               (unsigned long long)(longest_us / SEC), notices);
-    return answer(worst ? PLUGIN_CRITICAL : state->log_writable ? PLUGIN_OK : PLUGIN_WARNING, text.data, figures);
+    if (stuck > 0)
+        return answer(PLUGIN_CRITICAL, text.data, figures);
+    return answer(state->log_writable ? PLUGIN_OK : PLUGIN_WARNING, text.data, figures);
 }

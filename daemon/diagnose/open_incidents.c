@@ -1,443 +1,446 @@
 #include "diagnose/open_incidents.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
-#include <uthash.h>
 #include <utlist.h>
 
-#include "diagnose/resolve_tasks.h"
+#include "diagnose/members.h"
 #include "diagnose/summary.h"
+#include "diagnose/triage.h"
 
-#define MAX_CASES 256    /* of each kind; the waits beyond are still in the log */
-#define MAX_MEMBERS 1000 /* kept for one incident */
-#define MAX_ODD_ONES 200 /* more, for tasks whose stack no member has */
+#define MAX_OPEN 256 /* of each kind; the waits beyond are still in the log */
 
-/* Tells which tasks, and which stacks, an incident has. */
-typedef struct Member {
-    uint64_t key; /* a tid, or a stack's hash */
-    size_t position;
-    UT_hash_handle hh;
-} Member;
+typedef struct OpenIncident {
+    Incident *incident;
+    uint64_t key; /* of its stall */
+    bool resumed;
+    Members members;
+    usec_t stuck_mono;   /* the latest sample in which a member was stuck */
+    usec_t last_blocked; /* the latest in which one was blocked */
+    struct OpenIncident *prev, *next;
 
-struct Cases {
-    char *host;
+    /* What the present update has found so far. */
+    struct UpdateResult {
+        unsigned blocked;
+        bool goes_on, revised;
+        const Incident *successor;
+    } update;
+} OpenIncident;
+
+struct OpenIncidents {
+    OpenIncidentsOptions options;
     uint64_t seed;
-    Case *list;
-    KnownIncident *inherited;
+    OpenIncident *list;
+    KnownIncident *inherited; /* one that has been taken up has an empty id */
     size_t inherited_count;
     bool recent;
     usec_t first_mono;
 };
 
-/* One update's view. `waits` and `tasks` run in parallel. */
-typedef struct Round {
-    const Settings *settings;
-    usec_t time, time_mono, now_mono;
-    Wait **waits;
-    size_t count;
-    TaskList tasks;
-} Round;
-
-Cases *cases_new(const char *host, uint64_t seed) {
-    Cases *cases = NEW(Cases);
-    cases->host = xstrdup(host);
-    cases->seed = hash_string(seed, host);
-    return cases;
+OpenIncidents *open_incidents_new(const OpenIncidentsOptions *options) {
+    OpenIncidents *incidents = NEW(OpenIncidents);
+    incidents->options = *options;
+    incidents->seed = hash_string(options->seed, options->host);
+    return incidents;
 }
 
-Case *cases_first(const Cases *cases) {
-    return cases->list;
+static OpenIncident *add_incident(OpenIncidents *incidents, uint64_t key) {
+    OpenIncident *open = NEW(OpenIncident);
+    *open = (OpenIncident){.incident = incident_new(), .key = key, .members.unbounded = incidents->options.one_shot};
+    open->incident->host = xstrdup(incidents->options.host);
+    DL_APPEND(incidents->list, open);
+    return open;
 }
 
-void cases_release(Cases *cases, Case *c) {
-    Member *member = c->members;
-    HASH_CLEAR(hh, c->members);
-    for (Member *following; member; member = following) {
-        following = member->hh.next;
-        free(member);
-    }
-    DL_DELETE(cases->list, c);
-    incident_unref(c->incident);
-    free(c);
+static void remove_incident(OpenIncidents *incidents, OpenIncident *open) {
+    DL_DELETE(incidents->list, open);
+    members_done(&open->members);
+    incident_unref(open->incident);
+    free(open);
 }
 
-void cases_free(Cases *cases) {
-    while (cases->list)
-        cases_release(cases, cases->list);
-    free(cases->inherited);
-    free(cases->host);
-    free(cases);
+void open_incidents_free(OpenIncidents *incidents) {
+    while (incidents->list)
+        remove_incident(incidents, incidents->list);
+    free(incidents->inherited);
+    free(incidents);
 }
 
-void cases_inherit(Cases *cases, const KnownIncident *known, size_t count, bool recent) {
-    FOREACH(incident, known, count)
-        *ARRAY_PUSH(cases->inherited, cases->inherited_count) = *incident;
-    cases->recent = recent;
+static void emit(const OpenIncidents *incidents, const OpenIncident *open, IncidentChange change) {
+    change.incident = open->incident;
+    incidents->options.changed(&change, incidents->options.userdata);
 }
 
-KnownIncident case_describe(const Case *c) {
-    const Incident *incident = c->incident;
-    KnownIncident known = {
-        .key = c->key,
-        .kind = incident->kind,
-        .cause = incident->cause,
-        .start = incident->start,
-        .peak_time = incident->peak_time,
-        .peak_tasks = incident->peak_tasks,
-        .blocked_tasks = incident->blocked_tasks,
-        .first_tid = incident->first_tid,
-        .in_kernel_log = c->in_kernel_log,
-    };
-    string_copy(known.id, sizeof(known.id), incident->id);
-    string_copy(known.summary, sizeof(known.summary), incident->summary);
-    return known;
+static void note_revised(const OpenIncidents *incidents, OpenIncident *open, IncidentReason reason, const Task *task) {
+    open->update.revised = true;
+    emit(incidents, open, (IncidentChange){.kind = CHANGE_REVISED, .reason = reason, .task = task});
 }
 
-void cases_shift_clock(Cases *cases, int64_t step_us) {
-    Case *c;
-    DL_FOREACH(cases->list, c) {
-        c->incident->start += step_us;
-        c->incident->peak_time += step_us;
-        c->last_blocked += step_us;
-        c->revised = true;
+void open_incidents_shift_clock(OpenIncidents *incidents, int64_t step_us) {
+    OpenIncident *open;
+    DL_FOREACH(incidents->list, open) {
+        open->incident->start += step_us;
+        open->incident->peak_time += step_us;
+        open->last_blocked += step_us;
+        note_revised(incidents, open, REASON_CLOCK_STEP, NULL);
     }
 }
 
-static bool matches(const Patterns *patterns, const char *text) {
-    if (text)
-        FOREACH(pattern, patterns->items, patterns->count)
-            if (fnmatch(*pattern, text, 0) == 0)
-                return true;
-    return false;
+/* Across a restart. */
+
+void open_incidents_inherit(OpenIncidents *incidents, const Handover *handover, bool recent) {
+    FOREACH(known, handover->incidents, handover->incident_count)
+        *ARRAY_PUSH(incidents->inherited, incidents->inherited_count) = *known;
+    incidents->recent = recent;
 }
 
-/* Whether the wait may open an incident, or keep one open. */
-static bool counts(const Round *round, const Wait *wait, const Group *group) {
-    const IgnoreSettings *ignore = &round->settings->ignore;
-    const Task *task = wait->task;
-    return wait->role == ROLE_BLOCKED && !cause_in(task->cause, ignore->causes) &&
-           !cause_in(group->root->cause, ignore->causes) && !matches(&ignore->names, task->comm) &&
-           !matches(&ignore->units, task->unit);
+void open_incidents_hand_over(const OpenIncidents *incidents, size_t limit, Handover *handover) {
+    for (int warnings = true; warnings >= false; warnings--)
+        for (const OpenIncident *open = incidents->list; open && handover->incident_count < limit; open = open->next)
+            if (incident_is_warning(open->incident) == warnings)
+                *ARRAY_PUSH(handover->incidents, handover->incident_count) =
+                    known_incident_from(open->incident, open->key);
 }
 
-static Case *find_open(const Cases *cases, uint64_t key, const char *id) {
-    Case *c;
-    DL_FOREACH(cases->list, c)
-        if (!c->closed && (id ? streq(c->incident->id, id) : c->key == key))
-            return c;
-    return NULL;
+/* A stuck stall whose waits all began after this tracker did has cleared in between, and is a new one. */
+static bool is_same_stall(const OpenIncidents *incidents, const KnownIncident *known, const Triage *triage,
+                          const Stall *stall, IncidentKind kind) {
+    bool is_unbroken = kind == INCIDENT_SLOW || stall->longest_us >= triage->time_mono - incidents->first_mono;
+    return incidents->recent && known->key == stall->key && known->kind == kind && is_unbroken;
 }
 
-/* The case with the group's root cause, or else the one that its tasks were in: details come late, and chains change.
- * A slow task wanders between filesystems, but a stuck one that turns out to wait for another is another stall. */
-static Case *case_for(const Cases *cases, const Round *round, const Group *group) {
-    Case *c = find_open(cases, group->key, NULL);
-    FOREACH(index, group->members, group->member_count) {
-        const Wait *wait = round->waits[*index];
-        if (!c && wait->role == ROLE_BLOCKED && *wait->incident_id)
-            c = find_open(cases, 0, wait->incident_id);
-        if (c && c->key != group->key && !wait->slow &&
-            resources_differ(&c->incident->resource, &group->root->resource))
-            c = NULL;
-    }
-    return c;
-}
-
-/* A slow task keeps an incident open between its waits, but opens one only while it is in one. */
-static IncidentKind kind_of(const Round *round, const Group *group, bool is_open) {
-    IncidentKind kind = INCIDENT_TRANSIENT;
-    FOREACH(index, group->members, group->member_count) {
-        const Wait *wait = round->waits[*index];
-        bool stuck = wait_is_stuck(wait, round->settings->after_us);
-        if ((!stuck && !(wait->slow && (is_open || wait->present))) || !counts(round, wait, group))
-            continue;
-        if (stuck)
-            return INCIDENT_STUCK;
-        kind = INCIDENT_SLOW;
-    }
-    return kind;
-}
-
-static bool is_pending(const Round *round, const Wait *wait) {
-    return wait->stack_is_coming || wait->log.ready_mono > round->now_mono;
-}
-
-static bool lacks_details(const Round *round, const Group *group) {
-    FOREACH(index, group->members, group->member_count) {
-        const Wait *wait = round->waits[*index];
-        if (is_pending(round, wait) && (wait->task == group->root || wait->task == group->culprit ||
-                                        wait_is_stuck(wait, round->settings->after_us)))
-            return true;
-    }
-    return false;
-}
-
-/* In a crowd details take long. A group that may turn out to be part of an open case can afford to wait for them. */
-static bool may_be_known(const Cases *cases, const Round *round, const Group *group) {
-    bool alike = false;
-    for (const Case *c = cases->list; c; c = c->next)
-        alike = alike || (!c->closed && c->incident->cause == group->root->cause);
-    FOREACH(index, group->members, group->member_count)
-        if (round->waits[*index]->task == group->root)
-            return alike && round->waits[*index]->log.ready_mono != 0;
-    return false;
-}
-
-static KnownIncident *find_inherited(const Cases *cases, const Round *round, const Group *group, IncidentKind kind) {
-    FOREACH(known, cases->inherited, cases->inherited_count) {
+static KnownIncident *find_inherited(const OpenIncidents *incidents, const Triage *triage, const Stall *stall,
+                                     IncidentKind kind) {
+    FOREACH(known, incidents->inherited, incidents->inherited_count) {
         if (!*known->id)
             continue;
-        if (cases->recent && known->key == group->key && known->kind == kind &&
-            (kind == INCIDENT_SLOW || group->longest_us >= round->time_mono - cases->first_mono))
+        if (is_same_stall(incidents, known, triage, stall, kind))
             return known;
-        FOREACH(index, group->members, group->member_count)
-            if (streq(round->waits[*index]->incident_id, known->id))
+        FOREACH(member, stall->members, stall->member_count)
+            if (streq(triage->waits[member->position]->incident_id, known->id))
                 return known;
     }
     return NULL;
 }
 
-static Case *add_case(Cases *cases, uint64_t key) {
-    Case *c = NEW(Case);
-    c->key = key;
-    c->incident = incident_new();
-    c->incident->host = xstrdup(cases->host);
-    DL_APPEND(cases->list, c);
-    return c;
-}
-
-static void resume(Case *c, KnownIncident *known) {
-    Incident *incident = c->incident;
+static void resume(const OpenIncidents *incidents, OpenIncident *open, KnownIncident *known, const Task *task) {
+    Incident *incident = open->incident;
     string_copy(incident->id, sizeof(incident->id), known->id);
-    incident->start = known->start;
-    incident->peak_time = known->peak_time;
-    incident->peak_tasks = known->peak_tasks;
-    incident->first_tid = known->first_tid;
-    c->resumed = true;
-    c->in_kernel_log = known->in_kernel_log;
     *known->id = '\0';
+    /* One sample is about the tasks that are blocked now, and borrows no more than the id. */
+    if (!incidents->options.one_shot) {
+        incident->start = known->start;
+        incident->peak_time = known->peak_time;
+        incident->peak_tasks = known->peak_tasks;
+        incident->first_tid = known->first_tid;
+        open->resumed = true;
+    }
+    emit(incidents, open, (IncidentChange){.kind = CHANGE_RESUMED, .reason = REASON_INHERITED, .task = task});
 }
 
-/* An inherited incident that no task has taken up was over by this run's first sample. */
-static void close_unclaimed(Cases *cases, const Round *round) {
-    /* A slow task has to be watched for a whole span again. */
-    usec_t watched_us = round->time_mono - cases->first_mono;
-    if (cases->inherited_count == 0 || watched_us < 2 * round->settings->after_us + 3 * round->settings->period_us)
-        return;
-    FOREACH(wait, round->waits, round->count)
-        if ((*wait)->seen_mono == cases->first_mono && is_pending(round, *wait))
-            return;
+/* A slow task has to be watched for a whole span again, and the first sample's waits need their details. */
+static bool may_still_be_claimed(const OpenIncidents *incidents, const Triage *triage) {
+    if (triage->time_mono - incidents->first_mono < 2 * triage->settings->after_us + 3 * triage->settings->period_us)
+        return true;
+    FOREACH(wait, triage->waits, triage->tasks.count)
+        if ((*wait)->seen_mono == incidents->first_mono && wait_is_pending(*wait))
+            return true;
+    return false;
+}
 
-    FOREACH(known, cases->inherited, cases->inherited_count) {
+/* An inherited incident that no task has taken up was over by this tracker's first sample. */
+static void close_unclaimed(OpenIncidents *incidents, const Triage *triage) {
+    if (incidents->inherited_count == 0 || may_still_be_claimed(incidents, triage))
+        return;
+    FOREACH(known, incidents->inherited, incidents->inherited_count) {
         if (!*known->id)
             continue;
-        Case *c = add_case(cases, known->key);
-        resume(c, known);
-        c->closed = true;
-        c->incident->kind = known->kind;
-        c->incident->cause = known->cause;
-        c->incident->last_seen = round->time;
-        c->incident->end = MAX(round->time - watched_us, known->start);
-        c->incident->summary = xasprintf("%s It ended earlier than shown, while no recorder ran.", known->summary);
+        OpenIncident *open = add_incident(incidents, known->key);
+        Incident *incident = open->incident;
+        incident->kind = known->kind;
+        incident->cause = known->cause;
+        incident->last_seen = triage->time;
+        incident->end = MAX(triage->time - (triage->time_mono - incidents->first_mono), known->start);
+        incident->summary = xasprintf("%s It ended earlier than shown, while no recorder ran.", known->summary);
+        resume(incidents, open, known, NULL);
+        emit(incidents, open, (IncidentChange){.kind = CHANGE_CLOSED, .reason = REASON_UNCLAIMED});
+        remove_incident(incidents, open);
     }
-    cases->inherited_count = 0;
+    incidents->inherited_count = 0;
 }
 
-static Case *open_case(Cases *cases, const Round *round, const Group *group, IncidentKind kind) {
-    unsigned alike = 0;
-    Case *c;
-    DL_FOREACH(cases->list, c)
-        alike += c->incident->kind == kind;
-    if (alike >= MAX_CASES)
-        return NULL;
+/* Opening. */
 
-    c = add_case(cases, group->key);
-    Incident *incident = c->incident;
-    incident->kind = kind;
-    incident->start = round->time;
-    incident_take_root(incident, group, &round->tasks);
-    cases->seed = hash_u64(hash_u64(cases->seed, group->key), round->time);
-    snprintf(incident->id, sizeof(incident->id), "%010" PRIx64, cases->seed >> 24);
-
-    KnownIncident *known = find_inherited(cases, round, group, kind);
-    if (known)
-        resume(c, known);
-    return c;
+static OpenIncident *find_by_id(const OpenIncidents *incidents, const char *id) {
+    OpenIncident *open = *id ? incidents->list : NULL;
+    while (open && !streq(open->incident->id, id))
+        open = open->next;
+    return open;
 }
 
-static Member *find_member(const Case *c, uint64_t key) {
-    Member *member;
-    HASH_FIND(hh, c->members, &key, sizeof(key), member);
-    return member;
+/* Details come late and chains change, so a stall may get another key and still be the incident that its tasks were in.
+ * A slow task wanders between filesystems. But a stuck one that turns out to wait on another is in another stall. */
+static OpenIncident *find_for_stall(const OpenIncidents *incidents, const Triage *triage, const Stall *stall) {
+    OpenIncident *open;
+    DL_SEARCH_SCALAR(incidents->list, open, key, stall->key);
+    if (open)
+        return open;
+    FOREACH(member, stall->members, stall->member_count) {
+        const Wait *wait = triage->waits[member->position];
+        if (!open && wait_is_blocked(wait))
+            open = find_by_id(incidents, wait->incident_id);
+        if (open && !wait->slow && resources_differ(&open->incident->resource, &stall->deepest->resource))
+            open = NULL;
+    }
+    return open;
 }
 
-static void add_member(Case *c, uint64_t key, size_t position) {
-    Member *member = NEW(Member);
-    *member = (Member){.key = key, .position = position};
-    HASH_ADD(hh, c->members, key, sizeof(key), member);
+/* In a crowd details take long. A stall that they may show to be part of an open incident can afford to wait. */
+static bool may_turn_out_to_be_open(const OpenIncidents *incidents, const Triage *triage, const Stall *stall) {
+    if (triage_deepest_wait(triage, stall)->details == DETAILS_READ)
+        return false;
+    const OpenIncident *alike;
+    DL_SEARCH_SCALAR(incidents->list, alike, incident->cause, stall->deepest->cause);
+    return alike;
 }
 
-/* Keeps one entry for each task: that of its longest wait. */
-static void enrol(Case *c, Wait *wait) {
-    Incident *incident = c->incident;
-    Task *task = wait->task;
-    bool newcomer = !streq(wait->incident_id, incident->id);
-    string_copy(wait->incident_id, sizeof(wait->incident_id), incident->id);
+static bool has_room(const OpenIncidents *incidents, IncidentKind kind) {
+    unsigned count = 0;
+    for (const OpenIncident *open = incidents->list; open; open = open->next)
+        count += open->incident->kind == kind;
+    return count < MAX_OPEN;
+}
 
-    const Member *member = find_member(c, task->tid);
-    if (member) {
-        Task **kept = &incident->tasks.items[member->position];
-        if (*kept != task && (task->waited_us > (*kept)->waited_us || task == incident->culprit)) {
-            task_unref(*kept);
-            *kept = task_ref(task);
-            c->unchanged_tasks = MIN(c->unchanged_tasks, member->position);
-        }
+static bool should_open(const OpenIncidents *incidents, const Triage *triage, const Stall *stall,
+                        StallVerdict verdict) {
+    if (incidents->options.one_shot)
+        return verdict.wait;
+    return verdict.kind != INCIDENT_TRANSIENT && !triage_lacks_details(triage, stall) &&
+           !may_turn_out_to_be_open(incidents, triage, stall) && has_room(incidents, verdict.kind);
+}
+
+static OpenIncident *open_incident(OpenIncidents *incidents, const Triage *triage, const Stall *stall,
+                                   StallVerdict verdict) {
+    static const IncidentReason reasons[] = {[INCIDENT_STUCK] = REASON_LONG_WAIT,
+                                             [INCIDENT_SLOW] = REASON_SLOW_TASK,
+                                             [INCIDENT_TRANSIENT] = REASON_ANY_WAIT};
+    OpenIncident *open = add_incident(incidents, stall->key);
+    Incident *incident = open->incident;
+    incident->kind = verdict.kind;
+    incident->start = triage->time;
+    incident_take_stall(incident, stall, &triage->tasks);
+
+    KnownIncident *known =
+        verdict.kind == INCIDENT_TRANSIENT ? NULL : find_inherited(incidents, triage, stall, verdict.kind);
+    if (known) {
+        resume(incidents, open, known, verdict.wait->task);
+        return open;
+    }
+    incidents->seed = hash_u64(hash_u64(incidents->seed, stall->key), triage->time);
+    snprintf(incident->id, sizeof(incident->id), "%010" PRIx64, incidents->seed >> 24);
+    emit(incidents, open,
+         (IncidentChange){.kind = CHANGE_OPENED, .reason = reasons[verdict.kind], .task = verdict.wait->task});
+    return open;
+}
+
+/* Revising. The verdict only ever gets better, because the last tasks to leave a stall say the least about it. */
+
+/* A task that has only just blocked may be passing through. */
+static bool shows_deeper_cause(const Incident *incident, const Triage *triage, const Stall *stall) {
+    return task_is_deeper(stall->deepest, incident->cause, &incident->resource) &&
+           stall->deepest->waited_us >= triage->settings->after_us / 2 && !triage_lacks_details(triage, stall);
+}
+
+/* Say that B waits for A, which is the culprit. If A turns out to wait for C, and the chain is stuck at its new end, C
+ * takes A's place. If A merely goes on and D gets its lock, A stays: the first to block the others is the one that
+ * matters. */
+static bool culprit_turned_victim(const Task *culprit, const Triage *triage, const Stall *stall, IncidentKind kind) {
+    return culprit->blocked_by.tid && kind == INCIDENT_STUCK && stall->deepest->waited_us >= triage->settings->after_us;
+}
+
+static void revise(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage, const Stall *stall,
+                   StallVerdict verdict) {
+    Incident *incident = open->incident;
+    bool got_stuck = verdict.kind == INCIDENT_STUCK && incident->kind != INCIDENT_STUCK;
+    bool deeper = shows_deeper_cause(incident, triage, stall);
+    if (got_stuck)
+        incident->kind = INCIDENT_STUCK;
+    if (got_stuck || deeper) {
+        incident_take_stall(incident, stall, &triage->tasks);
+        open->key = stall->key;
+        note_revised(incidents, open, got_stuck ? REASON_GOT_STUCK : REASON_DEEPER_CAUSE,
+                     got_stuck ? verdict.wait->task : stall->deepest);
+    }
+
+    if (!stall->culprit || incident->deadlock)
         return;
-    }
-
-    /* No tid has the top bit. */
-    uint64_t stack_key = stack_hash(task->kernel_stack) | UINT64_C(1) << 63;
-    bool odd = !find_member(c, stack_key);
-    if (incident->tasks.count >= MAX_MEMBERS + (odd || task == incident->culprit ? MAX_ODD_ONES : 0)) {
-        incident->tasks_omitted += newcomer;
-        return;
-    }
-    if (odd)
-        add_member(c, stack_key, 0);
-    add_member(c, task->tid, incident->tasks.count);
-    task_list_add(&incident->tasks, task);
-}
-
-/* The verdict only ever gets better: as a stall clears, the last tasks to go say the least about it. */
-static void revise(Case *c, const Round *round, const Group *group, IncidentKind kind) {
-    Incident *incident = c->incident;
-    bool worse = kind == INCIDENT_STUCK && incident->kind == INCIDENT_SLOW;
-    bool deeper = !lacks_details(round, group) && root_is_deeper(group->root, incident->cause, &incident->resource) &&
-                  group->root->waited_us >= round->settings->after_us / 2;
-    if (worse || deeper) {
-        incident->kind = worse ? kind : incident->kind;
-        incident_take_root(incident, group, &round->tasks);
-        c->key = group->key;
-        c->revised = true;
-    }
-
-    /* A culprit gives way to one that holds up a longer wait: the first to block is the one that matters. */
     const Task *culprit = incident->culprit;
-    if (group->culprit && group->culprit != culprit && !incident->deadlock &&
-        (!culprit || deeper || group->deadlock ||
-         (kind == INCIDENT_STUCK && culprit->blocked_by.tid && group->root->waited_us >= round->settings->after_us))) {
-        c->revised = c->revised || !culprit || culprit->tid != group->culprit->tid;
-        task_unref(incident->culprit);
-        incident->culprit = task_ref(group->culprit);
-    }
-    if (group->deadlock && !incident->deadlock)
-        incident->deadlock = c->revised = true;
-}
-
-/* Those who are not blocked belong to the incident only if one of its tasks waits for them. */
-static void enrol_holders(Case *c, const Round *round, const Group *group, pid_t *wanted, size_t count) {
-    qsort(wanted, count, sizeof(pid_t), compare_pids);
-    FOREACH(index, group->members, group->member_count) {
-        Wait *wait = round->waits[*index];
-        if (wait->role != ROLE_BLOCKED && !is_pending(round, wait) &&
-            bsearch(&wait->task->tid, wanted, count, sizeof(pid_t), compare_pids))
-            enrol(c, wait);
+    if (!culprit || deeper || stall->deadlock || culprit_turned_victim(culprit, triage, stall, verdict.kind)) {
+        bool is_another = !culprit || culprit->tid != stall->culprit->tid;
+        task_unref(TAKE_VALUE(incident->culprit, task_ref(stall->culprit)));
+        incident->deadlock = stall->deadlock;
+        if (is_another || stall->deadlock)
+            note_revised(incidents, open, stall->deadlock ? REASON_DEADLOCK : REASON_NEW_CULPRIT, stall->culprit);
     }
 }
 
-static void feed(Cases *cases, Case *c, const Round *round, const Group *group, IncidentKind kind) {
-    Incident *incident = c->incident;
-    revise(c, round, group, kind);
-    c->alive = c->alive || kind == incident->kind;
-    if (kind == INCIDENT_STUCK)
-        c->stuck_mono = round->time_mono;
+/* Members. */
 
-    AUTO(free) pid_t *holders = xcalloc(group->member_count, sizeof(pid_t));
-    size_t holder_count = 0;
-    FOREACH(index, group->members, group->member_count) {
-        Wait *wait = round->waits[*index];
-        bool counted = counts(round, wait, group), known = streq(wait->incident_id, incident->id);
-        if (wait->role != ROLE_BLOCKED || (!counted && wait->task != group->root && wait->task != group->culprit))
-            continue;
-        /* Until its resource is known, it may only seem to belong here. */
-        if (!known && !wait->slow && is_pending(round, wait))
-            continue;
-        Case *former = *wait->incident_id && !known ? find_open(cases, 0, wait->incident_id) : NULL;
-        if (former)
-            former->successor = c;
-        enrol(c, wait);
-        holders[holder_count++] = wait->task->blocked_by.tid;
+static void add_member(const OpenIncidents *incidents, OpenIncident *open, Wait *wait) {
+    Incident *incident = open->incident;
+    bool is_new = !streq(wait->incident_id, incident->id);
+    string_copy(wait->incident_id, sizeof(wait->incident_id), incident->id);
+    size_t position;
+    MemberOutcome outcome = members_add(&open->members, incident, wait->task, &position);
+    if (outcome == MEMBER_OMITTED)
+        incident->tasks_omitted += is_new;
+    else if (outcome == MEMBER_REPLACED)
+        emit(incidents, open, (IncidentChange){.kind = CHANGE_REPLACED, .task = wait->task, .position = position});
+}
 
-        /* The task that opened it may be killed while later victims wait on. A wait that began afterwards is none. */
-        c->alive = c->alive || (counted && known && !wait->slow && incident->kind == INCIDENT_STUCK &&
-                                wait->seen_mono <= c->stuck_mono);
-        c->blocked += wait->present;
-        c->last_blocked = MAX(c->last_blocked, wait->last_seen);
-        bool may_lead = !wait->slow || incident->kind == INCIDENT_SLOW;
-        if (may_lead && (!incident->first_tid || (wait->task->since < incident->start && !c->resumed))) {
-            incident->start = MIN(incident->start, wait->task->since);
-            incident->first_tid = wait->task->tid;
+/* A task that is ignored still belongs if the others are stuck because of it. */
+static bool belongs(const OpenIncident *open, const Triage *triage, const Stall *stall, const Wait *wait) {
+    if (!wait_is_blocked(wait))
+        return false;
+    /* Until its resource is known, a newcomer may only seem to belong here. */
+    if (!wait->slow && wait_is_pending(wait) && !streq(wait->incident_id, open->incident->id))
+        return false;
+    return triage_counts(triage, stall, wait) || wait->task == stall->deepest || wait->task == stall->culprit;
+}
+
+/* The task that opened the incident may be killed while later victims wait on. So any wait that began while a member
+ * was stuck keeps it open, however short that wait still is. One that began afterwards does not. */
+static bool began_during_stall(const OpenIncident *open, const Wait *wait) {
+    return open->incident->kind == INCIDENT_STUCK && !wait->slow && wait->seen_mono <= open->stuck_mono;
+}
+
+/* The many short waits of a slow task say nothing of when others got stuck. */
+static void note_onset(OpenIncident *open, const Wait *wait) {
+    Incident *incident = open->incident;
+    if (wait->slow && incident->kind != INCIDENT_SLOW)
+        return;
+    if (!incident->first_tid || (wait->task->since < incident->start && !open->resumed)) {
+        incident->start = MIN(incident->start, wait->task->since);
+        incident->first_tid = wait->task->tid;
+    }
+}
+
+static IncidentReason reason_to_join(const OpenIncident *open, const Stall *stall, const StallMember *member,
+                                     const Task *task) {
+    if (member->adopted)
+        return REASON_ONLY_EXPLANATION;
+    if (task->blocked_by.tid)
+        return REASON_BEHIND_HOLDER;
+    return open->key == stall->key ? REASON_SAME_STALL : REASON_SHARED_TASKS;
+}
+
+static void add_blocked(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage, const Stall *stall) {
+    IncidentChange joins[REASON_COUNT] = {0};
+    FOREACH(member, stall->members, stall->member_count) {
+        Wait *wait = triage->waits[member->position];
+        if (!belongs(open, triage, stall, wait))
+            continue;
+        if (!streq(wait->incident_id, open->incident->id)) {
+            OpenIncident *former = find_by_id(incidents, wait->incident_id);
+            if (former)
+                former->update.successor = open->incident;
+            IncidentReason reason = reason_to_join(open, stall, member, wait->task);
+            if (joins[reason].count++ == 0)
+                joins[reason] =
+                    (IncidentChange){.kind = CHANGE_JOINED, .reason = reason, .task = wait->task, .count = 1};
+        } else if (began_during_stall(open, wait) && triage_counts(triage, stall, wait)) {
+            open->update.goes_on = true;
+        }
+        add_member(incidents, open, wait);
+        note_onset(open, wait);
+        open->update.blocked += wait->present;
+        open->last_blocked = MAX(open->last_blocked, wait->last_seen);
+    }
+    FOREACH(join, joins, REASON_COUNT)
+        if (join->count > 0)
+            emit(incidents, open, *join);
+}
+
+/* A task that is not blocked belongs only if it is on the chain of one that does. */
+static void add_holders(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage, const Stall *stall) {
+    FOREACH(member, stall->members, stall->member_count) {
+        const Wait *victim = triage->waits[member->position];
+        if (!wait_is_blocked(victim) || !streq(victim->incident_id, open->incident->id))
+            continue;
+        for (size_t at = triage->stalls.holders[member->position]; at != NO_HOLDER; at = triage->stalls.holders[at]) {
+            if (wait_is_blocked(triage->waits[at]))
+                break;
+            if (!wait_is_pending(triage->waits[at]))
+                add_member(incidents, open, triage->waits[at]);
         }
     }
-    enrol_holders(c, round, group, holders, holder_count);
 }
 
-static void conclude(Case *c, const Round *round) {
-    Incident *incident = c->incident;
-    incident->last_seen = round->time;
-    incident->blocked_tasks = c->alive ? c->blocked : 0;
+static void update_incident(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage,
+                            const Stall *stall, StallVerdict verdict) {
+    revise(incidents, open, triage, stall, verdict);
+    open->update.goes_on |= verdict.kind == open->incident->kind;
+    if (verdict.kind == INCIDENT_STUCK)
+        open->stuck_mono = triage->time_mono;
+    add_blocked(incidents, open, triage, stall);
+    add_holders(incidents, open, triage, stall);
+}
+
+/* Closing. */
+
+static void close_incident(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage) {
+    Incident *incident = open->incident;
+    IncidentReason reason = REASON_RECOVERED;
+    incident->end = triage->time;
+    /* It takes a while to be sure that a slow task has finished. */
+    if (incident->kind == INCIDENT_SLOW) {
+        reason = REASON_NO_LONGER_SLOW;
+        incident->end = MIN(triage->time, open->last_blocked + triage->settings->period_us);
+    }
+    if (open->update.successor) {
+        reason = REASON_MOVED;
+        string_copy(incident->successor, sizeof(incident->successor), open->update.successor->id);
+        incident_summarize(incident);
+    }
+    emit(incidents, open, (IncidentChange){.kind = CHANGE_CLOSED, .reason = reason});
+}
+
+static void conclude(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage) {
+    Incident *incident = open->incident;
+    assert(*incident->id && !incident->end && (!incident->deadlock || incident->culprit));
+    incident->last_seen = triage->time;
+    incident->blocked_tasks = open->update.goes_on ? open->update.blocked : 0;
     if (incident->blocked_tasks > incident->peak_tasks) {
         incident->peak_tasks = incident->blocked_tasks;
-        incident->peak_time = round->time;
+        incident->peak_time = triage->time;
     }
-    if (c->revised || !incident->summary)
+    if (open->update.revised || !incident->summary)
         incident_summarize(incident);
-    if (c->alive)
-        return;
-
-    c->closed = true;
-    /* It takes a while to be sure that a slow task has finished. */
-    incident->end =
-        incident->kind == INCIDENT_SLOW ? MIN(round->time, c->last_blocked + round->settings->period_us) : round->time;
-    if (c->successor) {
-        AUTO(free) char *summary = incident->summary;
-        incident->summary = xasprintf("%s Its tasks wait on in incident %s.", summary, c->successor->incident->id);
-    }
+    if (!open->update.goes_on)
+        close_incident(incidents, open, triage);
 }
 
-void cases_update(Cases *cases, const Waits *waits, const Settings *settings, usec_t time, usec_t time_mono,
-                  usec_t now_mono) {
-    Round round = {.settings = settings, .time = time, .time_mono = time_mono, .now_mono = now_mono};
-    round.waits = xcalloc(1, sizeof(Wait *));
-    if (!cases->first_mono)
-        cases->first_mono = time_mono;
-    for (Wait *wait = waits_first(waits); wait; wait = wait->next)
-        if (!wait->ended) {
-            *ARRAY_PUSH(round.waits, round.count) = wait;
-            task_list_add(&round.tasks, wait->task);
-        }
-    holders_infer(&round.tasks);
-    AUTO(groups_done) Groups groups = chains_group(&round.tasks, false);
+void open_incidents_update(OpenIncidents *incidents, const Waits *waits, usec_t time, usec_t time_mono) {
+    if (!incidents->first_mono)
+        incidents->first_mono = time_mono;
+    AUTO(triage_done) Triage triage = triage_make(waits, incidents->options.settings, time, time_mono);
 
-    Case *c;
-    DL_FOREACH(cases->list, c) {
-        c->blocked = 0;
-        c->alive = false;
-        c->successor = NULL;
+    OpenIncident *open, *following;
+    DL_FOREACH(incidents->list, open)
+        open->update = (struct UpdateResult){0};
+    FOREACH(stall, triage.stalls.items, triage.stalls.count) {
+        open = find_for_stall(incidents, &triage, stall);
+        StallVerdict verdict = triage_judge(&triage, stall, open);
+        if (!open && should_open(incidents, &triage, stall, verdict))
+            open = open_incident(incidents, &triage, stall, verdict);
+        if (open)
+            update_incident(incidents, open, &triage, stall, verdict);
     }
-    FOREACH(group, groups.items, groups.count) {
-        c = case_for(cases, &round, group);
-        IncidentKind kind = kind_of(&round, group, c);
-        if (!c && kind != INCIDENT_TRANSIENT && !lacks_details(&round, group) && !may_be_known(cases, &round, group))
-            c = open_case(cases, &round, group, kind);
-        if (c)
-            feed(cases, c, &round, group, kind);
-    }
-    DL_FOREACH(cases->list, c)
-        if (!c->closed)
-            conclude(c, &round);
-    close_unclaimed(cases, &round);
 
-    free(round.waits);
-    task_list_done(&round.tasks);
+    /* One incident may name another as its successor, so none goes until all are concluded. */
+    DL_FOREACH(incidents->list, open)
+        conclude(incidents, open, &triage);
+    DL_FOREACH_SAFE(incidents->list, open, following)
+        if (!open->update.goes_on)
+            remove_incident(incidents, open);
+    close_unclaimed(incidents, &triage);
 }

@@ -1,60 +1,76 @@
-/* Opens, follows and closes incidents as the waits come and go. Pure: time comes with each update. */
+/* Opens, revises and closes incidents as the waits come and go, and says why. Pure: time comes with each update. */
 #pragma once
 
 #include "diagnose/waits.h"
-#include "model/incident.h"
+#include "model/settings.h"
 
-typedef struct Cases Cases;
+typedef struct OpenIncidents OpenIncidents;
 
-/* An incident under watch. */
-typedef struct Case {
+typedef enum IncidentChangeKind {
+    CHANGE_OPENED,
+    CHANGE_RESUMED,  /* it opens with the id that an earlier tracker gave it */
+    CHANGE_JOINED,   /* tasks were added to it */
+    CHANGE_REPLACED, /* one of its tasks now stands for a longer wait */
+    CHANGE_REVISED,  /* its kind, cause, resource, culprit or onset */
+    CHANGE_CLOSED,
+} IncidentChangeKind;
+
+typedef enum IncidentReason {
+    REASON_NONE,
+    /* To open or resume. */
+    REASON_LONG_WAIT,
+    REASON_SLOW_TASK,
+    REASON_ANY_WAIT, /* there is only one sample */
+    REASON_INHERITED,
+    /* To join. */
+    REASON_SAME_STALL,
+    REASON_BEHIND_HOLDER,
+    REASON_ONLY_EXPLANATION,
+    REASON_SHARED_TASKS,
+    /* To revise. */
+    REASON_GOT_STUCK,
+    REASON_DEEPER_CAUSE,
+    REASON_NEW_CULPRIT,
+    REASON_DEADLOCK,
+    REASON_CLOCK_STEP,
+    /* To close. */
+    REASON_RECOVERED,
+    REASON_NO_LONGER_SLOW,
+    REASON_MOVED,
+    REASON_UNCLAIMED,
+    REASON_COUNT,
+} IncidentReason;
+
+typedef struct IncidentChange {
+    IncidentChangeKind kind;
+    IncidentReason reason;
     Incident *incident; /* its tasks are all that were ever members, up to a bound, in order of arrival */
-    uint64_t key;
-    bool resumed; /* an earlier run opened it */
-    bool revised; /* its kind, cause or culprit changed; the recorder clears this */
-    bool closed, in_kernel_log;
-    size_t unchanged_tasks; /* the recorder sets it to the number that it has written; a replaced task lowers it */
+    const Task *task;   /* the one that brought the change about, or NULL */
+    size_t count;       /* of the tasks that joined for this reason */
+    size_t position;    /* of the task that was replaced */
+} IncidentChange;
+
+typedef struct OpenIncidentsOptions {
+    const Settings *settings; /* borrowed, like the host */
+    const char *host;
+    uint64_t seed; /* makes ids differ between runs */
+    /* There will be no second sample. Every stall is an incident then, if only a transient one, with all its tasks. */
+    bool one_shot;
+    /* The incident is whole only once the update is over, so the callee takes a reference and a note, and no more. */
+    void (*changed)(const IncidentChange *change, void *userdata);
     void *userdata;
+} OpenIncidentsOptions;
 
-    usec_t stuck_mono; /* the latest sample in which a member was stuck */
-    struct Member *members;
-    struct Case *prev, *next;
-    /* Within one update. */
-    unsigned blocked;
-    bool alive;
-    usec_t last_blocked;
-    const struct Case *successor;
-} Case;
+NEVER_NULL OpenIncidents *open_incidents_new(const OpenIncidentsOptions *options);
+void open_incidents_free(OpenIncidents *incidents);
+DEFINE_CLEANUP(OpenIncidents *, open_incidents_free)
 
-/* An incident that was open when an earlier run, or the running recorder, last told. */
-typedef struct KnownIncident {
-    char id[16];
-    uint64_t key;
-    IncidentKind kind;
-    Cause cause;
-    usec_t start, peak_time;
-    unsigned peak_tasks, blocked_tasks;
-    pid_t first_tid;
-    bool in_kernel_log;
-    char summary[256];
-} KnownIncident;
+/* An incident that opens takes the id and the onset of one in the handover, if it has one of its waits. If the handover
+ * is `recent`, the same stall is enough. One that nothing takes up is closed after a while, with no task. */
+void open_incidents_inherit(OpenIncidents *incidents, const Handover *handover, bool recent);
+/* Adds at most `limit` incidents, the warnings first. */
+void open_incidents_hand_over(const OpenIncidents *incidents, size_t limit, Handover *handover);
 
-/* `seed` makes ids differ between hosts and runs. */
-NEVER_NULL Cases *cases_new(const char *host, uint64_t seed);
-void cases_free(Cases *cases);
-DEFINE_CLEANUP(Cases *, cases_free)
-
-/* An incident that opens takes the id and the onset of one of these, if it has one of its waits. With `recent` the same
- * root cause is enough. One that nothing takes up is closed after a while, with no task. */
-void cases_inherit(Cases *cases, const KnownIncident *known, size_t count, bool recent);
-KnownIncident case_describe(const Case *c);
-
-/* Call it with the sample's times after waits_update(), and again when probes have added to the tasks. Waits whose
- * log.ready_mono is later than `now_mono` lack details still, and open no incident. */
-void cases_update(Cases *cases, const Waits *waits, const Settings *settings, usec_t time, usec_t time_mono,
-                  usec_t now_mono);
-void cases_shift_clock(Cases *cases, int64_t step_us);
-
-/* All cases, oldest first, linked by `next`. A closed one stays until cases_release(). */
-Case *cases_first(const Cases *cases);
-void cases_release(Cases *cases, Case *c);
+/* Call it with the sample's times after waits_update(), and again when probes have added to the tasks. */
+void open_incidents_update(OpenIncidents *incidents, const Waits *waits, usec_t time, usec_t time_mono);
+void open_incidents_shift_clock(OpenIncidents *incidents, int64_t step_us);

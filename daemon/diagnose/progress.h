@@ -1,7 +1,7 @@
 /* Whether a task got anywhere between two samples. Pure. */
 #pragma once
 
-#include "model/task.h"
+#include "model/handover.h"
 
 /* Whether a wake-up is an ordinary part of this task's wait, so that the time since its last one says little. */
 bool wait_retries(const Task *task);
@@ -12,15 +12,5 @@ bool wait_goes_on(const Task *before, const Task *now, uint64_t wakeups, usec_t 
 /* Whether a running task has neither slept, got anywhere nor run its own code since `before`. */
 bool stayed_in_kernel(const SchedState *before, const Task *now);
 
-/* A wait that an earlier run, or the running recorder, has told of. */
-typedef struct KnownWait {
-    pid_t tid;
-    usec_t started; /* the task's */
-    Cause cause;
-    uint64_t switches;
-    usec_t began_mono;
-    bool exact;
-    char incident_id[16];
-} KnownWait;
-
+/* Whether the task is still in the wait that another tracker has told of. */
 bool known_wait_goes_on(const KnownWait *known, const Task *task, usec_t now_mono);

@@ -60,46 +60,66 @@ static int fit_journal(const Task *waiter, const Task *holder) {
            stack_has_frame(waiter->kernel_stack, 0, "jbd2_log_wait_commit");
 }
 
-static const struct {
-    Cause cause;
+static const struct HolderRule {
     bool (*is_candidate)(const Task *task, Cause lock);
     int (*fit)(const Task *waiter, const Task *holder); /* the higher the better; 0 for no fit */
-} rules[] = {
-    {CAUSE_MMAP_LOCK, may_hold, fit_mmap_lock},
-    {CAUSE_INODE_LOCK, may_hold, fit_inode_lock},
-    {CAUSE_RTNL_LOCK, may_hold, fit_global_lock},
-    {CAUSE_FS_JOURNAL, is_journal_thread, fit_journal},
+} rules[CAUSE_COUNT] = {
+    [CAUSE_MMAP_LOCK] = {may_hold, fit_mmap_lock},
+    [CAUSE_INODE_LOCK] = {may_hold, fit_inode_lock},
+    [CAUSE_RTNL_LOCK] = {may_hold, fit_global_lock},
+    [CAUSE_FS_JOURNAL] = {is_journal_thread, fit_journal},
 };
 
+/* A task that blocked long after the waiter did cannot be what held the waiter up. */
 static bool came_later(const Task *holder, const Task *waiter) {
     return holder->since_exact && holder->waited_us + ONSET_SLACK_US < waiter->waited_us / 2;
 }
 
-void holders_infer(const TaskList *tasks) {
-    FOREACH(rule, rules, ELEMENTS(rules)) {
-        AUTO(task_list_done) TaskList waiters = {0}, candidates = {0};
-        FOREACH(task, tasks->items, tasks->count)
-            if (task_is_blocked(*task) && (*task)->cause == rule->cause && !(*task)->blocked_by.tid)
-                task_list_add(&waiters, *task);
-        if (waiters.count == 0)
-            continue;
-        FOREACH(task, tasks->items, tasks->count)
-            if (task_is_blocked(*task) && (*task)->tid && rule->is_candidate(*task, rule->cause))
-                task_list_add(&candidates, *task);
-        if (candidates.count == 0)
-            continue;
-        qsort(candidates.items, candidates.count, sizeof(Task *), compare_longest_wait_first);
+static const TaskList *find_candidates(Resolution *resolution, Cause cause) {
+    struct HolderCandidates *candidates = &resolution->candidates[cause];
+    if (TAKE_VALUE(candidates->found, true))
+        return &candidates->tasks;
 
-        FOREACH(waiter, waiters.items, waiters.count) {
-            int best = 0;
-            FOREACH(holder, candidates.items, MIN(candidates.count, MAX_CANDIDATES)) {
-                int fit = (*holder)->tid == (*waiter)->tid ? 0 : rule->fit(*waiter, *holder);
-                if (fit <= best || came_later(*holder, *waiter))
-                    continue;
-                best = fit;
-                (*waiter)->blocked_by = (TaskEdge){(*holder)->tid, cause_info(rule->cause)->edge, CERTAINTY_LIKELY};
-                task_set_missing((*waiter), FIELD_BLOCKED_BY, NOT_MISSING);
-            }
-        }
+    FOREACH(vertex, resolution->graph->vertices, resolution->graph->task_count)
+        if (task_is_blocked(vertex->task) && vertex->task->tid && rules[cause].is_candidate(vertex->task, cause))
+            task_list_add(&candidates->tasks, vertex->task);
+    if (candidates->tasks.count > 0)
+        qsort(candidates->tasks.items, candidates->tasks.count, sizeof(Task *), compare_longest_wait_first);
+    return &candidates->tasks;
+}
+
+static void infer_holder(Resolution *resolution, Task *waiter) {
+    const TaskList *candidates = find_candidates(resolution, waiter->cause);
+    int best = 0;
+    FOREACH(holder, candidates->items, MIN(candidates->count, MAX_CANDIDATES)) {
+        int fit = (*holder)->tid == waiter->tid ? 0 : rules[waiter->cause].fit(waiter, *holder);
+        if (fit <= best || came_later(*holder, waiter))
+            continue;
+        best = fit;
+        waiter->blocked_by = (TaskEdge){(*holder)->tid, resolution->edge, CERTAINTY_LIKELY};
+        task_set_missing(waiter, FIELD_BLOCKED_BY, NOT_MISSING);
     }
+}
+
+void resolve_stated_holder(Resolution *resolution) {
+    const TaskEdge *stated = &resolution_vertex(resolution)->task->blocked_by;
+    if (!stated->tid || stated->kind != resolution->edge)
+        return;
+    size_t holder = graph_find_task(resolution->graph, stated->tid);
+    if (holder != NO_VERTEX)
+        graph_add_edge(resolution->graph, resolution->from, (Edge){stated->kind, stated->certainty, holder});
+}
+
+void resolve_holder(Resolution *resolution) {
+    Task *task = resolution_vertex(resolution)->task;
+    bool has_rule = rules[task->cause].fit && cause_info(task->cause)->edge == resolution->edge;
+    if (resolution->may_infer && has_rule && task_is_blocked(task) && !task->blocked_by.tid)
+        infer_holder(resolution, task);
+    resolve_stated_holder(resolution);
+}
+
+void resolve_resource(Resolution *resolution) {
+    const Task *task = resolution_vertex(resolution)->task;
+    if (task_is_blocked(task) && cause_is_storage(task->cause) && resource_identity(&task->resource))
+        resolution_link(resolution, CERTAINTY_MEASURED, vertex_of_resource(&task->resource));
 }

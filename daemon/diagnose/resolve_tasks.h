@@ -1,7 +1,11 @@
-/* Guesses who holds what a task waits for, where the kernel did not say. Pure. */
+/* The edges from a task: to the task that holds it up, and to what it reads or writes. Pure. */
 #pragma once
 
-#include "model/task.h"
+#include "diagnose/resolution.h"
 
-/* Gives waiting tasks without a blocked_by a likely one from among `tasks`, where the stacks point to one. */
-void holders_infer(const TaskList *tasks);
+/* To the task that blocked_by names: the scan finds a lock's owner and a vfork child. */
+void resolve_stated_holder(Resolution *resolution);
+/* The same, or else to the likeliest holder, going by stacks and paths. */
+void resolve_holder(Resolution *resolution);
+/* To the filesystem or device, for a wait in any layer of storage. */
+void resolve_resource(Resolution *resolution);

@@ -1,220 +1,227 @@
 #include "diagnose/stalls.h"
 
-#define NONE SIZE_MAX
+#include "diagnose/chains.h"
+#include "diagnose/resolvers.h"
 
-/* One for each task, at the same position. */
-typedef struct Node {
-    size_t holder;
-    size_t end;     /* of its chain */
-    size_t root;    /* of an end: the task that stands for all chains that end there */
-    size_t victims; /* of an end */
-    size_t walk;    /* the walk that passed through it */
-    bool cycle;     /* of an end */
-} Node;
+/* All chains that end at one task, kept at that task's position. */
+typedef struct ChainEnd {
+    size_t deepest; /* the blocked task that stands for them, or NO_VERTEX if none is blocked */
+    size_t victims; /* the blocked tasks that wait for this one */
+} ChainEnd;
 
-typedef struct Keyed {
+typedef struct KeyedMember {
     uint64_t key;
-    size_t index;
-} Keyed;
+    StallMember member;
+} KeyedMember;
 
-static int compare_keys(const void *a, const void *b) {
-    const Keyed *x = a, *y = b;
-    return x->key < y->key ? -1 : x->key > y->key;
+typedef struct StallSearch {
+    Graph graph;
+    Chains chains;
+    ChainEnd *ends;
+    bool pasted;
+} StallSearch;
+
+static CauseLayer layer_of(Cause cause) {
+    return cause_info(cause)->layer;
 }
 
-static int compare_keyed(const void *a, const void *b) {
-    const Keyed *x = a, *y = b;
-    return x->key != y->key ? compare_keys(a, b) : (x->index < y->index ? -1 : x->index > y->index);
+static Task *task_at(const StallSearch *search, size_t position) {
+    return search->graph.vertices[position].task;
 }
 
-bool root_is_deeper(const Task *task, Cause cause, const Resource *resource) {
-    if (cause_info(task->cause)->layer != cause_info(cause)->layer)
-        return cause_info(task->cause)->layer > cause_info(cause)->layer;
+bool task_is_deeper(const Task *task, Cause cause, const Resource *resource) {
+    if (layer_of(task->cause) != layer_of(cause))
+        return layer_of(task->cause) > layer_of(cause);
     return resource_identity(&task->resource) && !resource_identity(resource);
 }
 
-static bool waited_longer(const Task *a, const Task *b) {
-    return a->waited_us != b->waited_us ? a->waited_us > b->waited_us : a->tid < b->tid;
+static bool tells_more(const Task *a, const Task *b) {
+    if (task_is_deeper(a, b->cause, &b->resource))
+        return true;
+    return !task_is_deeper(b, a->cause, &a->resource) && compare_longest_wait_first(&a, &b) < 0;
 }
 
-static bool is_better_root(const Task *a, const Task *b) {
-    return root_is_deeper(a, b->cause, &b->resource) ||
-           (!root_is_deeper(b, a->cause, &a->resource) && waited_longer(a, b));
+/* Only owners that the kernel named make a deadlock. Its log calls every owner likely, so there any cycle counts. */
+static bool is_deadlock(const StallSearch *search, size_t end) {
+    Cycle cycle = search->chains.links[end].cycle;
+    return cycle == CYCLE_MEASURED || (cycle == CYCLE_LIKELY && search->pasted);
 }
 
-static uint64_t root_key(const Task *root, bool pasted) {
-    const char *identity = resource_identity(&root->resource);
-    if (identity && cause_info(root->cause)->layer >= LAYER_PAGE)
-        return hash_string(HASH_SEED, identity);
+static void sum_up_chains(StallSearch *search) {
+    for (size_t i = 0; i < search->graph.task_count; i++)
+        search->ends[i].deepest = NO_VERTEX;
+    for (size_t i = 0; i < search->graph.task_count; i++) {
+        if (!task_is_blocked(task_at(search, i)))
+            continue;
+        const ChainLink *link = &search->chains.links[i];
+        ChainEnd *end = &search->ends[link->last_task];
+        end->victims += i != link->last_task || is_deadlock(search, i);
+        if (link->last_blocked == i &&
+            (end->deepest == NO_VERTEX || tells_more(task_at(search, i), task_at(search, end->deepest))))
+            end->deepest = i;
+    }
+}
 
-    if (pasted && cause_info(root->cause)->layer >= LAYER_PAGE && cause_info(root->cause)->layer <= LAYER_VOLUME)
+static bool is_local_storage(Cause cause) {
+    return cause_is_storage(cause) && layer_of(cause) <= LAYER_VOLUME;
+}
+
+/* These keys stand in state.json, so an incident survives an upgrade only while they stay the same. */
+static uint64_t stall_key(const StallSearch *search, size_t deepest) {
+    size_t resource = graph_follow(&search->graph, deepest, EDGE_RESOURCE);
+    if (resource != NO_VERTEX)
+        return search->graph.vertices[resource].key;
+    const Task *task = task_at(search, deepest);
+    if (search->pasted && is_local_storage(task->cause))
         return hash_string(HASH_SEED, "a local disk");
 
-    uint64_t key = hash_string(HASH_SEED, cause_name(root->cause));
-    switch (root->cause) {
-    case CAUSE_RTNL_LOCK:
+    uint64_t key = hash_string(HASH_SEED, cause_name(task->cause));
+    switch (cause_info(task->cause)->scope) {
+    case SCOPE_HOST:
         return key;
-    case CAUSE_CGROUP_FROZEN:
-    case CAUSE_MEMORY:
-        return hash_string(key, root->unit ? root->unit : root->cgroup);
-    case CAUSE_KERNEL_SPIN:
-        return hash_string(hash_string(key, root->unit), root->comm);
-    case CAUSE_UNKNOWN:
-    case CAUSE_KERNEL_LOCK:
-    case CAUSE_KERNEL_SYNC:
-    case CAUSE_DRIVER:
+    case SCOPE_CGROUP:
+        return hash_string(key, task->unit ?: task->cgroup);
+    case SCOPE_PROGRAM:
+        return hash_string(hash_string(key, task->unit), task->comm);
+    case SCOPE_RESOURCE:
         break;
-    default:
-        if (pasted && !identity)
-            return key;
     }
-    return identity ? hash_string(key, identity)
-                    : hash_u64(hash_string(key, root->unit), stack_hash(root->kernel_stack));
+    if (resource_identity(&task->resource))
+        return hash_string(key, resource_identity(&task->resource));
+    if (search->pasted && !cause_in(task->cause, TRAIT_VAGUE))
+        return key;
+    return hash_u64(hash_string(key, task->unit), stack_hash(task->kernel_stack));
 }
 
-static void link_holders(const TaskList *tasks, Node *nodes) {
-    AUTO(free) Keyed *by_tid = xcalloc(tasks->count, sizeof(Keyed));
-    for (size_t i = 0; i < tasks->count; i++)
-        by_tid[i] = (Keyed){tasks->items[i]->tid, i};
-    qsort(by_tid, tasks->count, sizeof(Keyed), compare_keyed);
-
-    for (size_t i = 0; i < tasks->count; i++) {
-        const Task *task = tasks->items[i];
-        const Keyed *holder = NULL;
-        if (task_is_blocked(task) && task->blocked_by.tid)
-            holder = bsearch(&(Keyed){.key = task->blocked_by.tid}, by_tid, tasks->count, sizeof(Keyed), compare_keys);
-        nodes[i] = (Node){.holder = holder ? holder->index : NONE, .end = NONE, .root = NONE, .walk = NONE};
-    }
+/* Such as a wait for a directory lock with no known holder, on the mount of a server that is gone. */
+static bool is_unexplained_wait_on(const Stall *orphan, const Resource *resource) {
+    const Task *task = orphan->deepest;
+    bool leads_elsewhere = orphan->deadlock || (orphan->culprit && orphan->culprit != task);
+    return layer_of(task->cause) <= LAYER_TASK && !leads_elsewhere && !resources_differ(&task->resource, resource);
 }
 
-/* Finds where the chain from `start` ends. A cycle ends at the task in it that has waited longest. */
-static void follow(const TaskList *tasks, Node *nodes, size_t start, bool pasted) {
-    size_t at = start;
-    while (nodes[at].end == NONE && nodes[at].holder != NONE && nodes[at].walk != start) {
-        nodes[at].walk = start;
-        at = nodes[at].holder;
-    }
-
-    size_t end = nodes[at].end != NONE ? nodes[at].end : at;
-    if (nodes[at].end == NONE && nodes[at].holder != NONE) {
-        /* Only owners that the kernel named make a deadlock. Its log calls every owner likely. */
-        bool proven = true;
-        size_t i = at;
-        do {
-            proven = proven && tasks->items[i]->blocked_by.certainty == CERTAINTY_MEASURED;
-            end = waited_longer(tasks->items[i], tasks->items[end]) ? i : end;
-            i = nodes[i].holder;
-        } while (i != at);
-        nodes[end].cycle = proven || pasted;
-    }
-    for (at = start; at != NONE && nodes[at].end == NONE; at = nodes[at].holder)
-        nodes[at].end = end;
-}
-
-static void find_roots(const TaskList *tasks, Node *nodes) {
-    for (size_t i = 0; i < tasks->count; i++) {
-        const Task *task = tasks->items[i];
-        size_t end = nodes[i].end, *root = &nodes[end].root;
-        if (!task_is_blocked(task))
-            continue;
-        nodes[end].victims += i != end || nodes[end].cycle;
-        if (task_is_blocked(tasks->items[end]))
-            *root = end;
-        else if (nodes[i].holder == end && (*root == NONE || is_better_root(task, tasks->items[*root])))
-            *root = i;
-    }
-}
-
-/* Kernel threads and sync() often name no filesystem. A wait for a lock with no known holder, or for something unknown,
- * may name one but not the reason. */
-static bool explains(const Task *stalled, const Group *orphan) {
-    const Task *root = orphan->root;
-    CauseLayer layer = cause_info(root->cause)->layer, other = cause_info(stalled->cause)->layer;
-    if (other < LAYER_PAGE || !resource_identity(&stalled->resource))
+/* Pages and their writeback lie above every other layer. A journal, a disk and a volume can each hold up the others. */
+static bool can_hold_up(Cause lower, Cause upper) {
+    if (!cause_is_storage(upper))
         return false;
-    if (resource_identity(&root->resource))
-        return layer <= LAYER_TASK && (!orphan->culprit || orphan->culprit == root) && !orphan->deadlock &&
-               !resources_differ(&root->resource, &stalled->resource);
-    return layer >= LAYER_PAGE &&
-           (stalled->cause == root->cause || layer <= LAYER_WRITEBACK || MAX(layer, other) <= LAYER_VOLUME);
+    return lower == upper || layer_of(upper) <= LAYER_WRITEBACK || (is_local_storage(lower) && is_local_storage(upper));
 }
 
-/* A group joins the one stall that can explain it, if there is just one. */
-static uint64_t adopted_key(const Group *orphan, const Groups *groups) {
-    const Group *found = NULL;
-    if (orphan->root->summed)
-        return orphan->key;
-    FOREACH(group, groups->items, groups->count) {
-        if (group->longest_us < orphan->longest_us / 2 || !explains(group->root, orphan))
+/* An orphan names either a filesystem and not the reason, or the reverse, as kernel threads and sync() often do. A
+ * stall that began much later than the orphan's wait cannot be its reason. */
+static bool explains(const Stall *stall, const Stall *orphan) {
+    const Task *stalled = stall->deepest;
+    if (!cause_is_storage(stalled->cause) || !resource_identity(&stalled->resource) ||
+        stall->longest_us < orphan->longest_us / 2)
+        return false;
+    if (resource_identity(&orphan->deepest->resource))
+        return is_unexplained_wait_on(orphan, &stalled->resource);
+    return can_hold_up(stalled->cause, orphan->deepest->cause);
+}
+
+/* The one stall that can explain this one, or NULL if none or several can. A slow task's waits may be anywhere. */
+static const Stall *find_adopter(const Stall *orphan, const Stalls *stalls) {
+    if (orphan->deepest->summed)
+        return NULL;
+    const Stall *found = NULL;
+    FOREACH(stall, stalls->items, stalls->count) {
+        if (!explains(stall, orphan))
             continue;
         if (found)
-            return orphan->key;
-        found = group;
+            return NULL;
+        found = stall;
     }
-    return found ? found->key : orphan->key;
+    return found;
 }
 
-static Groups collect(const TaskList *tasks, const Node *nodes, Keyed *keyed, size_t count) {
-    qsort(keyed, count, sizeof(Keyed), compare_keyed);
-    Groups groups = {0};
+static int compare_by_key(const void *a, const void *b) {
+    const KeyedMember *x = a, *y = b;
+    if (x->key != y->key)
+        return x->key < y->key ? -1 : 1;
+    return (x->member.position > y->member.position) - (x->member.position < y->member.position);
+}
+
+static void choose_deepest_and_culprit(const StallSearch *search, Stall *stall) {
     size_t most_victims = 0;
-    FOREACH(entry, keyed, count) {
-        if (groups.count == 0 || groups.items[groups.count - 1].key != entry->key) {
-            ARRAY_PUSH(groups.items, groups.count)->key = entry->key;
-            most_victims = 0;
-        }
-        Group *group = &groups.items[groups.count - 1];
-        Task *task = tasks->items[entry->index];
-        const Node *node = &nodes[entry->index];
-        *ARRAY_PUSH(group->members, group->member_count) = entry->index;
-        if (task_is_blocked(task))
-            group->longest_us = MAX(group->longest_us, task->waited_us);
-        if (node->end != entry->index)
+    FOREACH(member, stall->members, stall->member_count) {
+        size_t at = member->position;
+        if (search->chains.links[at].last_task != at)
             continue;
-
-        Task *root = tasks->items[node->root];
-        if (!group->root || is_better_root(root, group->root))
-            group->root = root;
-        if (node->victims > 0 && !group->deadlock && (node->victims > most_victims || node->cycle)) {
-            most_victims = node->victims;
-            group->culprit = task;
-            group->deadlock = node->cycle;
+        const ChainEnd *end = &search->ends[at];
+        if (!stall->deepest || tells_more(task_at(search, end->deepest), stall->deepest))
+            stall->deepest = task_at(search, end->deepest);
+        /* A deadlock will not clear by itself, so it comes before any number of victims. */
+        if (!stall->deadlock && (end->victims > most_victims || is_deadlock(search, at))) {
+            most_victims = end->victims;
+            stall->culprit = task_at(search, at);
+            stall->deadlock = is_deadlock(search, at);
         }
     }
-    return groups;
+    assert(stall->deepest && task_is_blocked(stall->deepest));
 }
 
-Groups chains_group(const TaskList *tasks, bool pasted) {
-    AUTO(free) Node *nodes = xcalloc(tasks->count, sizeof(Node));
-    link_holders(tasks, nodes);
-    for (size_t i = 0; i < tasks->count; i++)
-        follow(tasks, nodes, i, pasted);
-    find_roots(tasks, nodes);
-
-    AUTO(free) Keyed *keyed = xcalloc(tasks->count, sizeof(Keyed));
-    size_t count = 0;
-    for (size_t i = 0; i < tasks->count; i++)
-        if (nodes[nodes[i].end].root != NONE)
-            keyed[count++] = (Keyed){root_key(tasks->items[nodes[nodes[i].end].root], pasted), i};
-    Groups groups = collect(tasks, nodes, keyed, count);
-
-    bool adopted = false;
-    Keyed *entry = keyed;
-    FOREACH(group, groups.items, groups.count) {
-        uint64_t key = adopted_key(group, &groups);
-        adopted = adopted || key != group->key;
-        for (size_t i = 0; i < group->member_count; i++)
-            entry++->key = key;
+/* Sorts `keyed`, so that the members of the stalls are in its order. */
+static Stalls collect(const StallSearch *search, KeyedMember *keyed, size_t count) {
+    qsort(keyed, count, sizeof(KeyedMember), compare_by_key);
+    Stalls stalls = {0};
+    FOREACH(entry, keyed, count) {
+        if (stalls.count == 0 || stalls.items[stalls.count - 1].key != entry->key)
+            ARRAY_PUSH(stalls.items, stalls.count)->key = entry->key;
+        Stall *stall = &stalls.items[stalls.count - 1];
+        *ARRAY_PUSH(stall->members, stall->member_count) = entry->member;
+        const Task *task = task_at(search, entry->member.position);
+        if (task_is_blocked(task))
+            stall->longest_us = MAX(stall->longest_us, task->waited_us);
     }
-    if (!adopted)
-        return groups;
-    groups_done(&groups);
-    return collect(tasks, nodes, keyed, count);
+    FOREACH(stall, stalls.items, stalls.count)
+        choose_deepest_and_culprit(search, stall);
+    return stalls;
 }
 
-void groups_done(Groups *groups) {
-    FOREACH(group, groups->items, groups->count)
-        free(group->members);
-    free(groups->items);
-    *groups = (Groups){0};
+/* Gives the members of each orphan the key of its adopter. Returns whether there was one. */
+static bool adopt_orphans(const Stalls *stalls, KeyedMember *keyed) {
+    bool any = false;
+    FOREACH(stall, stalls->items, stalls->count) {
+        const Stall *adopter = find_adopter(stall, stalls);
+        for (size_t i = 0; adopter && i < stall->member_count; i++) {
+            keyed[i].key = adopter->key;
+            keyed[i].member.adopted = any = true;
+        }
+        keyed += stall->member_count;
+    }
+    return any;
+}
+
+Stalls stalls_find(const TaskList *tasks, bool pasted) {
+    AUTO(graph_done) Graph graph = graph_of_tasks(tasks);
+    AUTO(chains_done) Chains chains = chains_walk(&graph, NO_VERTEX);
+    AUTO(free) ChainEnd *ends = xcalloc(tasks->count, sizeof(ChainEnd));
+    StallSearch search = {graph, chains, ends, pasted};
+    sum_up_chains(&search);
+
+    AUTO(free) KeyedMember *keyed = xcalloc(tasks->count, sizeof(KeyedMember));
+    size_t count = 0;
+    for (size_t i = 0; i < tasks->count; i++) {
+        size_t deepest = ends[chains.links[i].last_task].deepest;
+        if (deepest != NO_VERTEX)
+            keyed[count++] = (KeyedMember){stall_key(&search, deepest), {.position = i}};
+    }
+
+    Stalls stalls = collect(&search, keyed, count);
+    if (adopt_orphans(&stalls, keyed)) {
+        stalls_done(&stalls);
+        stalls = collect(&search, keyed, count);
+    }
+    stalls.holders = xcalloc(tasks->count, sizeof(size_t));
+    for (size_t i = 0; i < tasks->count; i++)
+        stalls.holders[i] = chains.links[i].next < tasks->count ? chains.links[i].next : NO_HOLDER;
+    return stalls;
+}
+
+void stalls_done(Stalls *stalls) {
+    FOREACH(stall, stalls->items, stalls->count)
+        free(stall->members);
+    free(stalls->items);
+    free(stalls->holders);
+    *stalls = (Stalls){0};
 }

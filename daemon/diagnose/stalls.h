@@ -1,29 +1,37 @@
-/* Follows blocked_by to the end of each chain, and groups the chains that share a root cause. Pure. */
+/* Groups the chains of one sample into stalls: the tasks that wait, in the end, for the same thing. Pure. */
 #pragma once
 
 #include "model/task.h"
 
-typedef struct Group {
-    uint64_t key;  /* the same for the same root cause, in any sample and any run */
-    Task *root;    /* the last blocked task of a chain; of several, the one that waits on the deepest layer */
+typedef struct StallMember {
+    size_t position; /* in the list of tasks */
+    bool adopted;    /* its chain shows no common root, but this stall is the only one that can explain it */
+} StallMember;
+
+typedef struct Stall {
+    uint64_t key;  /* the same for the same stall, in any sample and any run */
+    Task *deepest; /* the last blocked task of a chain; of several, the one that waits on the deepest layer */
     Task *culprit; /* the end of the chain that holds up the most tasks, or NULL if none waits for another */
     bool deadlock;
-    size_t *members; /* as positions in the list that was grouped: the waiting tasks, and their holders */
+    StallMember *members; /* the blocked tasks and their holders, in the order of the list */
     size_t member_count;
     usec_t longest_us;
-} Group;
+} Stall;
 
-typedef struct Groups {
-    Group *items;
+typedef struct Stalls {
+    Stall *items;
     size_t count;
-} Groups;
+    size_t *holders; /* for each task, the position of the next on its chain; a chain never goes round */
+} Stalls;
 
-/* Every task with `seen.waiting` ends up in one group. The groups borrow the tasks. A `pasted` log names
- * no resource or unit, so there a cause that is specific enough makes a group by itself. */
-Groups chains_group(const TaskList *tasks, bool pasted);
-void groups_done(Groups *groups);
-#define groups_done_cleanup groups_done
+#define NO_HOLDER SIZE_MAX
 
-/* Whether `task` tells more of a root cause than the cause and resource so far: a disk lies behind the page that it
- * holds up, and either behind a lock. */
-bool root_is_deeper(const Task *task, Cause cause, const Resource *resource);
+/* Infers likely holders among the classified tasks, and puts every blocked task in one stall. The stalls borrow the
+ * tasks. A `pasted` log names no resource or unit, so there a cause that is specific enough makes a stall by itself. */
+Stalls stalls_find(const TaskList *tasks, bool pasted);
+void stalls_done(Stalls *stalls);
+#define stalls_done_cleanup stalls_done
+
+/* Whether `task` tells more of a stall than the cause and resource so far: a disk lies behind the page that it holds
+ * up, and either behind a lock. */
+bool task_is_deeper(const Task *task, Cause cause, const Resource *resource);

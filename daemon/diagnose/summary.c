@@ -2,30 +2,54 @@
 
 #include "diagnose/classify.h"
 
-void incident_take_root(Incident *incident, const Group *group, const TaskList *tasks) {
-    incident->cause = group->root->cause;
-    const Resource *resource = &group->root->resource;
-    FOREACH(index, group->members, group->member_count) {
-        /* A kernel thread may know the device alone, and a victim the mount as well. */
-        const Resource *other = &tasks->items[*index]->resource;
-        if (!resource->path && other->mount && (!resource->mount || other->path) &&
-            !tasks->items[*index]->blocked_by.tid &&
-            (resource_is_empty(resource) || streq(other->source, resource->source)))
-            resource = other;
-    }
-    resource_assign(&incident->resource, resource);
+/* A root that is at fault explains the stall, whichever layer the tasks wait in. */
+static const struct RootWords {
+    NodeKind kind;
+    NodeState state;
+    const char *headline; /* takes the root's name */
+    const char *next;
+} root_words[] = {
+    {NODE_DEVICE, NODE_SUSPENDED, "Device %s is suspended",
+     "find the job that suspended the device; dmsetup resume lets its I/O go on"},
+};
 
-    FOREACH(index, group->members, group->member_count) {
-        const Task *task = tasks->items[*index];
+static const struct RootWords *find_root_words(const Incident *incident) {
+    FOREACH(words, root_words, ELEMENTS(root_words))
+        if (words->kind == incident->root.kind && words->state == incident->root.state)
+            return words;
+    return NULL;
+}
+
+bool incident_is_explained_by_root(const Incident *incident) {
+    return find_root_words(incident);
+}
+
+const char *incident_advice(const Incident *incident) {
+    const struct RootWords *words = find_root_words(incident);
+    return words ? words->next : cause_info(incident->cause)->next;
+}
+
+/* A kernel thread may know the device alone, and a victim the mount and the file as well. */
+static bool says_more_of_the_same(const Resource *other, const Resource *known) {
+    bool says_more = !known->path && other->mount && (!known->mount || other->path);
+    return says_more && (resource_is_empty(known) || streq(other->source, known->source));
+}
+
+void incident_take_stall(Incident *incident, const Stall *stall, const TaskList *tasks) {
+    const Resource *resource = &stall->deepest->resource;
+    FOREACH(member, stall->members, stall->member_count) {
+        const Task *task = tasks->items[member->position];
+        if (!task->blocked_by.tid && says_more_of_the_same(&task->resource, resource))
+            resource = &task->resource;
+    }
+    incident_set_resource(incident, resource);
+    incident->cause = stall->deepest->cause;
+
+    FOREACH(member, stall->members, stall->member_count) {
+        const Task *task = tasks->items[member->position];
         if (task->resource.path && !task->blocked_by.tid && !streq(task->resource.path, resource->path))
             string_replace(&incident->resource.path, NULL);
     }
-}
-
-static void put_task(Buffer *out, const Task *task) {
-    buffer_puts(out, task->comm ? task->comm : "a task");
-    if (task->tid)
-        buffer_printf(out, "[%d]", task->tid);
 }
 
 static const Task *first_with_cause(const Incident *incident) {
@@ -35,65 +59,62 @@ static const Task *first_with_cause(const Incident *incident) {
     return NULL;
 }
 
-char *incident_suspended_device(const Incident *incident) {
-    /* With no device of its own, the evidence lists any that is suspended. */
-    if (!incident->resource.device)
-        return NULL;
-    FOREACH(facts, incident->evidence, incident->evidence_count)
-        for (size_t i = 0; i < facts->names.count; i++) {
-            const char *text = facts->texts.items[i];
-            if (streq(facts->names.items[i], "device") && strstr(text, " is suspended"))
-                return xstrndup(text, strcspn(text, " "));
-        }
-    return NULL;
+static void put_deadlock(Buffer *out, const Task *culprit) {
+    buffer_puts(out, culprit->blocked_by.certainty == CERTAINTY_MEASURED ? "Deadlock" : "Likely deadlock");
+    buffer_printf(out, ": a cycle of locks, with %s", culprit->comm ?: "a task");
+    if (culprit->tid)
+        buffer_printf(out, "[%d]", culprit->tid);
+    buffer_puts(out, " in it");
 }
 
-static void put_verdict(Buffer *out, const Incident *incident, const Task *example) {
+static void put_headline(Buffer *out, const Incident *incident, const Task *example) {
+    const CauseInfo *cause = cause_info(incident->cause);
+    const struct RootWords *root = find_root_words(incident);
     AUTO(free) char *server = source_server(incident->resource.source);
-    AUTO(free) char *suspended = incident_suspended_device(incident);
-    const char *protocol = incident->cause == CAUSE_NFS ? "NFS" : incident->cause == CAUSE_CIFS ? "SMB" : NULL;
+    /* The causes' headlines say that something is broken, which a short wait does not show. A notice says no such
+     * thing. */
+    bool too_early_to_say = incident->kind != INCIDENT_STUCK && !cause_in(incident->cause, TRAIT_NOTICE);
 
-    if (incident->deadlock) {
-        bool proven = incident->culprit->blocked_by.certainty == CERTAINTY_MEASURED;
-        buffer_printf(out, "%s: a cycle of locks, with ", proven ? "Deadlock" : "Likely deadlock");
-        put_task(out, incident->culprit);
-        buffer_puts(out, " in it");
-    } else if (incident->kind != INCIDENT_STUCK && example && incident->cause != CAUSE_CGROUP_FROZEN) {
-        buffer_printf(out, "%s for %s",
-                      incident->kind == INCIDENT_SLOW ? "Slow, but moving: a task keeps waiting" : "A task is waiting",
-                      task_waits_for(example, false));
-    } else if (suspended) {
-        buffer_printf(out, "Device %s is suspended", suspended);
-    } else if (protocol && server) {
-        buffer_printf(out, "%s server %s is not answering", protocol, server);
-    } else {
-        buffer_puts(out, cause_info(incident->cause)->headline);
-    }
+    if (incident->deadlock)
+        put_deadlock(out, incident->culprit);
+    else if (example && too_early_to_say && incident->kind == INCIDENT_SLOW)
+        buffer_printf(out, "Slow, but moving: a task keeps waiting for %s", task_waits_for(example, false));
+    else if (example && too_early_to_say)
+        buffer_printf(out, "A task is waiting for %s", task_waits_for(example, false));
+    else if (root)
+        buffer_printf(out, root->headline, incident->root.name);
+    else if (cause->protocol && server)
+        buffer_printf(out, "%s server %s is not answering", cause->protocol, server);
+    else
+        buffer_puts(out, cause->headline);
 }
 
-static const char *group_of(const Task *task) {
+static const char *unit_or_cgroup(const Task *task) {
     /* A task frozen in D is in a version 1 freezer, whose hierarchy is not the one that names units. */
     if (task->cause == CAUSE_CGROUP_FROZEN && task->state == 'D')
         return NULL;
-    bool by_cgroup = task->cause == CAUSE_CGROUP_FROZEN || task->cause == CAUSE_MEMORY;
-    return task->unit || !by_cgroup || streq(task->cgroup, "/") ? task->unit : task->cgroup;
+    if (!task->unit && cause_info(task->cause)->scope == SCOPE_CGROUP && !streq(task->cgroup, "/"))
+        return task->cgroup;
+    return task->unit;
 }
 
 void incident_summarize(Incident *incident) {
     const Task *example = first_with_cause(incident);
     Buffer text = {0};
-    put_verdict(&text, incident, example);
+    put_headline(&text, incident, example);
 
     const Resource *resource = &incident->resource;
-    const char *source = resource->source ? resource->source : resource->device;
-    const char *place = resource->mount ? resource->mount : resource->path;
+    const char *source = resource->source ?: resource->device;
+    const char *place = resource->mount ?: resource->path;
     if (example && !place && !source)
-        place = group_of(example);
+        place = unit_or_cgroup(example);
     if (place && source)
         buffer_printf(&text, " (%s, %s)", place, source);
     else if (place || source)
-        buffer_printf(&text, " (%s)", place ? place : source);
+        buffer_printf(&text, " (%s)", place ?: source);
     buffer_putc(&text, '.');
+    if (*incident->successor)
+        buffer_printf(&text, " Its tasks wait on in incident %s.", incident->successor);
 
     free(incident->summary);
     incident->summary = buffer_take(&text);

@@ -2,28 +2,28 @@
 
 #include <uthash.h>
 
+#include "diagnose/chains.h"
 #include "diagnose/classify.h"
+#include "diagnose/resolvers.h"
 
 /* A task, while it is being placed. */
-typedef struct Member {
+typedef struct PlacedTask {
     Task *task;
-    struct Member *holder;
-    uint64_t key; /* equal within a group; in a chain it includes the holder's */
+    uint64_t key, holder_key; /* equal within a group; in a chain the key includes the holder's */
     unsigned depth;
     int rank;
-    bool holds, visiting, placed;
-    UT_hash_handle hh; /* by thread id */
-} Member;
+    bool holds;
+} PlacedTask;
 
 /* A group, while the groups are being ordered. */
-typedef struct Node {
+typedef struct GroupNode {
     TaskGroup group;
     uint64_t key, parent_key;
     size_t weight; /* its tasks and all that wait for them */
     int rank;      /* the higher comes first */
-    struct Node *parent, *children, *sibling;
+    struct GroupNode *parent, *children, *sibling;
     UT_hash_handle hh;
-} Node;
+} GroupNode;
 
 void task_groups_done(TaskGroups *groups) {
     FOREACH(group, groups->items, groups->count)
@@ -61,7 +61,7 @@ static void group_finish(TaskGroup *group) {
     }
 }
 
-static int lightest_first(const Node *a, const Node *b) {
+static int lightest_first(const GroupNode *a, const GroupNode *b) {
     if (a->rank != b->rank)
         return a->rank - b->rank;
     if (a->weight != b->weight)
@@ -69,15 +69,15 @@ static int lightest_first(const Node *a, const Node *b) {
     return -compare_longest_wait_first(a->group.tasks.items, b->group.tasks.items);
 }
 
-static Node *gather(Member *members, size_t count, Node *storage) {
-    Node *nodes = NULL;
+static GroupNode *gather(PlacedTask *members, size_t count, GroupNode *storage) {
+    GroupNode *nodes = NULL;
     FOREACH(member, members, count) {
-        Node *node;
+        GroupNode *node;
         HASH_FIND(hh, nodes, &member->key, sizeof(member->key), node);
         if (!node) {
             node = storage++;
             node->key = member->key;
-            node->parent_key = member->holder ? member->holder->key : 0;
+            node->parent_key = member->holder_key;
             node->group.depth = member->depth;
             node->rank = member->rank;
             HASH_ADD(hh, nodes, key, sizeof(node->key), node);
@@ -88,17 +88,17 @@ static Node *gather(Member *members, size_t count, Node *storage) {
     return nodes;
 }
 
-static int deepest_first(const Node *a, const Node *b) {
+static int deepest_first(const GroupNode *a, const GroupNode *b) {
     return (a->group.depth < b->group.depth) - (a->group.depth > b->group.depth);
 }
 
 /* Makes groups of the members with equal keys, and lists them depth first, the heaviest branch first. */
-static TaskGroups arrange(Member *members, size_t count) {
-    AUTO(free) Node *storage = xcalloc(count, sizeof(Node));
-    Node *nodes = gather(members, count, storage), root = {0};
+static TaskGroups arrange(PlacedTask *members, size_t count) {
+    AUTO(free) GroupNode *storage = xcalloc(count, sizeof(GroupNode));
+    GroupNode *nodes = gather(members, count, storage), root = {0};
 
     HASH_SORT(nodes, deepest_first);
-    for (Node *node = nodes; node; node = node->hh.next) {
+    for (GroupNode *node = nodes; node; node = node->hh.next) {
         group_finish(&node->group);
         if (node->group.depth > 0)
             HASH_FIND(hh, nodes, &node->parent_key, sizeof(node->parent_key), node->parent);
@@ -108,16 +108,16 @@ static TaskGroups arrange(Member *members, size_t count) {
         node->parent->weight += node->weight;
     }
     HASH_SORT(nodes, lightest_first);
-    for (Node *node = nodes; node; node = node->hh.next) {
+    for (GroupNode *node = nodes; node; node = node->hh.next) {
         node->sibling = node->parent->children;
         node->parent->children = node;
     }
     HASH_CLEAR(hh, nodes);
 
     TaskGroups groups = {0};
-    for (Node *node = root.children; node;) {
+    for (GroupNode *node = root.children; node;) {
         *ARRAY_PUSH(groups.items, groups.count) = node->group;
-        Node *next = node->children;
+        GroupNode *next = node->children;
         for (; !next && node; node = node->parent)
             next = node->sibling;
         node = next;
@@ -125,38 +125,35 @@ static TaskGroups arrange(Member *members, size_t count) {
     return groups;
 }
 
-/* The culprit is left waiting for nobody. */
-static void find_holders(Member *members, size_t count, const Task *culprit) {
-    Member *by_tid = NULL;
-    FOREACH(member, members, count)
-        if (member->task->tid)
-            HASH_ADD_KEYPTR(hh, by_tid, &member->task->tid, sizeof(pid_t), member);
-    FOREACH(member, members, count) {
-        if (member->task->blocked_by.tid && member->task != culprit)
-            HASH_FIND(hh, by_tid, &member->task->blocked_by.tid, sizeof(pid_t), member->holder);
-        if (member->holder)
-            member->holder->holds = true;
+/* One for each task of the graph. The edge of the task at `end` does not count. */
+static PlacedTask *place_tasks(const Graph *graph, size_t end) {
+    PlacedTask *members = xcalloc(graph->task_count, sizeof(PlacedTask));
+    for (size_t i = 0; i < graph->task_count; i++) {
+        members[i].task = graph->vertices[i].task;
+        const Edge *edge = graph_edge_to_task(graph, i);
+        if (edge && i != end)
+            members[edge->to].holds = true;
     }
-    HASH_CLEAR(hh, by_tid);
+    return members;
 }
 
 TaskGroups groups_by_stack(const TaskList *tasks, bool user_stacks) {
-    AUTO(free) Member *members = xcalloc(tasks->count, sizeof(Member));
-    for (size_t i = 0; i < tasks->count; i++) {
-        Task *task = members[i].task = tasks->items[i];
+    AUTO(graph_done) Graph graph = graph_as_stated(tasks);
+    AUTO(free) PlacedTask *members = place_tasks(&graph, NO_VERTEX);
+    FOREACH(member, members, tasks->count) {
+        const Task *task = member->task;
         uint64_t key = hash_u64(hash_u64(HASH_SEED, stack_hash(task->kernel_stack)), task->cause * 256 + task->state);
         key = hash_string(key, task->missing[FIELD_KERNEL_STACK].reason);
-        members[i].key = user_stacks ? hash_u64(key, user_stack_hash(task->user_stack)) : key;
-        members[i].rank = task_is_blocked(task) ? 2 : task->state != 'R';
+        member->key = user_stacks ? hash_u64(key, user_stack_hash(task->user_stack)) : key;
+        member->rank = task_is_blocked(task) ? 2 : task->state != 'R';
     }
-    find_holders(members, tasks->count, NULL);
     return arrange(members, tasks->count);
 }
 
-static uint64_t chain_key(const Member *member, const Task *culprit) {
+/* Equal for tasks that would get the same row below the same holder's. */
+static uint64_t chain_key(const PlacedTask *member, const Task *culprit) {
     const Task *task = member->task;
-    uint64_t key = hash_u64(HASH_SEED, member->holder ? member->holder->key : 0);
-    key = hash_bytes(key, task->comm, task_kind_length(task));
+    uint64_t key = hash_bytes(hash_u64(HASH_SEED, member->holder_key), task->comm, task_kind_length(task));
     key = hash_string(hash_string(key, task->syscall), task->resource.mount);
     key = hash_string(hash_u64(key, task->cause), task_waits_for(task, false));
     const bool flags[] = {member->holds, task == culprit, task->blocked_by.tid != 0, task_is_blocked(task),
@@ -164,35 +161,68 @@ static uint64_t chain_key(const Member *member, const Task *culprit) {
     return hash_bytes(key, flags, sizeof(flags));
 }
 
-/* Gives `member` and its holders their keys, from the far end of the chain back. `path` has room for all members. */
-static void place(Member *member, const Task *culprit, Member **path) {
-    size_t length = 0;
-    for (; member && !member->placed; member = member->holder) {
-        member->visiting = true;
-        path[length++] = member;
-        if (member->holder && member->holder->visiting && !member->holder->placed)
-            member->holder = NULL;
-    }
-    while (length-- > 0) {
-        member = path[length];
-        member->depth = member->holder ? member->holder->depth + 1 : 0;
-        member->key = chain_key(member, culprit);
-        member->placed = true;
-    }
+/* A pasted log may have several tasks with no id. */
+static bool is_same_task(const Task *a, const Task *b) {
+    return a == b || (a->tid != 0 && a->tid == b->tid);
 }
 
 TaskGroups groups_by_chain(const TaskList *tasks, Task *culprit) {
-    AUTO(free) Member *members = xcalloc(tasks->count + 1, sizeof(Member));
-    size_t count = 0;
+    AUTO(task_list_done) TaskList all = {0};
     if (culprit)
-        members[count++] = (Member){.task = culprit, .rank = 1};
+        task_list_add(&all, culprit);
     FOREACH(task, tasks->items, tasks->count)
-        if (!culprit || (*task != culprit && (culprit->tid == 0 || (*task)->tid != culprit->tid)))
-            members[count++].task = *task;
+        if (!culprit || !is_same_task(*task, culprit))
+            task_list_add(&all, *task);
 
-    find_holders(members, count, culprit);
-    AUTO(free) Member **path = xcalloc(count, sizeof(Member *));
-    FOREACH(member, members, count)
-        place(member, culprit, path);
-    return arrange(members, count);
+    size_t end = culprit ? 0 : NO_VERTEX;
+    AUTO(graph_done) Graph graph = graph_as_stated(&all);
+    AUTO(chains_done) Chains chains = chains_walk(&graph, end);
+    AUTO(free) PlacedTask *members = place_tasks(&graph, end);
+    FOREACH(position, chains.order, all.count) {
+        PlacedTask *member = &members[*position];
+        size_t holder = chains.links[*position].next;
+        if (holder != NO_VERTEX) {
+            member->holder_key = members[holder].key;
+            member->depth = members[holder].depth + 1;
+        }
+        member->rank = *position == end;
+        member->key = chain_key(member, culprit);
+    }
+    return arrange(members, all.count);
+}
+
+size_t task_groups_thin(TaskGroups *groups, size_t most_groups, size_t most_tasks) {
+    size_t dropped = 0;
+    while (groups->count > most_groups) {
+        TaskGroup *group = &groups->items[--groups->count];
+        dropped += group->count;
+        task_list_done(&group->tasks);
+    }
+
+    /* The groups take turns, so that a crowd leaves room for the odd ones. */
+    AUTO(free) size_t *kept = xcalloc(groups->count, sizeof(size_t));
+    size_t total = 0;
+    for (size_t turn = 0; turn < MAX(most_tasks, 1); turn++)
+        for (size_t i = 0; i < groups->count; i++)
+            if (turn < groups->items[i].tasks.count && (turn == 0 || total < most_tasks)) {
+                kept[i]++;
+                total++;
+            }
+    for (size_t i = 0; i < groups->count; i++) {
+        AUTO(task_list_done) TaskList all = TAKE_VALUE(groups->items[i].tasks, (TaskList){0});
+        FOREACH(task, all.items, kept[i])
+            task_list_add(&groups->items[i].tasks, *task);
+    }
+    return dropped;
+}
+
+TaskList task_groups_flatten(const TaskGroups *groups) {
+    TaskList tasks = {0};
+    for (size_t turn = 0, before = SIZE_MAX; tasks.count != before; turn++) {
+        before = tasks.count;
+        FOREACH(group, groups->items, groups->count)
+            if (turn < group->tasks.count)
+                task_list_add(&tasks, group->tasks.items[turn]);
+    }
+    return tasks;
 }

@@ -26,6 +26,12 @@ TaskGroups groups_by_chain(const TaskList *tasks, Task *culprit);
 
 /* Moves the group that has `task`, which may be NULL, to the front if that is blocked. Not for a chain. */
 void task_groups_put_first(TaskGroups *groups, const Task *task);
+/* The one way to pick a few tasks that stand for many. It keeps the first `most_groups` with one task each, and more
+ * tasks while there are fewer than `most_tasks`. The groups keep their counts. Returns the members of those that went.
+ */
+size_t task_groups_thin(TaskGroups *groups, size_t most_groups, size_t most_tasks);
+/* The first task of each group, then the second of each, and so on. */
+TaskList task_groups_flatten(const TaskGroups *groups);
 void task_groups_done(TaskGroups *groups);
 #define task_groups_done_cleanup task_groups_done
 

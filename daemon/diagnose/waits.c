@@ -3,12 +3,14 @@
 #include <uthash.h>
 #include <utlist.h>
 
+#include "diagnose/classify.h"
+
 #define RUNNING_SAMPLES 3 /* in R, before a task is worth writing */
 #define SLOW_SAMPLES 3    /* the fewest that can show a task to be slow */
 #define SLOW_WAITS 3
-#define SPIN_CPU_US (100 * MSEC)     /* inside the kernel, before a task is suspected of spinning */
-#define STACK_PATIENCE_US (20 * SEC) /* for a backlog of thousands of stacks */
-#define INHERIT_US (10 * SEC)        /* the /proc engine may need several samples to read every stack */
+#define SPIN_CPU_US (100 * MSEC)    /* inside the kernel, before a task is suspected of spinning */
+#define STACK_TIMEOUT_US (20 * SEC) /* for a backlog of thousands of stacks */
+#define INHERIT_US (10 * SEC)       /* the /proc engine may need several samples to read every stack */
 
 /* What is remembered of one task, across its waits. */
 typedef struct TaskHistory {
@@ -26,7 +28,7 @@ typedef struct TaskHistory {
     /* The span of `after` in which it may turn out to be slow. */
     usec_t span_mono, blocked_mono;
     uint64_t span_generation, blocked_generation;
-    unsigned span_blocked, span_waits;
+    unsigned span_blocked, span_waits, span_stacks;
 
     /* Its time in R, and the part of that without a return to user mode. */
     unsigned running_samples;
@@ -38,62 +40,71 @@ typedef struct TaskHistory {
 } TaskHistory;
 
 struct Waits {
-    usec_t after_us;
-    TaskHistory *history;
+    WaitsOptions options;
+    TaskHistory *histories;
     Wait *list;
     uint64_t generation, last_wait_id;
     usec_t time, time_mono, previous_mono;
     KnownWait *inherited; /* sorted by tid */
     size_t inherited_count;
     usec_t inherit_until_mono;
+    bool inherits_spins;
 };
 
-Waits *waits_new(usec_t after_us) {
+Wait *wait_ref(Wait *wait) {
+    wait->refs++;
+    return wait;
+}
+
+void wait_unref(Wait *wait) {
+    if (--wait->refs > 0)
+        return;
+    assert(wait->ended);
+    task_unref(wait->task);
+    free(wait);
+}
+
+Waits *waits_new(const WaitsOptions *options) {
     Waits *waits = NEW(Waits);
-    waits->after_us = after_us;
+    waits->options = *options;
     return waits;
 }
 
 void waits_configure(Waits *waits, usec_t after_us) {
-    waits->after_us = after_us;
+    waits->options.after_us = after_us;
 }
 
 Wait *waits_first(const Waits *waits) {
     return waits->list;
 }
 
-void waits_release(Waits *waits, Wait *wait) {
-    DL_DELETE(waits->list, wait);
-    task_unref(wait->task);
-    free(wait);
-}
-
 static TaskHistory *find_history(const Waits *waits, pid_t tid) {
     TaskHistory *history;
-    HASH_FIND(hh, waits->history, &tid, sizeof(tid), history);
+    HASH_FIND(hh, waits->histories, &tid, sizeof(tid), history);
     return history;
 }
 
-static void end_wait(TaskHistory *history) {
+static void end_wait(Waits *waits, TaskHistory *history) {
     Wait *wait = TAKE_PTR(history->wait);
-    if (wait) {
-        wait->ended = true;
-        wait->present = wait->stack_is_coming = false;
-    }
+    if (!wait)
+        return;
+    wait->ended = true;
+    wait->present = wait->stack_is_coming = false;
+    DL_DELETE(waits->list, wait);
+    wait_unref(wait);
 }
 
 static void forget(Waits *waits, TaskHistory *history) {
-    end_wait(history);
-    HASH_DEL(waits->history, history);
+    end_wait(waits, history);
+    HASH_DEL(waits->histories, history);
     task_unref(history->latest);
     free(history);
 }
 
 void waits_free(Waits *waits) {
-    while (waits->history)
-        forget(waits, waits->history);
-    while (waits->list)
-        waits_release(waits, waits->list);
+    while (waits->histories)
+        forget(waits, waits->histories);
+    assert(!waits->list);
     free(waits->inherited);
     free(waits);
 }
@@ -102,26 +113,44 @@ static int compare_known(const void *a, const void *b) {
     return ((const KnownWait *)a)->tid - ((const KnownWait *)b)->tid;
 }
 
-void waits_inherit(Waits *waits, const KnownWait *known, size_t count) {
-    waits->inherited = xreallocarray(waits->inherited, count, sizeof(*known));
-    for (size_t i = 0; i < count; i++)
-        waits->inherited[i] = known[i];
-    waits->inherited_count = count;
-    qsort(waits->inherited, count, sizeof(*known), compare_known);
+void waits_inherit(Waits *waits, const Handover *handover, bool recent) {
+    FOREACH(known, handover->waits, handover->wait_count)
+        *ARRAY_PUSH(waits->inherited, waits->inherited_count) = *known;
+    if (waits->inherited_count > 0)
+        qsort(waits->inherited, waits->inherited_count, sizeof(KnownWait), compare_known);
+    waits->inherits_spins = recent;
 }
 
-KnownWait waits_describe(const Waits *waits, const Wait *wait) {
-    const Task *task = wait->task;
-    KnownWait known = {
-        .tid = task->tid,
-        .started = task->started,
-        .cause = task->cause,
-        .switches = task->sched.switches,
-        .began_mono = usec_between(task->waited_us, waits->time_mono),
-        .exact = task->since_exact,
-    };
-    string_copy(known.incident_id, sizeof(known.incident_id), wait->incident_id);
-    return known;
+/* The inherited wait that the task is still in, or NULL. */
+static const KnownWait *find_inherited(const Waits *waits, const Task *task) {
+    if (waits->inherited_count == 0)
+        return NULL;
+    const KnownWait *known = bsearch(&(KnownWait){.tid = task->tid}, waits->inherited, waits->inherited_count,
+                                     sizeof(KnownWait), compare_known);
+    return known && known_wait_goes_on(known, task, waits->time_mono) ? known : NULL;
+}
+
+/* Waits of a single sample come and go all the time. */
+static bool is_worth_handing_over(const Waits *waits, const Wait *wait) {
+    return wait_is_blocked(wait) && !wait->slow && (wait->seen_mono < waits->time_mono || *wait->incident_id);
+}
+
+void waits_hand_over(const Waits *waits, size_t limit, Handover *handover) {
+    for (const Wait *wait = waits->list; wait && handover->wait_count < limit; wait = wait->next) {
+        if (!is_worth_handing_over(waits, wait))
+            continue;
+        const Task *task = wait->task;
+        KnownWait *known = ARRAY_PUSH(handover->waits, handover->wait_count);
+        *known = (KnownWait){
+            .tid = task->tid,
+            .started = task->started,
+            .cause = task->cause,
+            .switches = task->sched.switches,
+            .began_mono = usec_between(task->waited_us, waits->time_mono),
+            .exact = task->since_exact,
+        };
+        string_copy(known->incident_id, sizeof(known->incident_id), wait->incident_id);
+    }
 }
 
 static void set_onset(const Waits *waits, TaskHistory *history, usec_t began_mono, bool exact) {
@@ -132,13 +161,14 @@ static void set_onset(const Waits *waits, TaskHistory *history, usec_t began_mon
     task->since_exact = exact;
 }
 
-static void begin_wait(Waits *waits, TaskHistory *history, Task *task, WaitRole role) {
-    end_wait(history);
+static void begin_wait(Waits *waits, TaskHistory *history, Task *task) {
+    end_wait(waits, history);
 
     Wait *wait = history->wait = NEW(Wait);
-    *wait = (Wait){.task = task_ref(task), .role = role, .seen_mono = waits->time_mono};
+    *wait = (Wait){.refs = 1, .task = task_ref(task), .seen_mono = waits->time_mono};
     DL_APPEND(waits->list, wait);
     task->wait_id = ++waits->last_wait_id;
+    waits->options.began(wait, waits->options.userdata);
 }
 
 /* Brings the wait's task up to date, and keeps what an earlier sample could read and this one could not. */
@@ -175,11 +205,8 @@ static void backdate(const Waits *waits, TaskHistory *history, const Task *task)
             set_onset(waits, history, began_mono, watched || !wait_retries(task));
     }
 
-    if (waits->inherited_count == 0 || *wait->incident_id)
-        return;
-    const KnownWait *known = bsearch(&(KnownWait){.tid = task->tid}, waits->inherited, waits->inherited_count,
-                                     sizeof(KnownWait), compare_known);
-    if (!known || !known_wait_goes_on(known, task, waits->time_mono))
+    const KnownWait *known = *wait->incident_id ? NULL : find_inherited(waits, task);
+    if (!known)
         return;
     if (known->began_mono < history->began_mono && !wait->task->since_exact)
         set_onset(waits, history, known->began_mono, known->exact);
@@ -189,7 +216,7 @@ static void backdate(const Waits *waits, TaskHistory *history, const Task *task)
 static void start_span(const Waits *waits, TaskHistory *history) {
     history->span_mono = waits->time_mono;
     history->span_generation = waits->generation;
-    history->span_blocked = history->span_waits = 0;
+    history->span_blocked = history->span_waits = history->span_stacks = 0;
 }
 
 static bool goes_on(const Waits *waits, const TaskHistory *history, const Task *task) {
@@ -208,7 +235,7 @@ static bool see_slow(const Waits *waits, TaskHistory *history, Task *task, bool 
     Task *sum = history->wait->task;
     usec_t unbroken_us = waits->time_mono - history->began_mono;
     sum->waited_us += waits->time_mono - waits->previous_mono;
-    if (same && unbroken_us >= waits->after_us) {
+    if (same && unbroken_us >= waits->options.after_us) {
         sum->waited_us = usec_between(unbroken_us, sum->waited_us);
         return false;
     }
@@ -218,10 +245,11 @@ static bool see_slow(const Waits *waits, TaskHistory *history, Task *task, bool 
 
 static void see_blocked(Waits *waits, TaskHistory *history, Task *task) {
     bool same = goes_on(waits, history, task);
-    if (!history->span_mono || (!same && history->wait && wait_is_stuck(history->wait, waits->after_us)))
+    if (!history->span_mono || (!same && history->wait && wait_is_stuck(history->wait, waits->options.after_us)))
         start_span(waits, history);
     history->span_blocked++;
     history->span_waits += !same;
+    history->span_stacks += task->kernel_stack != NULL;
     history->blocked_mono = waits->time_mono;
     history->blocked_generation = waits->generation;
     history->woken = history->spinning = false;
@@ -237,7 +265,7 @@ static void see_blocked(Waits *waits, TaskHistory *history, Task *task) {
     if (same && !slow && history->wait)
         refresh(history->wait->task, task, true);
     else
-        begin_wait(waits, history, task, ROLE_BLOCKED);
+        begin_wait(waits, history, task);
 
     Task *kept = history->wait->task;
     set_latest(history, kept);
@@ -248,26 +276,34 @@ static void see_blocked(Waits *waits, TaskHistory *history, Task *task) {
 }
 
 static void see_spinning(Waits *waits, TaskHistory *history, Task *task) {
-
-    if (history->wait->role == ROLE_BLOCKED) {
+    if (history->wait && wait_is_blocked(history->wait)) {
         refresh(history->wait->task, task, false);
         history->wait->task->waited_us = waits->time_mono - history->began_mono;
         return;
     }
-    task_copy_field(task, history->wait->task, FIELD_KERNEL_STACK);
-    stack_unref(task->deciding_frames);
-    task->deciding_frames = stack_new();
-    if (task->kernel_stack)
-        FOREACH(frame, task->kernel_stack->frames.items, MIN(task->kernel_stack->frames.count, 2))
-            stack_add(task->deciding_frames, *frame);
+    /* No scan can read the stack of a task on a CPU, so the perf sample's stays. */
+    if (history->wait)
+        task_copy_field(task, history->wait->task, FIELD_KERNEL_STACK);
     task->cause = CAUSE_KERNEL_SPIN;
     task->killable = KILLABLE_UNKNOWN;
-    begin_wait(waits, history, task, ROLE_BLOCKED);
+    classify_task(task);
+    begin_wait(waits, history, task);
     set_onset(waits, history, history->kernel_mono, false);
 }
 
-/* A task that is neither blocked nor slow. */
-static void see_unblocked(Waits *waits, TaskHistory *history, Task *task, bool holds) {
+/* It takes several samples to find a spin, which a tracker that has just started has not had. */
+static bool resume_spin(Waits *waits, TaskHistory *history, Task *task) {
+    const KnownWait *known = waits->inherits_spins && waits->generation == 1 ? find_inherited(waits, task) : NULL;
+    if (!known || known->cause != CAUSE_KERNEL_SPIN)
+        return false;
+    history->spinning = true;
+    history->kernel_mono = known->began_mono;
+    see_spinning(waits, history, task);
+    string_copy(history->wait->incident_id, sizeof(history->wait->incident_id), known->incident_id);
+    return true;
+}
+
+static void count_running(const Waits *waits, TaskHistory *history, const Task *task) {
     bool running = task->state == 'R';
     if (running && history->running_samples == 0)
         history->running_mono = waits->time_mono;
@@ -278,37 +314,58 @@ static void see_unblocked(Waits *waits, TaskHistory *history, Task *task, bool h
         history->spinning = false;
     }
     history->running_samples = running ? history->running_samples + 1 : 0;
+}
+
+/* A new name may be a new program. */
+static bool continues_unblocked(const Wait *wait, const Task *task, bool runs) {
+    return wait && !wait_is_blocked(wait) && wait->runs == runs && streq(wait->task->comm, task->comm);
+}
+
+/* A task that is neither blocked nor slow. */
+static void see_unblocked(Waits *waits, TaskHistory *history, Task *task, bool holds) {
+    count_running(waits, history, task);
     if (history->spinning && history->wait) {
         see_spinning(waits, history, task);
         return;
     }
+    if (task->state == 'R' && resume_spin(waits, history, task))
+        return;
 
-    WaitRole role = history->running_samples >= RUNNING_SAMPLES ? ROLE_RUNNING : ROLE_HOLDING;
-    if (role == ROLE_HOLDING && !holds) {
-        end_wait(history);
+    bool runs = history->running_samples >= RUNNING_SAMPLES;
+    if (!runs && !holds && !waits->options.one_shot) {
+        end_wait(waits, history);
         return;
     }
-    /* Its stack says where it is, and not what it waits on. */
-    task->cause = CAUSE_UNKNOWN;
-    stack_unref(TAKE_PTR(task->deciding_frames));
-    /* A new name may be a new program. */
-    if (history->wait && history->wait->role == role && streq(history->wait->task->comm, task->comm))
-        refresh(history->wait->task, task, role == ROLE_HOLDING);
-    else
-        begin_wait(waits, history, task, role);
-
-    if (role == ROLE_RUNNING) {
-        if (!history->wait->task->since)
-            set_onset(waits, history, history->running_mono, false);
-        history->wait->task->waited_us = waits->time_mono - history->running_mono;
-        history->wait->suspect_of_spin = task->cpu_us >= history->kernel_cpu_us + SPIN_CPU_US;
+    /* Its stack says where it is, and not what it waits on, unless it is known to wait for another task. */
+    if (!task->blocked_by.tid) {
+        task->cause = CAUSE_UNKNOWN;
+        stack_unref(TAKE_PTR(task->deciding_frames));
     }
+    if (continues_unblocked(history->wait, task, runs))
+        refresh(history->wait->task, task, !runs);
+    else
+        begin_wait(waits, history, task);
+
+    Wait *wait = history->wait;
+    wait->runs = runs;
+    if (!runs)
+        return;
+    if (!wait->task->since)
+        set_onset(waits, history, history->running_mono, false);
+    wait->task->waited_us = waits->time_mono - history->running_mono;
+    wait->suspect_of_spin = task->cpu_us >= history->kernel_cpu_us + SPIN_CPU_US;
 }
 
 static void leave_wait(const Waits *waits, TaskHistory *history) {
-    if (history->wait && wait_is_stuck(history->wait, waits->after_us))
+    if (history->wait && wait_is_stuck(history->wait, waits->options.after_us))
         history->span_mono = 0;
     set_latest(history, NULL);
+}
+
+static bool expects_stack(const Waits *waits, const Wait *wait) {
+    bool is_unread = wait->task->sched.stack_unread && !wait->task->kernel_stack;
+    return is_unread && wait_is_blocked(wait) && !wait->slow && !waits->options.one_shot &&
+           waits->time_mono < wait->seen_mono + STACK_TIMEOUT_US;
 }
 
 static void see(Waits *waits, Task *task, bool holds) {
@@ -320,7 +377,7 @@ static void see(Waits *waits, Task *task, bool holds) {
     if (!history) {
         history = NEW(TaskHistory);
         *history = (TaskHistory){.tid = task->tid, .birth = task->sched.birth};
-        HASH_ADD(hh, waits->history, tid, sizeof(pid_t), history);
+        HASH_ADD(hh, waits->histories, tid, sizeof(pid_t), history);
     }
     history->generation = waits->generation;
 
@@ -328,6 +385,7 @@ static void see(Waits *waits, Task *task, bool holds) {
     if (task_is_blocked(task)) {
         see_blocked(waits, history, task);
     } else if (task->state == 'R' && !history->woken && goes_on(waits, history, task)) {
+        /* It was caught between two tries. Once is allowed, but not in two samples running. */
         history->woken = true;
     } else {
         leave_wait(waits, history);
@@ -341,38 +399,45 @@ static void see(Waits *waits, Task *task, bool holds) {
     wait->present = !slow || task_is_blocked(task);
     if (wait->present)
         wait->last_seen = waits->time;
-    wait->stack_is_coming = wait->role == ROLE_BLOCKED && !slow &&
-                            waits->time_mono < wait->seen_mono + STACK_PATIENCE_US && wait->task->sched.stack_unread &&
-                            !wait->task->kernel_stack;
+    wait->stack_is_coming = expects_stack(waits, wait);
 }
 
-static void judge_span(const Waits *waits, TaskHistory *history) {
+static bool has_other_stack(const Task *latest, const Task *task) {
+    return latest && latest->kernel_stack && stack_hash(latest->kernel_stack) != stack_hash(task->kernel_stack);
+}
+
+/* A short wait may be over before its stack is read. It must not become the one that stands for all the others. */
+static bool missed_its_stack(const TaskHistory *history) {
+    return !history->wait->task->kernel_stack && history->span_stacks * 4 > history->span_blocked;
+}
+
+/* Decides at the end of each span of `after` whether the task is slow: mostly blocked, but in many waits. */
+static void judge_span(Waits *waits, TaskHistory *history) {
     if (!history->span_mono)
         return;
     Wait *wait = history->wait;
     uint64_t samples = waits->generation - history->span_generation + 1;
-    bool over = waits->time_mono - history->span_mono >= waits->after_us && samples >= SLOW_SAMPLES;
+    bool over = waits->time_mono - history->span_mono >= waits->options.after_us && samples >= SLOW_SAMPLES;
     bool mostly = history->span_blocked * UINT64_C(2) > samples;
-    bool left = waits->time_mono - history->blocked_mono > waits->after_us / 2 &&
+    bool left = waits->time_mono - history->blocked_mono > waits->options.after_us / 2 &&
                 waits->generation - history->blocked_generation >= SLOW_SAMPLES;
 
     if (left || (over && !mostly)) {
         history->span_mono = 0;
         if (wait && wait->slow) {
-            end_wait(history);
+            end_wait(waits, history);
             set_latest(history, NULL);
         }
-    } else if (over && wait && wait->role == ROLE_BLOCKED) {
+    } else if (over && wait && wait_is_blocked(wait) && !missed_its_stack(history)) {
         /* The slow wait stands for the whole span, but its sum starts now: the earlier waits have their own. */
-        if (!wait->slow && history->span_waits >= SLOW_WAITS && !wait_is_stuck(wait, waits->after_us)) {
+        if (!wait->slow && history->span_waits >= SLOW_WAITS && !wait_is_stuck(wait, waits->options.after_us)) {
             wait->slow = wait->task->summed = true;
             wait->task->since = MIN(wait->task->since, waits->time - (waits->time_mono - history->span_mono));
             wait->task->since_exact = false;
         }
-        if (wait->slow && wait->present && history->latest && history->latest->kernel_stack &&
-            stack_hash(history->latest->kernel_stack) != stack_hash(wait->task->kernel_stack)) {
+        if (wait->slow && wait->present && has_other_stack(history->latest, wait->task)) {
             refresh(wait->task, history->latest, true);
-            wait->moved = true;
+            wait->moves++;
         }
         start_span(waits, history);
         history->span_blocked = history->span_waits = wait->present;
@@ -380,6 +445,7 @@ static void judge_span(const Waits *waits, TaskHistory *history) {
 }
 
 void waits_update(Waits *waits, const Sample *sample) {
+    assert(sample->time_mono >= waits->time_mono);
     waits->generation++;
     waits->previous_mono = waits->time_mono;
     waits->time = sample->time;
@@ -399,14 +465,14 @@ void waits_update(Waits *waits, const Sample *sample) {
         see(waits, *task, bsearch(&(*task)->tid, holders, holder_count, sizeof(pid_t), compare_pids));
 
     TaskHistory *history, *following;
-    HASH_ITER(hh, waits->history, history, following) {
+    HASH_ITER(hh, waits->histories, history, following) {
         if (history->generation != waits->generation) {
             leave_wait(waits, history);
             history->running_samples = 0;
             if (history->wait && history->wait->slow)
                 history->wait->present = false;
             else
-                end_wait(history);
+                end_wait(waits, history);
         }
         judge_span(waits, history);
         if (!history->wait && !history->span_mono && history->running_samples == 0)

@@ -3,50 +3,63 @@
 #pragma once
 
 #include "diagnose/progress.h"
+#include "model/sample.h"
 
 typedef struct Waits Waits;
 
-typedef enum WaitRole {
-    ROLE_BLOCKED, /* also a task that spins in the kernel */
-    ROLE_RUNNING,
-    ROLE_HOLDING, /* neither, but another task waits for it */
-} WaitRole;
+/* How far the probes of a new wait have got. It is all that diagnosis knows of them, and whoever probes sets it. */
+typedef enum DetailsState {
+    DETAILS_READ,
+    DETAILS_DUE,  /* they are worth waiting for */
+    DETAILS_LATE, /* they may still come */
+} DetailsState;
 
+/* One task in one operation. Mostly the task is blocked. If not, it either `runs` or holds what another waits for. */
 typedef struct Wait {
-    Task *task; /* kept up to date in place, so that probes and incidents can hold on to it */
-    WaitRole role;
+    unsigned refs;
+    Task *task;       /* kept up to date in place, so that probes and incidents can hold on to it */
     usec_t seen_mono; /* of its first sample */
-    bool slow;        /* it stands for all the short waits of a slow task */
-    bool present;     /* in the latest sample; a slow task need not be */
+    usec_t last_seen; /* the latest sample that had it */
+    bool runs;
+    bool slow;    /* it stands for all the short waits of a slow task */
+    bool present; /* in the latest sample; a slow task need not be */
     bool ended;
-    bool moved;           /* a slow task now waits elsewhere; the recorder clears this */
+    unsigned moves;       /* how often a slow task has gone on to wait elsewhere */
     bool stack_is_coming; /* the engine has not got round to its stack, and should within a few samples */
-    usec_t last_seen;     /* the latest sample that had it */
-    bool suspect_of_spin; /* running, and its counters say that it has not left the kernel */
-    char incident_id[16]; /* of the incident that it belongs to, or empty */
-
-    /* The recorder's own, and zero at first. */
-    struct {
-        unsigned probes; /* under way */
-        bool probed, written, finished;
-        bool rewrite, reprobed; /* a reminder is due, and its probes have been started */
-        Cause probed_cause;
-        unsigned changes;
-        uint64_t written_hash;
-        usec_t ready_mono, written_mono, remind_mono, spin_check_mono;
-    } log;
-
+    bool suspect_of_spin; /* it runs, and its counters say that it has not left the kernel */
+    DetailsState details;
+    char incident_id[INCIDENT_ID_SIZE]; /* of the incident that it belongs to, or empty */
     struct Wait *prev, *next;
 } Wait;
 
-NEVER_NULL Waits *waits_new(usec_t after_us);
+Wait *wait_ref(Wait *wait);
+void wait_unref(Wait *wait);
+
+static inline bool wait_is_blocked(const Wait *wait) {
+    return task_is_blocked(wait->task);
+}
+
+static inline bool wait_is_stuck(const Wait *wait, usec_t after_us) {
+    return wait_is_blocked(wait) && !wait->slow && wait->task->waited_us >= after_us;
+}
+
+typedef struct WaitsOptions {
+    usec_t after_us;
+    bool one_shot; /* there will be no second sample, so every task of the first gets a wait */
+    /* Called from waits_update() for each new wait. The callee takes a reference to see it end. */
+    void (*began)(Wait *wait, void *userdata);
+    void *userdata;
+} WaitsOptions;
+
+NEVER_NULL Waits *waits_new(const WaitsOptions *options);
 void waits_free(Waits *waits);
 DEFINE_CLEANUP(Waits *, waits_free)
 void waits_configure(Waits *waits, usec_t after_us);
 
-/* Lets the first samples continue these waits. */
-void waits_inherit(Waits *waits, const KnownWait *known, size_t count);
-KnownWait waits_describe(const Waits *waits, const Wait *wait);
+/* Lets the first samples continue these waits. A spin is believed only from a `recent` handover. */
+void waits_inherit(Waits *waits, const Handover *handover, bool recent);
+/* Adds at most `limit` waits: the oldest of those that the next tracker could not date by itself. */
+void waits_hand_over(const Waits *waits, size_t limit, Handover *handover);
 
 /* Takes a sample of classified tasks, and keeps some of them. */
 void waits_update(Waits *waits, const Sample *sample);
@@ -55,10 +68,5 @@ void waits_shift_clock(Waits *waits, int64_t step_us);
 /* Perf samples confirm the suspicion: from the next sample on it is a wait with the cause kernel-spin. */
 void waits_confirm_spin(Waits *waits, const Wait *wait);
 
-/* All waits, oldest first, linked by `next`. One that has ended stays until waits_release(). */
+/* The waits that have not ended, oldest first, linked by `next`. */
 Wait *waits_first(const Waits *waits);
-void waits_release(Waits *waits, Wait *wait);
-
-static inline bool wait_is_stuck(const Wait *wait, usec_t after_us) {
-    return wait->role == ROLE_BLOCKED && !wait->slow && wait->task->waited_us >= after_us;
-}

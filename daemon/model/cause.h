@@ -101,3 +101,8 @@ bool cause_in(Cause cause, CauseSet set);
 static inline bool cause_is_remote(Cause cause) {
     return cause_info(cause)->layer == LAYER_SERVER;
 }
+
+/* Whether it is a wait in any layer of storage, from the page cache to a server. */
+static inline bool cause_is_storage(Cause cause) {
+    return cause_info(cause)->layer >= LAYER_PAGE;
+}

@@ -1,31 +1,42 @@
 /* An incident: the stuck or slow tasks that share a root cause, from onset to recovery. */
 #pragma once
 
-#include "model/settings.h"
+#include "model/node.h"
+#include "model/reading.h"
 #include "model/task.h"
+
+#define INCIDENT_ID_SIZE 16
 
 typedef enum IncidentKind {
     INCIDENT_STUCK,
     INCIDENT_SLOW,
-    INCIDENT_TRANSIENT, /* only in one look at the machine: nothing is known to have waited for long. Never recorded. */
+    INCIDENT_TRANSIENT, /* "brief": one sample shows no long wait. Never recorded. */
 } IncidentKind;
+
+typedef enum IncidentEvent {
+    INCIDENT_OPENED,
+    INCIDENT_UPDATED,
+    INCIDENT_CLOSED,
+} IncidentEvent;
 
 typedef struct Incident {
     unsigned refs;
-    char id[16];
+    char id[INCIDENT_ID_SIZE];
     char *host;
     usec_t start, end; /* `end` is 0 while it is open, or if the recording stops first */
     usec_t last_seen;  /* the moment that this snapshot describes; 0 for a pasted log */
     IncidentKind kind;
     Cause cause;
     Resource resource;
+    Node root;     /* the deepest node below its tasks that a reading has shown to be at fault, if any */
     bool deadlock; /* its chain is a cycle */
-    char *summary; /* "NFS server nas1 is not answering (/mnt/backup, nas1:/export)." */
+    char successor[INCIDENT_ID_SIZE]; /* if it ended because its tasks went to another; recorded only in the summary */
+    char *summary;                    /* "NFS server nas1 is not answering (/mnt/backup, nas1:/export)." */
     unsigned blocked_tasks, peak_tasks;
     usec_t peak_time;
     pid_t first_tid; /* who blocked first */
     Task *culprit;  /* where the chain with the most tasks ends, in whatever state; NULL if no task waits for another */
-    TaskList tasks; /* chains are told by blocked_by; a holder that merely sleeps is here too, with since == 0 */
+    TaskList tasks; /* chains are told by blocked_by; a holder that is not blocked is here too */
     unsigned tasks_omitted; /* members that this snapshot leaves out; never the only one with its stack */
     HostEvidence *evidence; /* grown with ARRAY_PUSH, oldest first */
     size_t evidence_count;
@@ -36,9 +47,21 @@ Incident *incident_ref(Incident *incident);
 void incident_unref(Incident *incident);
 DEFINE_CLEANUP(Incident *, incident_unref)
 
+/* A root that was found below another filesystem is forgotten. */
+void incident_set_resource(Incident *incident, const Resource *resource);
+
 const char *incident_kind_name(IncidentKind kind);
+const char *incident_event_name(IncidentEvent event);
 /* Slow tasks and a frozen cgroup are notices. */
 bool incident_is_warning(const Incident *incident);
+/* The culprit, or else the task that blocked first. NULL if the incident lists no task. */
+const Task *incident_lead_task(const Incident *incident);
+/* From its start to its end, or to the last that is known of it. */
+usec_t incident_duration(const Incident *incident);
+/* The one order of "worst": negative if `a` is worse. A warning comes before a notice, and one that has not recovered
+ * before one that has. Then those that go on are ranked by the tasks that they block, and the others by the harm that
+ * they did, which is tasks times duration. */
+int incident_compare_worst(const Incident *a, const Incident *b);
 
 typedef struct IncidentList {
     Incident **items;
@@ -47,5 +70,8 @@ typedef struct IncidentList {
 
 /* Takes a reference of its own. */
 void incident_list_add(IncidentList *list, Incident *incident);
+bool incident_list_has(const IncidentList *list, const Incident *incident);
+void incident_list_remove(IncidentList *list, Incident *incident);
+void incident_list_sort_worst_first(IncidentList *list);
 void incident_list_done(IncidentList *list);
 #define incident_list_done_cleanup incident_list_done

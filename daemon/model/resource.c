@@ -20,6 +20,20 @@ void resource_done(Resource *resource) {
     resource_assign(resource, &(Resource){0});
 }
 
+void resource_pack(const Resource *resource, Buffer *out) {
+    const char *members[] = {resource->path, resource->mount, resource->fstype, resource->source, resource->device};
+    FOREACH(member, members, ELEMENTS(members))
+        buffer_pack_string(out, *member);
+}
+
+Resource resource_unpack(Cursor *cursor) {
+    Resource resource;
+    char **members[] = {&resource.path, &resource.mount, &resource.fstype, &resource.source, &resource.device};
+    FOREACH(member, members, ELEMENTS(members))
+        **member = (char *)cursor_string(cursor);
+    return resource;
+}
+
 const char *resource_identity(const Resource *resource) {
     const char *source = resource->source;
     if (source && (*source == '/' || strchr(source, ':')) && !streq(source, "/dev/fuse"))

@@ -11,6 +11,9 @@ typedef struct Resource {
 bool resource_is_empty(const Resource *resource);
 void resource_assign(Resource *resource, const Resource *source);
 void resource_done(Resource *resource);
+/* For the way to or from a helper. The unpacked resource borrows its strings from the message. */
+void resource_pack(const Resource *resource, Buffer *out);
+Resource resource_unpack(Cursor *cursor);
 
 /* What names the filesystem or device, or NULL. A source such as "tmpfs" or "/dev/fuse" names none. */
 const char *resource_identity(const Resource *resource);

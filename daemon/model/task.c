@@ -159,13 +159,3 @@ void task_list_done(TaskList *list) {
     free(list->items);
     *list = (TaskList){0};
 }
-
-void facts_add(HostEvidence *facts, const char *name, const char *text) {
-    strings_add(&facts->names, name);
-    strings_add(&facts->texts, text);
-}
-
-void facts_done(HostEvidence *facts) {
-    strings_done(&facts->names);
-    strings_done(&facts->texts);
-}

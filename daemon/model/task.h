@@ -139,21 +139,3 @@ void task_list_add(TaskList *list, Task *task);
 Task *task_list_find(const TaskList *list, pid_t tid);
 void task_list_done(TaskList *list);
 #define task_list_done_cleanup task_list_done
-
-/* One look at the machine. */
-typedef struct Sample {
-    usec_t time, time_mono;
-    unsigned threads, running, blocked; /* all, in R, and waiting; without those of kstacks */
-    unsigned omitted;                   /* wanted, but left out of `tasks` for a bound */
-    TaskList tasks;                     /* the wanted ones, and the holders that they wait for */
-} Sample;
-
-/* What the host said at one moment, as named lines of text: "load" -> "41.2 12.9 4.4". Names may repeat. */
-typedef struct HostEvidence {
-    usec_t time;
-    Strings names, texts;
-} HostEvidence;
-
-void facts_add(HostEvidence *facts, const char *name, const char *text);
-void facts_done(HostEvidence *facts);
-#define facts_done_cleanup facts_done

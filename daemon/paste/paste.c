@@ -299,9 +299,3 @@ const char *paste_end_input(Paste *paste) {
 PasteResult paste_take_result(Paste *paste) {
     return pasted_tasks_take(&paste->pasted);
 }
-
-void paste_result_done(PasteResult *result) {
-    task_list_done(&result->tasks);
-    task_list_done(&result->owners);
-    strings_done(&result->notes);
-}

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#include "paste/paste_scan.h"
+#include "paste/paste_finding.h"
 
 #define DIGITS "0123456789"
 #define HEX "0123456789abcdef"
@@ -19,13 +19,13 @@ typedef struct Spot {
 } Spot;
 
 /* Fills in `found`, and returns where the scan goes on; or NULL if the anchor was no such thing. */
-typedef const char *Reader(const Spot *spot, Finding *found);
+typedef const char *FindingReader(const Spot *spot, Finding *found);
 
 /* paste_headers.c */
-Reader read_hung_task, read_lockup, read_task_line, read_old_task_line, read_crash_header, read_watchdog_header,
+FindingReader read_hung_task, read_lockup, read_task_line, read_old_task_line, read_crash_header, read_watchdog_header,
     read_proc_path;
 /* paste_frames.c */
-Reader read_frame, read_location, read_callee, read_crash_frame, read_decoded_frame, read_end_of_stack;
+FindingReader read_frame, read_location, read_callee, read_crash_frame, read_decoded_frame, read_end_of_stack;
 
 /* paste_scan_whole_line() is one of these. */
 bool read_label_line(const char *text, Finding *found);

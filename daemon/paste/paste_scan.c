@@ -37,7 +37,7 @@ static const char *read_ellipsis(const Spot *spot, Finding *found) {
 static const struct Anchor {
     const char *text;
     FindingKind kind;
-    Reader *read;
+    FindingReader *read;
 } ANCHORS[] = {
     {"+0x", FOUND_FRAME, read_frame},
     {" from ", FOUND_FRAME, read_callee},

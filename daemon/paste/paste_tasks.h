@@ -1,7 +1,7 @@
 /* The tasks that a pasted text has shown so far, each once, and what is to be said about them. Pure. */
 #pragma once
 
-#include "paste/paste.h"
+#include "paste/paste_result.h"
 #include "paste/paste_trace.h"
 
 /* Zeroed, it is empty and ready. */

@@ -1,4 +1,4 @@
-/* One look at a machine or at a pasted log: the diagnosis first, then the stacks. */
+/* One sample of a machine, or a pasted log: the diagnosis first, then the stacks. */
 #include "present/layout.h"
 #include "store/format/encode.h"
 
@@ -27,9 +27,7 @@ static void append_incident(Buffer *out, const TextStyle *style, const Incident 
     words_summary(&text, incident);
     buffer_putc(&text, ' ');
     words_count(&text, incident->blocked_tasks, "task");
-    buffer_puts(&text, incident->kind == INCIDENT_TRANSIENT ? " blocked"
-                       : incident->kind == INCIDENT_SLOW    ? " slow"
-                                                            : " stuck");
+    buffer_printf(&text, " %s", incident->kind == INCIDENT_TRANSIENT ? "blocked" : incident_kind_name(incident->kind));
     if (incident_duration(incident) >= SEC)
         buffer_printf(&text, " for %s", format_duration(incident_duration(incident)).text);
     if (*incident->id) {
@@ -49,10 +47,10 @@ static void append_incident(Buffer *out, const TextStyle *style, const Incident 
 
 void present_diagnosis_text(const Diagnosis *diagnosis, const TextStyle *style, Buffer *out) {
     size_t start = out->length;
-    if (diagnosis->time)
+    if (!diagnosis->pasted)
         append_heading(out, style, diagnosis);
-    if (diagnosis->incidents.count == 0 && diagnosis->time)
-        layout_paragraph(out, style, PAINT_GOOD, "No task is blocked.");
+    if (diagnosis->incidents.count == 0 && !diagnosis->pasted)
+        layout_paragraph(out, style, PAINT_GOOD, diagnosis->ignored > 0 ? "No incident." : "No task is blocked.");
     for (size_t i = 0; i < diagnosis->incidents.count; i++) {
         buffer_puts(out, i > 0 ? "\n" : "");
         append_incident(out, style, diagnosis->incidents.items[i]);
@@ -73,7 +71,7 @@ void present_diagnosis_text(const Diagnosis *diagnosis, const TextStyle *style, 
 /* A pasted log says nothing of a command line unless it holds one. */
 static json_t *encode_listed_task(const Diagnosis *diagnosis, const Task *task) {
     json_t *object = encode_task(task, NULL);
-    if (!diagnosis->time && task->cmdline.count == 0)
+    if (diagnosis->pasted && task->cmdline.count == 0)
         json_object_del(object, "cmdline");
     return object;
 }

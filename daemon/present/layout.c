@@ -246,12 +246,12 @@ void layout_advice(Buffer *out, const TextStyle *style, const Incident *incident
     }
 }
 
-void layout_facts(Buffer *out, const char *indent, const HostEvidence *facts) {
-    for (size_t i = 0; i < facts->names.count; i++) {
+void layout_readings(Buffer *out, const char *indent, const Readings *readings) {
+    FOREACH(reading, readings->items, readings->count) {
         buffer_puts(out, indent);
-        text_escape(out, facts->names.items[i]);
+        text_escape(out, reading->name);
         buffer_puts(out, ": ");
-        text_escape(out, facts->texts.items[i]);
+        text_escape(out, reading->text);
         buffer_putc(out, '\n');
     }
 }

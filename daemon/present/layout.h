@@ -45,7 +45,7 @@ void layout_chain(Buffer *out, const TextStyle *style, const Incident *incident,
                   size_t max_rows);
 /* The lines "Evidence" and "Next". */
 void layout_advice(Buffer *out, const TextStyle *style, const Incident *incident);
-void layout_facts(Buffer *out, const char *indent, const HostEvidence *facts);
+void layout_readings(Buffer *out, const char *indent, const Readings *readings);
 /* The `ps -f` header, a line for each of the first `max_lines` processes, and then the stacks of the first task. */
 void layout_ps_and_stack(Buffer *out, const char *indent, const TaskList *tasks, usec_t now, size_t max_lines);
 /* The tasks by stack, each group with its heading, ps lines, stack and what is missing. That of `first`, which may be

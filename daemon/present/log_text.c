@@ -145,7 +145,7 @@ static void append_incident(Buffer *out, const Record *record, const Incident *i
     if (incident->evidence_count > 0 && record->event != INCIDENT_CLOSED) {
         const HostEvidence *latest = &incident->evidence[incident->evidence_count - 1];
         buffer_printf(out, "The host at %s\n", format_local_time(latest->time).text);
-        layout_facts(out, "  ", latest);
+        layout_readings(out, "  ", &latest->readings);
     }
     if (record->event != INCIDENT_CLOSED)
         buffer_putc(out, '\n');

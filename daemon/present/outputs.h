@@ -18,11 +18,13 @@ typedef struct TextStyle {
     unsigned columns; /* 0 for no limit */
 } TextStyle;
 
-/* One look at a machine, or a pasted log, which has no host, time or engine. */
+/* Of one sample of a machine, or of a pasted log. */
 typedef struct Diagnosis {
+    bool pasted; /* then it has no host, time or engine */
     const char *host, *engine;
     usec_t time;
     unsigned threads, omitted;
+    unsigned ignored; /* blocked tasks that the rules of [ignore] keep out of the incidents */
     TaskList tasks;
     IncidentList incidents;
     Strings notes; /* what is missing, and why */

@@ -200,17 +200,6 @@ void words_summary(Buffer *out, const Incident *incident) {
         buffer_printf(out, "%s.", cause_info(incident->cause)->headline);
 }
 
-const Task *incident_lead_task(const Incident *incident) {
-    if (incident->culprit)
-        return incident->culprit;
-    const Task *first = incident->first_tid ? task_list_find(&incident->tasks, incident->first_tid) : NULL;
-    return first ? first : incident->tasks.count > 0 ? incident->tasks.items[0] : NULL;
-}
-
-usec_t incident_duration(const Incident *incident) {
-    return incident->start ? usec_between(incident->start, incident->end ? incident->end : incident->last_seen) : 0;
-}
-
 static bool shows_cause(const Task *task, Cause cause) {
     return task && task->cause == cause && task->deciding_frames && task->deciding_frames->frames.count > 0;
 }
@@ -225,11 +214,11 @@ static const Stack *deciding_frames(const Incident *incident) {
     return lead ? lead->kernel_stack : NULL;
 }
 
-static const char *first_fact(const Incident *incident, const char *name) {
-    FOREACH(facts, incident->evidence, incident->evidence_count)
-        for (size_t i = 0; i < facts->names.count; i++)
-            if (streq(facts->names.items[i], name) && !startswith(facts->texts.items[i], "not read: "))
-                return facts->texts.items[i];
+static const char *first_reading(const Incident *incident, ReadingKind kind) {
+    FOREACH(evidence, incident->evidence, incident->evidence_count)
+        FOREACH(reading, evidence->readings.items, evidence->readings.count)
+            if (reading->kind == kind && !is_missing(reading->missing))
+                return reading->text;
     return NULL;
 }
 
@@ -242,21 +231,16 @@ static void append_deciding_frames(Buffer *out, const Incident *incident) {
     }
 }
 
-static bool device_is_suspended(const Incident *incident) {
-    AUTO(free) char *device = incident_suspended_device(incident);
-    return device;
-}
-
 void words_evidence(Buffer *out, const Incident *incident) {
     size_t start = out->length;
     append_deciding_frames(out, incident);
-    const char *device = first_fact(incident, "device");
+    const char *device = first_reading(incident, READING_DEVICE);
     if (device) {
         buffer_puts(out, out->length > start ? "; " : "");
         text_escape(out, device);
     }
-    const char *message = first_fact(incident, "kernel");
-    if (message && !device_is_suspended(incident)) {
+    const char *message = first_reading(incident, READING_MESSAGE);
+    if (message && !incident_is_explained_by_root(incident)) {
         buffer_puts(out, out->length > start ? "; kernel: \"" : "kernel: \"");
         text_escape(out, message);
         buffer_putc(out, '"');
@@ -273,9 +257,7 @@ static Killable root_killable(const Incident *incident) {
 }
 
 void words_next(Buffer *out, const Incident *incident) {
-    buffer_puts(out, device_is_suspended(incident)
-                         ? "find the job that suspended the device; dmsetup resume lets its I/O go on"
-                         : cause_info(incident->cause)->next);
+    buffer_puts(out, incident_advice(incident));
     Killable killable = incident->kind == INCIDENT_SLOW ? KILLABLE_UNKNOWN : root_killable(incident);
     if (killable == KILLABLE_UNKNOWN)
         return;

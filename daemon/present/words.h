@@ -41,8 +41,3 @@ void words_summary(Buffer *out, const Incident *incident);
 void words_evidence(Buffer *out, const Incident *incident);
 /* "check the server and the route to it; kill -9 ends these waits" */
 void words_next(Buffer *out, const Incident *incident);
-
-/* The culprit, or else the task that blocked first. NULL if the incident lists no task. */
-const Task *incident_lead_task(const Incident *incident);
-/* From its start to its end, or to the last that is known of it. */
-usec_t incident_duration(const Incident *incident);

@@ -97,9 +97,6 @@ static int run_operands(Job *job) {
     return 0;
 }
 
-#define RESOURCE_MEMBERS(resource) \
-    { &(resource)->path, &(resource)->mount, &(resource)->fstype, &(resource)->source, &(resource)->device }
-
 static int run_resource(Job *job) {
     ResourceQuery query;
     if (!cursor_copy(&job->request, &query, sizeof(query)))
@@ -107,9 +104,7 @@ static int run_resource(Job *job) {
     AUTO(operands_done) Operands operands = operands_unpack(&job->request);
     Resource resource = {0};
     missing_pack(resource_find(HOST_ROOT, &query, &operands, &resource), &job->reply);
-    char **members[] = RESOURCE_MEMBERS(&resource);
-    FOREACH(member, members, ELEMENTS(members))
-        buffer_pack_string(&job->reply, **member);
+    resource_pack(&resource, &job->reply);
     resource_done(&resource);
     return 0;
 }
@@ -172,9 +167,8 @@ static Missing describe_failure(Field field, int result) {
 
 static void fill_resource(Cursor reply, Task *task) {
     task_set_missing(task, FIELD_RESOURCE, missing_unpack(&reply));
-    char **members[] = RESOURCE_MEMBERS(&task->resource);
-    FOREACH(member, members, ELEMENTS(members))
-        string_replace(*member, cursor_string(&reply));
+    Resource resource = resource_unpack(&reply);
+    resource_assign(&task->resource, &resource);
 }
 
 /* `*spent` is how much memory the command lines of this probe have taken so far. */

@@ -1,175 +1,107 @@
-#include <inttypes.h>
+#include "probe/read_host.h"
 
-#include "host/block_device.h"
-#include "probe/readers.h"
+#include "host/host_files.h"
 #include "probe/kernel_messages.h"
 
-#define MAX_DEVICES 16
-#define MAX_DEVICE_LINES 3
 #define MAX_RECORD_BYTES 8192
 #define MAX_RECORDS 200000
 
+/* Takes over the values, and adds nothing if there are none. */
+static void add_values(Readings *out, ReadingKind kind, Measurements values) {
+    if (values.count > 0)
+        readings_add(out, kind, NULL)->values = values;
+}
+
 /* 41.20 12.90 4.40 3/812 9921 */
-static void add_load(int root_fd, HostEvidence *facts) {
+static void read_load(int root_fd, Readings *out) {
+    static const Measure averages[] = {MEASURE_LOAD_1, MEASURE_LOAD_5, MEASURE_LOAD_15};
     AUTO(free) char *text = host_read(root_fd, "proc/loadavg");
-    char *end = text;
-    for (int i = 0; end && *end && i < 3; i++)
-        end = strchrnul(end + 1, ' ');
-    if (!end)
-        return;
-    *end = '\0';
-    facts_add(facts, "load", text);
+    Measurements values = {0};
+    char *rest = text;
+    for (size_t i = 0; text && i < ELEMENTS(averages); i++)
+        measurements_set(&values, averages[i], strtod(rest, &rest));
+    add_values(out, READING_LOAD, values);
+}
+
+static void take_number_after(Measurements *values, Measure measure, const char *text, const char *key) {
+    const char *found = text ? strstr(text, key) : NULL;
+    if (found)
+        measurements_set(values, measure, strtod(found + strlen(key), NULL));
 }
 
 /* some avg10=93.10 avg60=40.02 avg300=10.11 total=123456
  * full avg10=80.00 avg60=31.50 avg300=8.20 total=100000 */
-static void add_pressure(int root_fd, HostEvidence *facts) {
-    static const char *const kinds[] = {"io", "memory", "cpu"};
-    AUTO(buffer_done) Buffer line = {0};
-    FOREACH(kind, kinds, ELEMENTS(kinds)) {
-        AUTO(free) char *text = host_read(root_fd, "proc/pressure/%s", *kind);
-        const char *some = text ? startswith(text, "some avg10=") : NULL;
-        if (!some)
-            continue;
-        buffer_printf(&line, "%s%s %.0f%%", line.length ? ", " : "", *kind, strtod(some, NULL));
-        const char *full = strstr(text, "full avg10=");
-        double share = full ? strtod(strchr(full, '=') + 1, NULL) : 0;
-        if (share >= 1)
-            buffer_printf(&line, " (full %.0f%%)", share);
+static void read_pressure(int root_fd, Readings *out) {
+    static const struct {
+        const char *file;
+        Measure some, full;
+    } rows[] = {{"io", MEASURE_IO, MEASURE_IO_FULL},
+                {"memory", MEASURE_MEMORY, MEASURE_MEMORY_FULL},
+                {"cpu", MEASURE_CPU, MEASURE_CPU_FULL}};
+    Measurements values = {0};
+    FOREACH(row, rows, ELEMENTS(rows)) {
+        AUTO(free) char *text = host_read(root_fd, "proc/pressure/%s", row->file);
+        take_number_after(&values, row->some, text, "some avg10=");
+        take_number_after(&values, row->full, text, "full avg10=");
     }
-    if (line.length == 0)
-        return;
-    buffer_puts(&line, " over 10s");
-    facts_add(facts, "pressure", line.data);
+    add_values(out, READING_PRESSURE, values);
 }
 
-static void add_memory(int root_fd, HostEvidence *facts) {
+static void read_memory(int root_fd, Readings *out) {
     static const struct {
-        const char *key, *label;
-    } rows[] = {{"Dirty:", "dirty"}, {"Writeback:", "under writeback"}, {"MemAvailable:", "available"}};
+        const char *key;
+        Measure measure;
+    } rows[] = {
+        {"Dirty:", MEASURE_DIRTY_KIB}, {"Writeback:", MEASURE_WRITEBACK_KIB}, {"MemAvailable:", MEASURE_AVAILABLE_KIB}};
     AUTO(free) char *text = host_read(root_fd, "proc/meminfo");
-    AUTO(buffer_done) Buffer line = {0};
-    FOREACH(row, rows, ELEMENTS(rows)) {
-        uint64_t kib;
-        if (!text_find_number(text, row->key, &kib))
-            continue;
-        bool large = kib >= 10 * 1024;
-        buffer_printf(&line, "%s%" PRIu64 " %s %s", line.length ? ", " : "", large ? kib / 1024 : kib,
-                      large ? "MiB" : "KiB", row->label);
-    }
-    if (line.length > 0)
-        facts_add(facts, "memory", line.data);
+    Measurements values = {0};
+    uint64_t kib;
+    FOREACH(row, rows, ELEMENTS(rows))
+        if (text_find_number(text, row->key, &kib))
+            measurements_set(&values, row->measure, (double)kib);
+    add_values(out, READING_MEMORY, values);
 }
 
-static void add_version(int root_fd, EvidenceMemory *memory, HostEvidence *facts) {
-    static const char letters[] = "PFSRMBUDAWCIOELKXTNJ";
-    AUTO(free) char *release = host_read(root_fd, "proc/sys/kernel/osrelease");
+static void read_version(int root_fd, Readings *out) {
+    char *release = host_read(root_fd, "proc/sys/kernel/osrelease");
+    if (!release)
+        return;
+    Reading *reading = readings_add(out, READING_VERSION, NULL);
+    reading->label = release;
     AUTO(free) char *tainted = host_read(root_fd, "proc/sys/kernel/tainted");
-    uint64_t taint = 0;
-    bool known = text_read_numbers(tainted, &taint, 1) == 1;
-    if (!release || (memory->read_mono && memory->counters[0] == taint))
-        return;
-    memory->counters[0] = taint;
-    AUTO(buffer_done) Buffer line = {0};
-    buffer_printf(&line, "Linux %s%s", release, !known ? "" : taint ? ", tainted: " : ", not tainted");
-    for (size_t bit = 0; bit < 64; bit++)
-        if (taint >> bit & 1)
-            buffer_putc(&line, bit < strlen(letters) ? letters[bit] : '?');
-    facts_add(facts, "version", line.data);
+    uint64_t taint;
+    if (text_read_numbers(tainted, &taint, 1) == 1)
+        measurements_set(&reading->values, MEASURE_TAINT, (double)taint);
 }
 
-void evidence_of_host(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts) {
-    add_load(query->root_fd, facts);
-    add_pressure(query->root_fd, facts);
-    add_memory(query->root_fd, facts);
-    add_version(query->root_fd, memory, facts);
+void read_host(int root_fd, const ReadingRequest *request, Readings *out) {
+    (void)request;
+    read_load(root_fd, out);
+    read_pressure(root_fd, out);
+    read_memory(root_fd, out);
+    read_version(root_fd, out);
 }
 
-static void add_name(Strings *names, const char *name) {
-    FOREACH(other, names->items, names->count)
-        if (streq(*other, name))
-            return;
-    if (names->count < MAX_DEVICES)
-        strings_add(names, name);
+static void add_messages(Readings *out, const Strings *lines) {
+    FOREACH(line, lines->items, lines->count)
+        readings_add(out, READING_MESSAGE, NULL)->label = xstrdup(*line);
 }
 
-/* The device, and those that it is built on. */
-static Strings device_stack(int root_fd, const char *device) {
-    Strings names = {0};
-    strings_add(&names, device);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO(free) char *disk = block_device_disk(root_fd, names.items[i]);
-        AUTO(strings_done) Strings lower = host_list(root_fd, MAX_DEVICES, "sys/class/block/%s/slaves", names.items[i]);
-        add_name(&names, disk);
-        FOREACH(name, lower.items, lower.count)
-            add_name(&names, *name);
-    }
-    return names;
-}
-
-/* What the device's driver says, unless that is its usual word. */
-static void append_driver_state(int root_fd, const char *name, Buffer *line) {
-    static const struct {
-        const char *file, *usual, *label;
-    } rows[] = {{"device/state", "running live", "state"}, {"md/degraded", "0", "members missing:"}};
-    FOREACH(row, rows, ELEMENTS(rows)) {
-        AUTO(free) char *value = host_read(root_fd, "sys/class/block/%s/%s", name, row->file);
-        if (value && !strstr(row->usual, value))
-            buffer_printf(line, ", %s %.20s", row->label, value);
-    }
-}
-
-void evidence_of_device(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts) {
-    const char *device = query->resource.device;
-    /* With no device to go by, those that are suspended or busy are the next best thing. */
-    AUTO(strings_done)
-    Strings names = device ? device_stack(query->root_fd, device) : host_list(query->root_fd, 1024, "sys/block");
-    FOREACH(name, names.items, names.count) {
-        BlockState state = block_device_state(query->root_fd, *name);
-        AUTO(free) char *path = block_device_path(query->root_fd, *name);
-        AUTO(buffer_done) Buffer line = {0}, driver = {0};
-        append_driver_state(query->root_fd, *name, &driver);
-        bool is_own = streq(*name, device),
-             notable = state.suspended || state.reading || state.writing || driver.length;
-        if (!state.known || !(is_own || notable) || facts->names.count == MAX_DEVICE_LINES)
-            continue;
-
-        buffer_printf(&line, startswith(path, "/dev/mapper/") ? "%s (%.60s)" : "%s", *name, path);
-        buffer_printf(&line, "%s: %" PRIu64 " reads and %" PRIu64 " writes in flight%s",
-                      state.suspended ? " is suspended" : "", state.reading, state.writing, buffer_string(&driver));
-        if (is_own && memory->read_mono && state.completed >= memory->counters[0])
-            buffer_printf(&line, ", %" PRIu64 " completed in the last %s", state.completed - memory->counters[0],
-                          format_duration(usec_between(memory->read_mono, query->now_mono)).text);
-        if (is_own)
-            memory->counters[0] = state.completed;
-        facts_add(facts, "device", line.data);
-    }
-}
-
-/* nas1:/export, [fd00::1]:/export, //nas1/share */
-static Strings names_in_messages(const EvidenceQuery *query) {
-    const char *source = query->resource.source ?: "";
-    if (query->resource.device)
-        return device_stack(query->root_fd, query->resource.device);
-    Strings names = {0};
-    const char *host = startswith(source, "//") ?: source + (*source == '[');
-    const char *end = strchr(host, host == source + 2 ? '/' : *source == '[' ? ']' : ':');
-    if (end)
-        *ARRAY_PUSH(names.items, names.count) = xstrndup(host, end - host);
-    return names;
-}
-
-void evidence_of_messages(const EvidenceQuery *query, EvidenceMemory *memory, HostEvidence *facts) {
-    AUTO(close) int fd = openat(query->root_fd, "dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+void read_kernel_log(int root_fd, const ReadingRequest *request, Readings *out) {
+    AUTO(close) int fd = openat(root_fd, "dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) {
-        AUTO(free) char *reason = xasprintf("not read: %s", strerror(errno));
-        if (!memory->read_mono)
-            facts_add(facts, "kernel", reason);
+        Missing missing = {errno == ENOENT ? MISSING_UNSUPPORTED : missing_from_error(errno).code, strerror(errno)};
+        missing_assign(&readings_add(out, READING_MESSAGE, NULL)->missing, missing);
         return;
     }
+    usec_t age_us = usec_between(request->onset, clock_now(CLOCK_REALTIME));
     AUTO(message_filter_done)
-    MessageFilter filter = {query->cause, names_in_messages(query), query->onset_mono,
-                            .next_sequence = memory->counters[0]};
+    MessageFilter filter = {
+        .cause = request->cause,
+        .names = strings_copy(&request->names),
+        .onset_mono = usec_between(age_us, clock_now(CLOCK_MONOTONIC)),
+        .next_sequence = request->next_message,
+    };
     char record[MAX_RECORD_BYTES + 1];
     for (int i = 0; i < MAX_RECORDS; i++) {
         ssize_t length = read(fd, record, MAX_RECORD_BYTES);
@@ -180,9 +112,8 @@ void evidence_of_messages(const EvidenceQuery *query, EvidenceMemory *memory, Ho
         record[length] = '\0';
         message_filter_feed(&filter, record);
     }
-    memory->counters[0] = filter.next_sequence;
-    FOREACH(line, filter.specific.items, filter.specific.count)
-        facts_add(facts, "kernel", *line);
-    FOREACH(line, filter.general.items, filter.general.count)
-        facts_add(facts, "kernel", *line);
+    measurements_set(&readings_add(out, READING_MESSAGE, NULL)->values, MEASURE_NEXT_MESSAGE,
+                     (double)filter.next_sequence);
+    add_messages(out, &filter.specific);
+    add_messages(out, &filter.general);
 }

@@ -30,7 +30,8 @@ static void put_on_stderr(Announcer *announcer, int priority, const char *messag
 
 static void on_message(int priority, const char *message, void *userdata) {
     Announcer *announcer = userdata;
-    if (!rate_allows(&announcer->messages))
+    /* Whoever asks for debug messages wants them all, and they must not use up the allowance of the warnings. */
+    if (priority != LOG_DEBUG && !rate_allows(&announcer->messages))
         return;
     if (announcer->messages.suppressed > 0) {
         AUTO(free) char *note = xasprintf("%u messages were left out", TAKE_VALUE(announcer->messages.suppressed, 0));

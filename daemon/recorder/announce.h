@@ -3,6 +3,7 @@
 #pragma once
 
 #include "helper/pool.h"
+#include "model/settings.h"
 #include "recorder/output.h"
 #include "store/format/record.h"
 

@@ -1,24 +1,22 @@
-/* Decides when an incident gets evidence, is written and is announced: at its opening, at a widening interval and at
- * its end. Nothing here blocks. */
+/* Takes the tracker's news of incidents to the log, the journal, the kernel log and the site's command. Nothing here
+ * blocks. */
 #pragma once
 
-#include "diagnose/open_incidents.h"
 #include "recorder/announce.h"
 #include "recorder/record_writer.h"
+#include "track/events.h"
 
 typedef struct IncidentLog {
     const Settings *settings;
-    Cases *cases;
     RecordWriter *writer;
     Announcer *announcer;
-    Pool *probes;
-    sd_event_source *settled;     /* a timer of the caller's, armed when evidence has come */
+    IncidentList open;            /* those that have been written, oldest first */
+    Strings announced;            /* the ids of those whose end is owed to the journal */
+    Strings in_kernel_log;        /* the ids of those that this run or an earlier one has put there */
     uint64_t totals[CAUSE_COUNT]; /* of the stuck incidents that this run opened */
 } IncidentLog;
 
-/* Call it after cases_update(). Releases the cases that are done with, and returns when it has to be called again at
- * the latest, or USEC_NEVER. `now_mono` may be USEC_NEVER, to write what there is because the recorder stops. */
-usec_t incident_log_write(IncidentLog *log, usec_t now_mono);
-/* The open incidents that have been written. */
-IncidentList incident_log_open(const IncidentLog *log);
+void incident_log_write(IncidentLog *log, const IncidentNews *news);
+/* Puts the open incidents in the kernel log, if that is wanted now and they are not there yet. */
+void incident_log_catch_up(IncidentLog *log);
 void incident_log_done(IncidentLog *log);

@@ -1,5 +1,6 @@
 #include "recorder/record_writer.h"
 
+#include "diagnose/task_groups.h"
 #include "present/outputs.h"
 
 #define RECORD_TASKS 200
@@ -26,21 +27,17 @@ static TaskList chunk_of(const TaskList *tasks, size_t first) {
 
 /* At most so many tasks and about so many bytes: first one for each stack, then others. */
 static TaskList selection_of(const TaskList *tasks, size_t most, size_t most_bytes) {
+    AUTO(task_groups_done) TaskGroups groups = groups_by_stack(tasks, false);
+    task_groups_thin(&groups, most, most);
+    AUTO(task_list_done) TaskList picked = task_groups_flatten(&groups);
+
     TaskList chosen = {0};
-    AUTO(free) bool *taken = xcalloc(tasks->count, sizeof(bool));
-    size_t bytes = 0;
-    for (int round = 0; round < 2; round++)
-        for (size_t i = 0; i < tasks->count && chosen.count < most && bytes < most_bytes; i++) {
-            Task *task = tasks->items[i];
-            bool wanted = !taken[i];
-            for (size_t k = 0; round == 0 && wanted && k < chosen.count; k++)
-                wanted = stack_hash(chosen.items[k]->kernel_stack) != stack_hash(task->kernel_stack);
-            if (!wanted)
-                continue;
-            taken[i] = true;
-            bytes += task_bytes(task) + (round == 0 && task->kernel_stack ? task->kernel_stack->frames.count * 40 : 0);
-            task_list_add(&chosen, task);
-        }
+    for (size_t i = 0, bytes = 0; i < picked.count && bytes < most_bytes; i++) {
+        Task *task = picked.items[i];
+        bool brings_stack = i < groups.count && task->kernel_stack;
+        bytes += task_bytes(task) + (brings_stack ? task->kernel_stack->frames.count * 40 : 0);
+        task_list_add(&chosen, task);
+    }
     return chosen;
 }
 
@@ -128,7 +125,7 @@ void record_writer_incident(RecordWriter *writer, const Incident *incident, Inci
 
 void record_writer_checkpoint(RecordWriter *writer, usec_t time, CheckpointReason reason, const TaskList *open_waits,
                               const IncidentList *open_incidents) {
-    size_t bytes = MIN(writer->checkpoint_bytes, RECORD_BYTES);
+    size_t bytes = MIN(log_pipeline_checkpoint_bytes(writer->pipeline), RECORD_BYTES);
     Incident digests[CHECKPOINT_INCIDENTS], *pointers[CHECKPOINT_INCIDENTS];
     size_t count = 0;
     for (int warnings = true; warnings >= false; warnings--)

@@ -1,13 +1,11 @@
-/* The sampling loop. */
+/* The recorder: takes the tracker's events to the log, the journal, the metrics and the site's command. */
 #pragma once
 
+#include "probe/session.h"
 #include "recorder/reload.h"
-#include "scan/engine.h"
 
 typedef struct RecorderSetup {
-    Pool *probes;
-    KernelSymbols *symbols;
-    Engine *engine;
+    Session *session;
     const Settings *settings;
     SettingsLoader reload;
     usec_t duration_us; /* 0 for no end */

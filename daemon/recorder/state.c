@@ -20,30 +20,30 @@ State state_for_here(void) {
 }
 
 void state_done(State *state) {
-    free(state->waits);
-    free(state->incidents);
+    handover_done(&state->handover);
+    strings_done(&state->in_kernel_log);
     *state = (State){0};
 }
 
 void state_encode(const State *state, Buffer *out) {
     json_t *waits = json_array(), *incidents = json_array();
-    FOREACH(wait, state->waits, state->wait_count)
+    FOREACH(wait, state->handover.waits, state->handover.wait_count)
         json_array_append_new(waits, json_pack("[iIsIIbs]", wait->tid, (json_int_t)wait->started,
                                                cause_name(wait->cause), (json_int_t)wait->switches,
                                                (json_int_t)wait->began_mono, wait->exact, wait->incident_id));
-    FOREACH(known, state->incidents, state->incident_count) {
+    FOREACH(known, state->handover.incidents, state->handover.incident_count) {
         AUTO(buffer_done) Buffer summary = {0};
         text_escape(&summary, known->summary);
-        json_array_append_new(incidents, json_pack("[sIbsIIiiisb]", known->id, (json_int_t)known->key,
-                                                   known->kind == INCIDENT_STUCK, cause_name(known->cause),
-                                                   (json_int_t)known->start, (json_int_t)known->peak_time,
-                                                   known->peak_tasks, known->blocked_tasks, known->first_tid,
-                                                   buffer_string(&summary), known->in_kernel_log));
+        json_array_append_new(
+            incidents, json_pack("[sIbsIIiiisb]", known->id, (json_int_t)known->key, known->kind == INCIDENT_STUCK,
+                                 cause_name(known->cause), (json_int_t)known->start, (json_int_t)known->peak_time,
+                                 known->peak_tasks, known->blocked_tasks, known->first_tid, buffer_string(&summary),
+                                 strings_have(&state->in_kernel_log, known->id)));
     }
-    json_t *root =
-        json_pack("{sssIsIsIsbsbsoso}", "boot_id", state->boot_id, "pid_namespace", (json_int_t)state->pid_namespace,
-                  "time_mono", (json_int_t)state->time_mono, "period_us", (json_int_t)state->period_us, "running",
-                  state->running, "log_writable", state->log_writable, "waits", waits, "incidents", incidents);
+    json_t *root = json_pack("{sssIsIsIsbsbsoso}", "boot_id", state->boot_id, "pid_namespace",
+                             (json_int_t)state->pid_namespace, "time_mono", (json_int_t)state->handover.time_mono,
+                             "period_us", (json_int_t)state->period_us, "running", state->running, "log_writable",
+                             state->log_writable, "waits", waits, "incidents", incidents);
     AUTO(free) char *text = json_dumps(root, JSON_COMPACT);
     json_decref(root);
     buffer_printf(out, "%s\n", text ? text : "");
@@ -63,7 +63,7 @@ static void decode_wait(json_t *entry, State *state) {
     wait.began_mono = began_mono;
     wait.exact = exact;
     string_copy(wait.incident_id, sizeof(wait.incident_id), id);
-    *ARRAY_PUSH(state->waits, state->wait_count) = wait;
+    *ARRAY_PUSH(state->handover.waits, state->handover.wait_count) = wait;
 }
 
 static void decode_incident(json_t *entry, State *state) {
@@ -76,13 +76,14 @@ static void decode_incident(json_t *entry, State *state) {
         cause_from_name(cause, &known.cause) < 0 || strlen(id) >= sizeof(known.id))
         return;
     known.key = key;
-    known.in_kernel_log = in_kernel_log;
+    if (in_kernel_log)
+        strings_add(&state->in_kernel_log, id);
     known.kind = stuck ? INCIDENT_STUCK : INCIDENT_SLOW;
     known.start = start;
     known.peak_time = peak_time;
     string_copy(known.id, sizeof(known.id), id);
     string_copy(known.summary, sizeof(known.summary), summary);
-    *ARRAY_PUSH(state->incidents, state->incident_count) = known;
+    *ARRAY_PUSH(state->handover.incidents, state->handover.incident_count) = known;
 }
 
 int state_decode(const char *text, size_t length, State *ret) {
@@ -99,7 +100,7 @@ int state_decode(const char *text, size_t length, State *ret) {
     }
 
     *ret = (State){.pid_namespace = pid_namespace,
-                   .time_mono = time_mono,
+                   .handover.time_mono = time_mono,
                    .period_us = period_us,
                    .running = running,
                    .log_writable = log_writable};
@@ -129,5 +130,5 @@ int state_load(const char *spool_path, State *ret) {
 }
 
 bool state_is_live(const State *state, usec_t now_mono) {
-    return state->running && now_mono < state->time_mono + 2 * STATE_REFRESH_US + 2 * state->period_us;
+    return state->running && now_mono < state->handover.time_mono + 2 * STATE_REFRESH_US + 2 * state->period_us;
 }

@@ -2,7 +2,7 @@
  * open. The file is no part of a recording, and means nothing after a reboot. */
 #pragma once
 
-#include "diagnose/open_incidents.h"
+#include "model/handover.h"
 
 #define STATE_FILE "state.json"
 /* The recorder rewrites the file when it changes, and with the first sample after this long. */
@@ -13,12 +13,10 @@
 typedef struct State {
     char boot_id[40];
     uint64_t pid_namespace; /* the one whose numbers it uses */
-    usec_t time_mono, period_us;
+    usec_t period_us;
     bool running, log_writable;
-    KnownWait *waits;
-    size_t wait_count;
-    KnownIncident *incidents;
-    size_t incident_count;
+    Handover handover;
+    Strings in_kernel_log; /* the ids of the incidents that have been put there */
 } State;
 
 /* An empty state for this boot and this PID namespace. Reads /proc, and never blocks. */

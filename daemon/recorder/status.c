@@ -33,7 +33,7 @@ static void publish_line(Status *status, const Metrics *metrics, usec_t time_mon
 
     const Incident *worst = NULL;
     FOREACH(incident, metrics->open_incidents.items, metrics->open_incidents.count)
-        if (!worst || (incident_is_warning(*incident) && !incident_is_warning(worst)))
+        if (!worst || incident_compare_worst(*incident, worst) < 0)
             worst = *incident;
     if (worst) {
         size_t count = metrics->open_incidents.count;
@@ -67,47 +67,49 @@ static void publish_metrics(Status *status, const Metrics *metrics, usec_t time_
     status->metrics_mono = time_mono;
 }
 
-static void publish_state(Status *status, const Metrics *metrics, const Waits *waits, const Cases *cases,
-                          usec_t time_mono, bool running) {
+static uint64_t hash_incidents(const State *state) {
+    uint64_t hash = HASH_SEED;
+    FOREACH(known, state->handover.incidents, state->handover.incident_count) {
+        Incident incident = known_incident_view(known);
+        hash = hash_u64(hash_string(hash, known->id), incident_is_warning(&incident));
+        hash = hash_u64(hash, strings_have(&state->in_kernel_log, known->id));
+    }
+    return hash;
+}
+
+static uint64_t hash_the_rest(const State *state) {
+    uint64_t hash = hash_u64(HASH_SEED, state->log_writable);
+    FOREACH(known, state->handover.waits, state->handover.wait_count)
+        hash = hash_u64(hash_u64(hash, known->tid), known->began_mono);
+    return hash;
+}
+
+static void publish_state(Status *status, const State *state) {
+    uint64_t ids_hash = hash_incidents(state), state_hash = hash_the_rest(state);
+    usec_t pause_us = state_hash == status->state_hash ? STATE_REFRESH_US : SHORTEST_PAUSE_US;
+    /* A new id must survive a crash, so it is written without a pause. */
+    if (state->running && ids_hash == status->ids_hash && state->handover.time_mono < status->state_mono + pause_us)
+        return;
+
+    AUTO(buffer_done) Buffer text = {0};
+    state_encode(state, &text);
+    output_send_file(&status->state_file, status->state_path, 0644, &text);
+    status->ids_hash = ids_hash;
+    status->state_hash = state_hash;
+    status->state_mono = state->handover.time_mono;
+}
+
+void status_publish(Status *status, const Metrics *metrics, const Tracker *tracker, const Strings *in_kernel_log,
+                    bool running) {
     AUTO(state_done) State state = status->here;
-    state.time_mono = time_mono;
     state.period_us = metrics->period_us;
     state.running = running;
     state.log_writable = metrics->log_writable;
+    state.handover = tracker_hand_over(tracker, STATE_MAX_WAITS, STATE_MAX_INCIDENTS);
+    state.in_kernel_log = strings_copy(in_kernel_log);
 
-    /* A new id must survive a crash, so it is written without a pause. */
-    uint64_t ids = HASH_SEED;
-    for (int warnings = true; warnings >= false; warnings--)
-        for (const Case *c = cases_first(cases); c && state.incident_count < STATE_MAX_INCIDENTS; c = c->next)
-            if (!c->closed && incident_is_warning(c->incident) == warnings) {
-                *ARRAY_PUSH(state.incidents, state.incident_count) = case_describe(c);
-                ids = hash_u64(hash_string(ids, c->incident->id), warnings * 2 + c->in_kernel_log);
-            }
-
-    /* Waits of a single sample come and go all the time, and `now` needs no help with them. */
-    uint64_t rest = hash_u64(HASH_SEED, state.log_writable);
-    for (const Wait *wait = waits_first(waits); wait && state.wait_count < STATE_MAX_WAITS; wait = wait->next)
-        if (wait->role == ROLE_BLOCKED && !wait->ended && !wait->slow &&
-            (wait->seen_mono < time_mono || *wait->incident_id)) {
-            *ARRAY_PUSH(state.waits, state.wait_count) = waits_describe(waits, wait);
-            rest = hash_u64(rest, wait->task->wait_id);
-        }
-
-    usec_t pause_us = ids != status->ids_hash ? 0 : rest != status->state_hash ? SHORTEST_PAUSE_US : STATE_REFRESH_US;
-    if (running && time_mono < status->state_mono + pause_us)
-        return;
-    AUTO(buffer_done) Buffer text = {0};
-    state_encode(&state, &text);
-    output_send_file(&status->state_file, status->state_path, 0644, &text);
-    status->ids_hash = ids;
-    status->state_hash = rest;
-    status->state_mono = time_mono;
-}
-
-void status_publish(Status *status, const Metrics *metrics, const Waits *waits, const Cases *cases, usec_t time_mono,
-                    bool running) {
     if (running)
-        publish_line(status, metrics, time_mono);
-    publish_metrics(status, metrics, time_mono, running);
-    publish_state(status, metrics, waits, cases, time_mono, running);
+        publish_line(status, metrics, state.handover.time_mono);
+    publish_metrics(status, metrics, state.handover.time_mono, running);
+    publish_state(status, &state);
 }

@@ -6,6 +6,7 @@
 #include "recorder/notify.h"
 #include "recorder/output.h"
 #include "recorder/state.h"
+#include "track/tracker.h"
 
 typedef struct Status {
     const Settings *settings;
@@ -20,6 +21,6 @@ typedef struct Status {
 
 void status_open(Status *status, Spawner *spawner, const Settings *settings, const char *spool_path);
 /* Writes each output if it has changed or is getting old, and at once if the recorder is no longer `running`. */
-void status_publish(Status *status, const Metrics *metrics, const Waits *waits, const Cases *cases, usec_t time_mono,
+void status_publish(Status *status, const Metrics *metrics, const Tracker *tracker, const Strings *in_kernel_log,
                     bool running);
 void status_close(Status *status, usec_t deadline_mono);

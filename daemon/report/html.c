@@ -1,10 +1,11 @@
 /* The page: the verdict, the timeline, each incident, and where the blocked time went. It is whole without scripts. */
-#include "report/html.h"
 
 #include <inttypes.h>
 
 #include "present/flame_graph.h"
 #include "present/words.h"
+#include "report/html_incident.h"
+#include "report/html_timeline.h"
 
 #define SECTIONS 30
 #define LIST_ROWS 300
@@ -18,39 +19,8 @@ static const char SCRIPT[] = {
 #include "report.js.inc"
 };
 
-void html_element(Buffer *out, const char *tag, const char *class, const char *text) {
-    if (class)
-        buffer_printf(out, "<%s class=\"%s\">", tag, class);
-    else
-        buffer_printf(out, "<%s>", tag);
-    markup_escape(out, text);
-    buffer_printf(out, "</%s>", tag);
-}
-
-void html_flush(Buffer *out, const char *tag, const char *class, Buffer *words) {
-    html_element(out, tag, class, buffer_string(words));
-    buffer_truncate(words, 0);
-}
-
-void html_cause(Buffer *out, Cause cause) {
-    buffer_printf(out, "<span class=\"cause %s\">%s</span>", cause_name(cause), cause_name(cause));
-}
-
-void html_anchor(Buffer *out, const Incident *incident) {
-    buffer_printf(out, "incident-%" PRIx64, hash_string(hash_string(HASH_SEED, incident->host), incident->id));
-}
-
-const char *html_severity(const Incident *incident) {
-    return incident_is_warning(incident) ? "warning" : "notice";
-}
-
-/* A warning before a notice, one with no recovery before one with, and then by tasks times duration. */
 static int worst_first(const void *a, const void *b) {
-    const Incident *x = (*(ReportedIncident *const *)a)->incident, *y = (*(ReportedIncident *const *)b)->incident;
-    int rank = 2 * (incident_is_warning(y) - incident_is_warning(x)) + (!y->end - !x->end);
-    double harm =
-        (double)y->peak_tasks * (double)incident_duration(y) - (double)x->peak_tasks * (double)incident_duration(x);
-    return rank ? rank : harm != 0 ? (harm > 0) - (harm < 0) : (x->start > y->start) - (x->start < y->start);
+    return incident_compare_worst((*(ReportedIncident *const *)a)->incident, (*(ReportedIncident *const *)b)->incident);
 }
 
 static void words_hosts(Buffer *out, const Report *report) {
@@ -123,21 +93,6 @@ static void words_culprit(Buffer *out, const ReportedIncident *reported) {
     buffer_putc(out, '.');
 }
 
-static void append_remark(Buffer *out, const char *label, Buffer *words) {
-    buffer_printf(out, "<p class=\"next\"><b>%s</b> ", label);
-    html_flush(out, "span", NULL, words);
-    buffer_puts(out, "</p>\n");
-}
-
-void html_advice(Buffer *out, const Incident *incident) {
-    AUTO(buffer_done) Buffer words = {0};
-    words_evidence(&words, incident);
-    if (words.length > 0)
-        append_remark(out, "Evidence", &words);
-    words_next(&words, incident);
-    append_remark(out, "Next", &words);
-}
-
 static void append_verdict(Buffer *out, const Report *report, const ReportedIncident *worst) {
     AUTO(buffer_done) Buffer words = {0};
     buffer_printf(out, "<section id=\"verdict\" class=\"%s\">\n", worst ? html_severity(worst->incident) : "calm");
@@ -155,15 +110,15 @@ static void append_verdict(Buffer *out, const Report *report, const ReportedInci
     append_figures(out, report, worst);
     FOREACH(shared_stall, report->shared_stalls, MIN(report->shared_stall_count, 5)) {
         words_shared_stall(&words, shared_stall);
-        append_remark(out, "Shared", &words);
+        html_remark(out, "Shared", &words);
     }
     if (outcome_text(worst->outcome)->sentence) {
         buffer_puts(&words, outcome_text(worst->outcome)->sentence);
-        append_remark(out, "End", &words);
+        html_remark(out, "End", &words);
     }
     if (incident->culprit && worst->chain.count > 0) {
         words_culprit(&words, worst);
-        append_remark(out, "Culprit", &words);
+        html_remark(out, "Culprit", &words);
     }
     html_advice(out, incident);
     buffer_puts(out, "</section>\n");
@@ -275,7 +230,7 @@ static void append_foot(Buffer *out, const Report *report) {
                   SCRIPT);
 }
 
-void report_write_html(const Report *report, Output *output) {
+void report_write_html(const Report *report, ReportOutput *output) {
     Buffer *out = &output->text;
     AUTO(free) ReportedIncident **ranked = xcalloc(report->incident_count, sizeof(ReportedIncident *));
     for (size_t i = 0; i < report->incident_count; i++)
@@ -293,7 +248,7 @@ void report_write_html(const Report *report, Output *output) {
         append_list(out, report, ranked);
     FOREACH(reported, ranked, MIN(report->incident_count, SECTIONS)) {
         html_incident(out, report, *reported, reported != ranked);
-        if (!output_pass(output))
+        if (!report_output_pass(output))
             return;
     }
     if (report->stacks.count > 0)

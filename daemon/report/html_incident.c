@@ -1,5 +1,7 @@
+#include "report/html_incident.h"
 #include "present/layout.h"
-#include "report/html.h"
+
+#include "report/html_timeline.h"
 
 #define CHAIN_ROWS 30
 #define STACK_GROUPS 100
@@ -54,11 +56,11 @@ static void append_chain(Buffer *out, const ReportedIncident *reported) {
     buffer_puts(out, "</table>\n");
 }
 
-static void append_facts(Buffer *out, const HostEvidence *facts) {
-    for (size_t i = 0; i < facts->names.count; i++) {
-        bool repeated = i > 0 && streq(facts->names.items[i], facts->names.items[i - 1]);
-        html_element(out, "dt", NULL, repeated ? "" : facts->names.items[i]);
-        html_element(out, "dd", "code", facts->texts.items[i]);
+static void append_readings(Buffer *out, const Readings *readings) {
+    FOREACH(reading, readings->items, readings->count) {
+        bool repeated = reading > readings->items && streq(reading->name, reading[-1].name);
+        html_element(out, "dt", NULL, repeated ? "" : reading->name);
+        html_element(out, "dd", "code", reading->text);
     }
 }
 
@@ -67,11 +69,11 @@ static void append_evidence(Buffer *out, const Incident *incident) {
     if (incident->evidence_count > 0)
         buffer_puts(out, "<h3>What the host said</h3>\n");
     for (size_t i = 0; i < incident->evidence_count; i++) {
-        const HostEvidence *facts = &incident->evidence[i];
+        const HostEvidence *evidence = &incident->evidence[i];
         buffer_printf(out, "<details%s><summary>%s after the onset</summary><dl>",
                       i == 0 || i + 1 == incident->evidence_count ? " open" : "",
-                      format_duration(usec_between(incident->start, facts->time)).text);
-        append_facts(out, facts);
+                      format_duration(usec_between(incident->start, evidence->time)).text);
+        append_readings(out, &evidence->readings);
         buffer_puts(out, "</dl></details>\n");
     }
 }

@@ -1,4 +1,4 @@
-#include "report/html.h"
+#include "report/html_timeline.h"
 
 #define COLUMNS 1000
 #define HEIGHT 100
@@ -11,10 +11,6 @@ typedef struct Chart {
     CauseSet causes; /* those that were drawn */
     bool has_gaps, has_incidents;
 } Chart;
-
-double html_percent(usec_t time, usec_t start, usec_t end) {
-    return 100.0 * (double)usec_between(start, MIN(time, end)) / (double)MAX(usec_between(start, end), 1);
-}
 
 /* The columns that a span touches: at least one, so that a short one stays visible. */
 static bool columns_of(const Chart *chart, usec_t start, usec_t end, unsigned *ret_first, unsigned *ret_end) {

@@ -368,15 +368,21 @@ static void redact_task(Redactor *redactor, Task *task) {
     }
 }
 
+static void redact_reading(Redactor *redactor, Reading *reading) {
+    char **texts[] = {&reading->name, &reading->text, &reading->subject, (char **)&reading->missing.reason};
+    FOREACH(text, texts, ELEMENTS(texts))
+        apply(redactor, rewrite_text, *text);
+}
+
 static void redact_incident(Redactor *redactor, Incident *incident) {
     redact_resource(redactor, &incident->resource);
     apply(redactor, rewrite_text, &incident->summary);
     FOREACH(task, incident->tasks.items, incident->tasks.count)
         redact_task(redactor, *task);
-    FOREACH(facts, incident->evidence, incident->evidence_count) {
-        apply_to_all(redactor, &facts->names);
-        apply_to_all(redactor, &facts->texts);
-    }
+    apply(redactor, rewrite_text, &incident->root.name);
+    FOREACH(evidence, incident->evidence, incident->evidence_count)
+        FOREACH(reading, evidence->readings.items, evidence->readings.count)
+            redact_reading(redactor, reading);
 }
 
 /* Gaps and sums borrow their host's name, so the names change last, and the borrowers follow. */

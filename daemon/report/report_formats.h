@@ -7,19 +7,19 @@
 
 /* A report may be larger than the memory that it is allowed, so it is handed on in parts, which BLOCKS on the
  * terminal's reader. With no terminal it all stays in the buffer. */
-typedef struct Output {
+typedef struct ReportOutput {
     Buffer text;
     Terminal *terminal;
-} Output;
+} ReportOutput;
 
 /* Hands on the text, if there is enough of it. Returns false once more is of no use. */
-bool output_pass(Output *output);
+bool report_output_pass(ReportOutput *output);
 
-void report_write_text(const Report *report, const TextStyle *style, Output *output);
-void report_write_json(const Report *report, Output *output);
+void report_write_text(const Report *report, const TextStyle *style, ReportOutput *output);
+void report_write_json(const Report *report, ReportOutput *output);
 /* Weighted by microseconds blocked. */
-void report_write_folded(const Report *report, Output *output);
-void report_write_html(const Report *report, Output *output);
+void report_write_folded(const Report *report, ReportOutput *output);
+void report_write_html(const Report *report, ReportOutput *output);
 
 /* What the formats share. Text is escaped as text_escape() does. */
 

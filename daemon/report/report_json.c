@@ -76,7 +76,7 @@ static json_t *encode_shared_stalls(const Report *report) {
     return array;
 }
 
-static bool append_incident(Output *output, const ReportedIncident *reported) {
+static bool append_incident(ReportOutput *output, const ReportedIncident *reported) {
     const Incident *incident = reported->incident;
     Incident head = *incident;
     FOREACH(group, reported->chain.items, reported->chain.count)
@@ -90,14 +90,14 @@ static bool append_incident(Output *output, const ReportedIncident *reported) {
     json_print_open(object, "tasks", &output->text);
     FOREACH(task, incident->tasks.items, incident->tasks.count) {
         json_print_item(encode_task(*task, NULL), task == incident->tasks.items, &output->text);
-        if (!output_pass(output))
+        if (!report_output_pass(output))
             return false;
     }
     buffer_puts(&output->text, "]}");
-    return output_pass(output);
+    return report_output_pass(output);
 }
 
-void report_write_json(const Report *report, Output *output) {
+void report_write_json(const Report *report, ReportOutput *output) {
     Buffer *out = &output->text;
     json_t *object = json_object();
     json_put(object, "samples", json_integer((json_int_t)report->samples));

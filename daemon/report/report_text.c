@@ -65,11 +65,11 @@ static void append_course(Buffer *out, const TextStyle *style, const Incident *i
 
 static void append_in_full(Buffer *out, const TextStyle *style, const Incident *incident) {
     append_course(out, style, incident);
-    FOREACH(facts, incident->evidence, incident->evidence_count) {
-        AUTO(free) char *title = xasprintf("The host at %s", format_local_time(facts->time).text);
+    FOREACH(evidence, incident->evidence, incident->evidence_count) {
+        AUTO(free) char *title = xasprintf("The host at %s", format_local_time(evidence->time).text);
         buffer_putc(out, '\n');
         append_title(out, style, title);
-        layout_facts(out, "  ", facts);
+        layout_readings(out, "  ", &evidence->readings);
     }
     layout_stacks(out, style, &incident->tasks, incident->culprit, incident->last_seen, PS_LINES);
 }
@@ -165,7 +165,7 @@ static void append_coverage(Buffer *out, const TextStyle *style, const Report *r
         layout_note(out, style, *note);
 }
 
-void report_write_text(const Report *report, const TextStyle *style, Output *output) {
+void report_write_text(const Report *report, const TextStyle *style, ReportOutput *output) {
     Buffer *out = &output->text;
     bool in_full = report->selection->incident;
     append_shared_stalls(out, style, report);
@@ -175,7 +175,7 @@ void report_write_text(const Report *report, const TextStyle *style, Output *out
     }
     FOREACH(reported, report->incidents, report->incident_count) {
         append_incident(out, style, *reported, in_full);
-        if (!output_pass(output))
+        if (!report_output_pass(output))
             return;
     }
     append_gaps(out, style, report);

@@ -5,7 +5,7 @@
 #define PART_BYTES ((size_t)64 << 10)
 #define HOSTS_NAMED 10
 
-bool output_pass(Output *output) {
+bool report_output_pass(ReportOutput *output) {
     if (!output->terminal || output->text.length < PART_BYTES)
         return true;
     bool wanted = terminal_write(output->terminal, output->text.data, output->text.length);
@@ -122,7 +122,7 @@ Folded *report_fold(const Report *report) {
     return folded;
 }
 
-void report_write_folded(const Report *report, Output *output) {
+void report_write_folded(const Report *report, ReportOutput *output) {
     AUTO(folded_free) Folded *folded = report_fold(report);
     folded_write(folded, &output->text);
 }

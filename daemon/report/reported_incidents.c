@@ -6,7 +6,7 @@
 #include "store/format/encode.h"
 
 #define MAX_TASKS 16384
-#define MAX_READINGS 16 /* of evidence: the first ones, and the last */
+#define MAX_EVIDENCE 16 /* the first rounds, and the last */
 #define MAX_ACTIVE 1024
 #define CHAIN_GROUPS 12
 /* The last of an incident's waits may be written after the incident itself has closed. */
@@ -79,14 +79,20 @@ size_t task_size(const Task *task) {
     return size;
 }
 
+static size_t reading_size(const Reading *reading) {
+    return sizeof(Reading) + reading->values.count * sizeof(Measurement) + text_size(reading->subject) +
+           text_size(reading->name) + text_size(reading->text);
+}
+
 static size_t reported_size(const ReportedIncident *reported) {
     const Incident *incident = reported->incident;
     size_t size = sizeof(IncidentSlot) + sizeof(Incident) + text_size(incident->summary) + text_size(incident->host) +
                   resource_size(&incident->resource) + reported->chain.count * 128 + 64;
     FOREACH(task, incident->tasks.items, incident->tasks.count)
         size += task_size(*task) + 32;
-    FOREACH(facts, incident->evidence, incident->evidence_count)
-        size += cmdline_size(&facts->names) + cmdline_size(&facts->texts);
+    FOREACH(evidence, incident->evidence, incident->evidence_count)
+        FOREACH(reading, evidence->readings.items, evidence->readings.count)
+            size += reading_size(reading);
     return size;
 }
 
@@ -162,19 +168,19 @@ static void merge_task(TaskList *tasks, Task *task, bool is_culprit, bool during
     }
 }
 
-static void merge_evidence(Incident *incident, HostEvidence *facts) {
+static void merge_evidence(Incident *incident, HostEvidence *evidence) {
     size_t at = 0;
-    while (at < incident->evidence_count && incident->evidence[at].time < facts->time)
+    while (at < incident->evidence_count && incident->evidence[at].time < evidence->time)
         at++;
-    if (at < incident->evidence_count && incident->evidence[at].time == facts->time)
+    if (at < incident->evidence_count && incident->evidence[at].time == evidence->time)
         return;
     (void)ARRAY_PUSH(incident->evidence, incident->evidence_count);
-    HostEvidence *readings = incident->evidence;
-    memmove(&readings[at + 1], &readings[at], (incident->evidence_count - 1 - at) * sizeof(HostEvidence));
-    readings[at] = TAKE_VALUE(*facts, (HostEvidence){0});
-    if (incident->evidence_count > MAX_READINGS) {
-        facts_done(&readings[MAX_READINGS - 1]);
-        readings[MAX_READINGS - 1] = readings[--incident->evidence_count];
+    HostEvidence *all = incident->evidence;
+    memmove(&all[at + 1], &all[at], (incident->evidence_count - 1 - at) * sizeof(HostEvidence));
+    all[at] = TAKE_VALUE(*evidence, (HostEvidence){0});
+    if (incident->evidence_count > MAX_EVIDENCE) {
+        readings_done(&all[MAX_EVIDENCE - 1].readings);
+        all[MAX_EVIDENCE - 1] = all[--incident->evidence_count];
     }
 }
 
@@ -187,9 +193,17 @@ static void take_verdict(Incident *incident, const Incident *snapshot) {
     incident->blocked_tasks = snapshot->blocked_tasks;
     incident->first_tid = snapshot->first_tid ? snapshot->first_tid : incident->first_tid;
     if (!resource_is_empty(&snapshot->resource))
-        resource_assign(&incident->resource, &snapshot->resource);
+        incident_set_resource(incident, &snapshot->resource);
     if (snapshot->summary)
         string_replace(&incident->summary, snapshot->summary);
+}
+
+/* A recording of 1.0.0 shows the root only in the record that has the reading, so a record without one takes none away.
+ */
+static void merge_root(Incident *incident, const Incident *snapshot, bool latest) {
+    bool fills_a_gap = !node_is_known(&incident->root) && !resources_differ(&incident->resource, &snapshot->resource);
+    if (node_is_known(&snapshot->root) && (latest || fills_a_gap))
+        node_assign(&incident->root, &snapshot->root);
 }
 
 static void merge_parts(Incident *incident, Incident *snapshot, bool latest) {
@@ -201,29 +215,20 @@ static void merge_parts(Incident *incident, Incident *snapshot, bool latest) {
         merge_task(&incident->tasks, snapshot->culprit, culprit == snapshot->culprit, !snapshot->end);
     task_unref(incident->culprit);
     incident->culprit = task_ref(find_task(&incident->tasks, culprit_tid));
-    FOREACH(facts, snapshot->evidence, snapshot->evidence_count)
-        merge_evidence(incident, facts);
+    FOREACH(evidence, snapshot->evidence, snapshot->evidence_count)
+        merge_evidence(incident, evidence);
 }
 
 /* The groups keep their counts. */
 static void thin(ReportedIncident *reported) {
     Incident *incident = reported->incident;
     bool head = ++reported->detail == DETAIL_HEAD;
-    size_t groups = head ? 0 : MIN(reported->chain.count, CHAIN_GROUPS);
+    incident->tasks_omitted += task_groups_thin(&reported->chain, head ? 0 : CHAIN_GROUPS, 0);
     task_list_done(&incident->tasks);
-    for (size_t i = 0; i < reported->chain.count; i++) {
-        TaskGroup *group = &reported->chain.items[i];
-        AUTO(task_list_done) TaskList all = TAKE_VALUE(group->tasks, (TaskList){0});
-        if (i >= groups) {
-            incident->tasks_omitted += group->count;
-            continue;
-        }
-        task_list_add(&group->tasks, all.items[0]);
-        insert_task(&incident->tasks, all.items[0]);
-    }
-    reported->chain.count = groups;
+    FOREACH(group, reported->chain.items, reported->chain.count)
+        insert_task(&incident->tasks, group->tasks.items[0]);
     while (incident->evidence_count > !head)
-        facts_done(&incident->evidence[--incident->evidence_count]);
+        readings_done(&incident->evidence[--incident->evidence_count].readings);
     if (head) {
         task_groups_done(&reported->chain);
         task_unref(TAKE_PTR(incident->culprit));
@@ -325,6 +330,7 @@ void reported_incidents_add(ReportedIncidents *incidents, Incident *snapshot, us
         incident->last_seen = incident->end ? incident->end : time;
         slot->tracked = true;
     }
+    merge_root(incident, snapshot, latest);
     if (snapshot->peak_tasks >= incident->peak_tasks) {
         incident->peak_tasks = snapshot->peak_tasks;
         incident->peak_time = snapshot->peak_time;

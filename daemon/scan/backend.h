@@ -1,6 +1,7 @@
 /* What engine.c asks of each engine. */
 #pragma once
 
+#include "host/kernel_symbols.h"
 #include "scan/collector.h"
 #include "scan/stall_hints.h"
 

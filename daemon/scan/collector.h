@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/proc_parse.h"
-#include "scan/engine.h"
+#include "scan/scan_options.h"
 
 /* The bounds of one sample. Each kind of task has its own, so that no number of tasks in R crowds out one in D. */
 #define MAX_WAITING_TASKS 10240

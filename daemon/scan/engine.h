@@ -3,21 +3,9 @@
 
 #include "helper/pool.h"
 #include "host/kernel_symbols.h"
-#include "model/settings.h"
-#include "model/task.h"
+#include "scan/scan_options.h"
 
 typedef struct Engine Engine;
-
-typedef struct ScanOptions {
-    unsigned states; /* STATE_D includes sleeps that are stalls */
-    bool all_states; /* every thread, whatever its state; for use with `pid` */
-    pid_t pid;       /* one process, or 0 for all; holders may still come from others */
-    /* Says whether a task that sleeps in S or I with this stack is stalled. It is asked once for each sleep, and only
-     * while a FUSE connection has requests waiting, Lustre is mounted or a cgroup is frozen. May be NULL. */
-    bool (*sleep_is_stall)(const Stack *stack);
-    bool holders;         /* find whom each task waits for, and add that task too, whatever its state */
-    usec_t deadline_mono; /* what probes have not read by then is marked missing, and is there in a later scan */
-} ScanOptions;
 
 /* Each task has its ids, uid, state, name, times, tty, system call, kernel stack and `seen`, and `killable` and
  * `blocked_by` where the engine can tell, or else the field's mark. A task on a CPU has no kernel stack. The tasks are

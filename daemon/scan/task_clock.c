@@ -11,14 +11,14 @@
 #define MAX_ERROR_US (100 * MSEC)
 #define MAX_LOST_SHARE 0.02
 
-typedef struct Measurement {
+typedef struct ClockProbe {
     usec_t mono, task_clock; /* one moment on both clocks; 0 if the measurement failed */
     double lost_share;
-} Measurement;
+} ClockProbe;
 
 typedef struct CpuClock {
     TaskClocks *clocks;
-    Measurement last;
+    ClockProbe last;
     usec_t asked_mono;
 } CpuClock;
 
@@ -30,7 +30,7 @@ struct TaskClocks {
     CpuClock *cpus[CPU_SETSIZE];
 };
 
-static int measure_here(Measurement *measurement, Buffer *text) {
+static int measure_here(ClockProbe *measurement, Buffer *text) {
     /* Asking for its CPU time makes the kernel bring the caller's se.exec_start up to date. */
     usec_t before = clock_now(CLOCK_MONOTONIC);
     clock_now(CLOCK_THREAD_CPUTIME_ID);
@@ -55,7 +55,7 @@ static int run_measure(Job *job) {
         return -errno;
 
     AUTO(buffer_done) Buffer text = {0};
-    Measurement measurement;
+    ClockProbe measurement;
     int r = measure_here(&measurement, &text);
     sched_setaffinity(0, sizeof(allowed), &allowed);
     if (r >= 0)
@@ -120,7 +120,7 @@ bool task_clocks_busy(const TaskClocks *clocks) {
 }
 
 usec_t task_clocks_to_mono(const TaskClocks *clocks, unsigned cpu, usec_t moment) {
-    const Measurement *last = cpu < CPU_SETSIZE && clocks->cpus[cpu] ? &clocks->cpus[cpu]->last : NULL;
+    const ClockProbe *last = cpu < CPU_SETSIZE && clocks->cpus[cpu] ? &clocks->cpus[cpu]->last : NULL;
     if (!last || !last->mono || moment > last->task_clock + 2 * FRESH_US)
         return 0;
     usec_t span_us = MAX(moment, last->task_clock) - MIN(moment, last->task_clock);

@@ -1,133 +1,150 @@
 #include "track/enrichment.h"
 
 #include "base/loop.h"
-#include "diagnose/stuck_locks.h"
 #include "probe/on_cpu.h"
 
-#define PATIENCE_US SEC               /* for a new wait's details */
-#define LONGEST_PATIENCE_US (3 * SEC) /* with thousands of new waits at once */
-#define CROWD 500
-#define MAX_ON_CPU 16
+#define DETAILS_TIMEOUT_US SEC
+#define LONGEST_DETAILS_TIMEOUT_US (3 * SEC) /* with thousands of new waits at once */
 #define SPIN_RECHECK_US (5 * SEC)
 
-typedef struct Errand {
-    Followup *followup;
-    Wait *wait;
-} Errand;
-
-static Errand *errand_new(Followup *followup, Wait *wait) {
-    Errand *errand = NEW(Errand);
-    *errand = (Errand){followup, wait};
-    wait->log.probes++;
-    return errand;
+void enrichment_open(Enrichment *enrichment, const CaptureSettings *settings) {
+    enrichment->details = details_new(enrichment->session->probes, settings);
+    enrichment->unwinder = unwinder_new(enrichment->session->probes, &(UnwindOptions){0});
 }
 
-static void on_probed(Task *task, void *userdata) {
-    (void)task;
-    AUTO(free) Errand *errand = userdata;
-    Wait *wait = errand->wait;
-    if (--wait->log.probes > 0 || !wait->log.ready_mono)
+void enrichment_cancel(Enrichment *enrichment) {
+    pool_cancel(enrichment->session->probes);
+    unwinder_free(TAKE_PTR(enrichment->unwinder));
+    assert(enrichment->busy_waits == 0 && enrichment->new_waits == 0 && enrichment->perf_samples == 0);
+}
+
+void enrichment_close(Enrichment *enrichment) {
+    enrichment_cancel(enrichment);
+    details_free(enrichment->details);
+    stuck_locks_done(&enrichment->stuck_locks);
+}
+
+void enrichment_take_sample(Enrichment *enrichment, const Sample *sample) {
+    stuck_locks_done(&enrichment->stuck_locks);
+    enrichment->stuck_locks = stuck_locks_find(&sample->tasks);
+}
+
+static WaitProbes *begin_probe(WaitProbes *probes) {
+    probes->enrichment->busy_waits += probes->under_way++ == 0;
+    return probes;
+}
+
+void wait_probes_give_up(WaitProbes *probes) {
+    if (TAKE_VALUE(probes->wait->details, DETAILS_READ) == DETAILS_READ)
         return;
-    wait->log.ready_mono = 0;
-    if (--errand->followup->fresh == 0)
-        timer_arm(errand->followup->settled, 0);
+    assert(probes->enrichment->new_waits > 0);
+    if (--probes->enrichment->new_waits == 0)
+        timer_arm(probes->enrichment->wake_up, 0);
 }
 
-static void on_sampled(Task *task, CpuMode mode, void *userdata) {
-    Errand *errand = userdata;
-    errand->followup->on_cpu--;
+static void end_probe(Task *task, void *userdata) {
+    WaitProbes *probes = userdata;
+    (void)task;
+    assert(task == probes->wait->task && probes->under_way > 0);
+    if (--probes->under_way > 0)
+        return;
+    probes->enrichment->busy_waits--;
+    wait_probes_give_up(probes);
+}
+
+static void on_perf_sample(Task *task, CpuMode mode, void *userdata) {
+    WaitProbes *probes = userdata;
+    probes->enrichment->perf_samples--;
     if (mode == CPU_MODE_KERNEL)
-        waits_confirm_spin(errand->followup->waits, errand->wait);
-    on_probed(task, errand);
+        waits_confirm_spin(probes->enrichment->waits, probes->wait);
+    end_probe(task, probes);
 }
 
-static bool is_due_again(const Wait *wait) {
-    return wait->log.rewrite && !wait->log.reprobed;
+/* A running task may have rewritten its command line. */
+static bool wants_cmdline_again(const Wait *wait) {
+    return wait->runs || (wait->task->cmdline.count == 0 && task_lacks(wait->task, FIELD_CMDLINE));
 }
 
-/* What the wait lacks. A running task may also have a new command line by its next reminder. */
-static unsigned wanted_fields(const Wait *wait) {
-    const Task *task = wait->task;
-    bool first = !wait->log.probed, again = first || is_due_again(wait);
-    unsigned fields = 0;
-    if (again && !task->user)
+/* The files of a task can be read only while it is in the wait. A slow task has long left the one that failed. */
+static bool wants_resource(const WaitProbes *probes, bool refresh) {
+    const Wait *wait = probes->wait;
+    if (!wait_is_blocked(wait) || !wait->present || wait->task->cause == CAUSE_KERNEL_SPIN)
+        return false;
+    bool waits_elsewhere = wait->moves != probes->moves || wait->task->cause != probes->cause;
+    return !probes->started || waits_elsewhere || (refresh && !wait->slow && task_lacks(wait->task, FIELD_RESOURCE));
+}
+
+static unsigned wanted_fields(const WaitProbes *probes, bool refresh) {
+    const Task *task = probes->wait->task;
+    unsigned fields = wants_resource(probes, refresh) ? 1U << FIELD_RESOURCE : 0;
+    if (probes->started && !refresh)
+        return fields;
+    if (!task->user)
         fields |= 1U << FIELD_USER;
-    if (again && (first || wait->role == ROLE_RUNNING || (task->cmdline.count == 0 && task_lacks(task, FIELD_CMDLINE))))
+    if (!probes->started || wants_cmdline_again(probes->wait))
         fields |= 1U << FIELD_CMDLINE;
-    if (again && !task->cgroup)
+    if (!task->cgroup)
         fields |= 1U << FIELD_CGROUP;
-    if (wait->role == ROLE_BLOCKED && wait->present && task->cause != CAUSE_KERNEL_SPIN &&
-        (first || wait->moved || task->cause != wait->log.probed_cause ||
-         (again && !wait->slow && task_lacks(task, FIELD_RESOURCE))))
-        fields |= 1U << FIELD_RESOURCE;
     return fields;
 }
 
-static bool wants_perf_sample(const Wait *wait, usec_t now_mono) {
+static bool wants_perf_sample(const WaitProbes *probes, bool refresh, usec_t now_mono) {
+    const Wait *wait = probes->wait;
     if (wait->task->state != 'R' || wait->slow ||
-        (wait->role == ROLE_BLOCKED && wait->task->cause != CAUSE_KERNEL_SPIN))
+        probes->enrichment->perf_samples >= probes->enrichment->max_perf_samples)
         return false;
-    return (!wait->log.probed && !wait->task->kernel_stack) || is_due_again(wait) ||
-           (wait->suspect_of_spin && now_mono >= wait->log.spin_check_mono);
+    bool lacks_stack = !probes->started && !wait->task->kernel_stack;
+    return lacks_stack || refresh || (wait->suspect_of_spin && now_mono >= probes->spin_check_mono);
 }
 
-static void probe(Followup *followup, Wait *wait, const StuckLocks *lock_stuck, usec_t now_mono) {
-    Task *task = wait->task;
-    unsigned fields = wanted_fields(wait);
-    bool perf = wants_perf_sample(wait, now_mono) && followup->on_cpu < MAX_ON_CPU;
-    bool user_stack = followup->settings->capture.user_stacks && !task->kernel_thread && !wait->log.probed;
-    if (!wait->log.probed) {
-        wait->log.ready_mono = now_mono + MIN(PATIENCE_US + followup->fresh * MSEC, LONGEST_PATIENCE_US);
-        followup->fresh++;
-    } else if (!fields && !perf) {
-        return;
-    }
-    wait->moved = false;
-    wait->log.reprobed = wait->log.rewrite;
-    wait->log.probed = true;
-    wait->log.probed_cause = task->cause;
+static bool lock_is_stuck(const WaitProbes *probes) {
+    return stuck_locks_has(&probes->enrichment->stuck_locks, probes->wait->task->pid);
+}
 
-    /* A probe may end before its call returns: this one keeps the count above 0 until all have started. */
-    Errand *guard = errand_new(followup, wait);
+void wait_probes_fetch_user_stack(WaitProbes *probes) {
+    Task *task = probes->wait->task;
+    if (!task->kernel_thread)
+        unwinder_fetch(probes->enrichment->unwinder, task, lock_is_stuck(probes), end_probe, begin_probe(probes));
+}
+
+void wait_probes_start(WaitProbes *probes, unsigned scope, usec_t now_mono) {
+    Enrichment *enrichment = probes->enrichment;
+    Wait *wait = probes->wait;
+    assert(probes->under_way == 0 && !wait->ended);
+    unsigned fields = wanted_fields(probes, scope & PROBE_REFRESH);
+    bool perf = wants_perf_sample(probes, scope & PROBE_REFRESH, now_mono), first = !probes->started;
+    if (!first && !fields && !perf)
+        return;
+    if (first) {
+        wait->details = DETAILS_DUE;
+        probes->due_mono =
+            now_mono + MIN(DETAILS_TIMEOUT_US + enrichment->new_waits * MSEC, LONGEST_DETAILS_TIMEOUT_US);
+        enrichment->new_waits++;
+    }
+    probes->started = true;
+    probes->cause = wait->task->cause;
+    probes->moves = wait->moves;
+
+    /* A probe may end before its call returns. This one keeps the count above 0 until all have started. */
+    begin_probe(probes);
     if (fields)
-        details_fetch(followup->details, task, fields, stuck_locks_has(lock_stuck, task->pid), on_probed,
-                      errand_new(followup, wait));
+        details_fetch(enrichment->details, wait->task, fields, lock_is_stuck(probes), end_probe, begin_probe(probes));
     if (perf) {
-        followup->on_cpu++;
-        wait->log.spin_check_mono = wait->suspect_of_spin ? now_mono + SPIN_RECHECK_US : 0;
-        on_cpu_fetch(followup->probes, followup->symbols, task, on_sampled, errand_new(followup, wait));
+        enrichment->perf_samples++;
+        probes->spin_check_mono = wait->suspect_of_spin ? now_mono + SPIN_RECHECK_US : 0;
+        on_cpu_fetch(enrichment->session->probes, enrichment->session->symbols, wait->task, on_perf_sample,
+                     begin_probe(probes));
     }
-    if (user_stack)
-        unwinder_fetch(followup->unwinder, task, stuck_locks_has(lock_stuck, task->pid), on_probed,
-                       errand_new(followup, wait));
-    on_probed(task, guard);
+    if (first && scope & PROBE_USER_STACK)
+        wait_probes_fetch_user_stack(probes);
+    end_probe(wait->task, probes);
 }
 
-static void drop_cmdline(Task *task) {
-    if (task->cmdline.count == 0)
-        return;
-    strings_done(&task->cmdline);
-    task_set_missing(task, FIELD_CMDLINE, MISSING(NOT_READ, "read before the masking rules changed"));
-}
-
-void followup_mask_again(Followup *followup, const Cases *cases) {
-    for (Wait *wait = waits_first(followup->waits); wait; wait = wait->next) {
-        drop_cmdline(wait->task);
-        wait->log.remind_mono = wait->log.written_hash = 0;
-        wait->log.reprobed = false;
-    }
-    for (const Case *c = cases_first(cases); c; c = c->next) {
-        FOREACH(task, c->incident->tasks.items, c->incident->tasks.count)
-            drop_cmdline(*task);
-        if (c->incident->culprit)
-            drop_cmdline(c->incident->culprit);
-    }
-}
-
-void followup_start(Followup *followup, const Sample *sample) {
-    AUTO(stuck_locks_done) StuckLocks lock_stuck = stuck_locks_find(&sample->tasks);
-    for (Wait *wait = waits_first(followup->waits); wait; wait = wait->next)
-        /* In a crowd, the stacks that are still to be read matter more than anything else. */
-        if (!wait->ended && wait->log.probes == 0 && !(wait->stack_is_coming && sample->tasks.count > CROWD))
-            probe(followup, wait, &lock_stuck, sample->time_mono);
+usec_t wait_probes_check_deadline(WaitProbes *probes, usec_t now_mono) {
+    if (probes->wait->details != DETAILS_DUE)
+        return USEC_NEVER;
+    if (now_mono < probes->due_mono)
+        return probes->due_mono;
+    probes->wait->details = DETAILS_LATE;
+    return USEC_NEVER;
 }

@@ -1,27 +1,52 @@
-/* The captures that follow a sample: details and a user stack once for each wait, perf samples of running tasks.
+/* The probes that follow a scan: details and a user stack once for each wait, and perf samples of running tasks.
  * Nothing here blocks. */
 #pragma once
 
-#include "diagnose/open_incidents.h"
-#include "host/kernel_symbols.h"
+#include "diagnose/stuck_locks.h"
+#include "diagnose/waits.h"
 #include "probe/details.h"
+#include "probe/session.h"
 #include "unwind/unwinder.h"
 
-typedef struct Followup {
-    Pool *probes;
-    KernelSymbols *symbols;
+typedef struct Enrichment {
+    Session *session;
     Waits *waits;
-    const Settings *settings;
     Details *details;
     Unwinder *unwinder;
-    sd_event_source *settled; /* a timer of the caller's, armed for when waits become ready to be written */
-    unsigned fresh;           /* waits whose first probes are under way */
-    unsigned on_cpu;          /* perf samples under way */
-} Followup;
+    sd_event_source *wake_up; /* a timer of the owner's, armed when the last new wait has its details */
+    unsigned max_perf_samples;
+    StuckLocks stuck_locks; /* as of the latest sample */
 
-/* Starts the probes that are due after `sample`. Until they end, a wait's log.probes is not 0, and a new wait's
- * log.ready_mono says how long it is worth waiting for them. */
-void followup_start(Followup *followup, const Sample *sample);
-/* Forgets the command lines that are held, so that none is written again under old rules. The next sample reads those
- * of open waits anew. */
-void followup_mask_again(Followup *followup, const Cases *cases);
+    /* What is under way. */
+    unsigned busy_waits, new_waits, perf_samples;
+} Enrichment;
+
+/* The probes of one wait. It must stay in place while any is under way. */
+typedef struct WaitProbes {
+    Enrichment *enrichment;
+    Wait *wait;
+    unsigned under_way;
+    bool started;
+    Cause cause;    /* the wait's, when it was last probed */
+    unsigned moves; /* likewise */
+    usec_t due_mono, spin_check_mono;
+} WaitProbes;
+
+typedef enum ProbeScope {
+    PROBE_REFRESH = 1 << 0,    /* try again what has failed, and renew what goes out of date */
+    PROBE_USER_STACK = 1 << 1, /* take one, if this is the first time */
+} ProbeScope;
+
+void enrichment_open(Enrichment *enrichment, const CaptureSettings *settings);
+/* Cancels the session's probes, so that every wait has its final marks. */
+void enrichment_cancel(Enrichment *enrichment);
+void enrichment_close(Enrichment *enrichment);
+void enrichment_take_sample(Enrichment *enrichment, const Sample *sample);
+
+/* Starts whatever probes the wait needs, if it has none under way. Its `details` say how far the first have got. */
+void wait_probes_start(WaitProbes *probes, unsigned scope, usec_t now_mono);
+void wait_probes_fetch_user_stack(WaitProbes *probes);
+/* Marks the wait's details as late if their time is up. Returns when to call it again, or USEC_NEVER. */
+usec_t wait_probes_check_deadline(WaitProbes *probes, usec_t now_mono);
+/* Lets the wait be judged on what is known of it now. */
+void wait_probes_give_up(WaitProbes *probes);

@@ -3,7 +3,7 @@
 /* The clocks are read one after the other, and the reader can be preempted in between. */
 #define CLOCK_SLACK_US SEC
 
-Lapse timeline_lapse(const Moment *before, const Moment *now, usec_t period_us) {
+Lapse lapse_between(const Moment *before, const Moment *now, usec_t period_us) {
     usec_t awake_us = now->mono - before->mono, passed_us = now->boot - before->boot;
     Lapse lapse = {.step_us = (int64_t)(now->wall - before->wall - passed_us)};
     if ((usec_t)llabs(lapse.step_us) < CLOCK_SLACK_US)
@@ -20,6 +20,6 @@ Lapse timeline_lapse(const Moment *before, const Moment *now, usec_t period_us) 
     return lapse;
 }
 
-usec_t timeline_next_tick(usec_t due_mono, usec_t now_mono, usec_t period_us) {
+usec_t next_tick(usec_t due_mono, usec_t now_mono, usec_t period_us) {
     return due_mono + (usec_between(due_mono, now_mono) / period_us + 1) * period_us;
 }

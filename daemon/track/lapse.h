@@ -14,6 +14,6 @@ typedef struct Lapse {
     uint64_t missed_samples;
 } Lapse;
 
-Lapse timeline_lapse(const Moment *before, const Moment *now, usec_t period_us);
+Lapse lapse_between(const Moment *before, const Moment *now, usec_t period_us);
 /* The first tick after `now_mono` on the grid that `due_mono` lies on, so that lateness never adds up. */
-usec_t timeline_next_tick(usec_t due_mono, usec_t now_mono, usec_t period_us);
+usec_t next_tick(usec_t due_mono, usec_t now_mono, usec_t period_us);

@@ -1,9 +1,16 @@
-/* One look at the machine, with all that can be read in a short time. */
+/* Runs the tracker for one sample, and collects its events. */
 #pragma once
 
-#include "probe/session.h"
+#include "track/tracker.h"
 
-/* BLOCKS for `patience_us` at most, or a quarter more after a slow scan. Scans, and fills in the tasks' details, the
- * stacks of those on a CPU and, if the settings say so, user stacks. Cancels the session's probes. The caller frees
- * `ret->tasks`. Logs its error. */
-int snapshot_take(Session *session, const CaptureSettings *settings, pid_t pid, usec_t patience_us, Sample *ret);
+typedef struct OneShot {
+    Sample sample;
+    IncidentList incidents; /* worst first; only those that the handover had open have an id */
+    unsigned ignored;       /* blocked tasks that are in no incident, because of the rules of [ignore] */
+} OneShot;
+
+/* As tracker_run_once(), which says how long it BLOCKS. `handover` may be NULL. Logs its error. */
+int one_shot_take(Session *session, const Settings *settings, const char *host, const Handover *handover, pid_t pid,
+                  usec_t timeout_us, OneShot *ret);
+void one_shot_done(OneShot *shot);
+#define one_shot_done_cleanup one_shot_done

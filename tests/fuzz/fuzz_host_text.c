@@ -5,8 +5,10 @@
 #include "host/cgroup_names.h"
 #include "host/host_files.h"
 #include "host/mappings.h"
-#include "probe/readers.h"
+#include "model/reading_text.h"
 #include "probe/kernel_messages.h"
+#include "probe/read_host.h"
+#include "probe/read_nfs.h"
 #include "probe/resource_find.h"
 #include "scratch.h"
 
@@ -45,7 +47,7 @@ static void parse_mappings(const char *text) {
     assert(count == code.count);
 }
 
-/* A root in which each file that evidence_of_host() reads is a link to "input". */
+/* A root in which each file that read_host() reads is a link to "input". */
 static int make_root(void) {
     static const char *const folders[] = {"proc", "proc/pressure", "proc/sys", "proc/sys/kernel"};
     static const char *const files[] = {
@@ -61,14 +63,18 @@ static int make_root(void) {
     return root;
 }
 
-static void read_host(const uint8_t *data, size_t size) {
+static void describe_host(const uint8_t *data, size_t size) {
     static int root = -1;
     if (root < 0)
         root = make_root();
     close(scratch_write("input", data, size));
-    AUTO(facts_done) HostEvidence facts = {0};
-    evidence_of_host(&(EvidenceQuery){.root_fd = root}, &(EvidenceMemory){0}, &facts);
-    assert(facts.names.count >= 2 && streq(facts.names.items[0], "load"));
+    AUTO(readings_done) Readings readings = {0};
+    read_host(root, NULL, &readings);
+    assert(readings_find(&readings, READING_VERSION, NULL));
+    FOREACH(reading, readings.items, readings.count) {
+        reading_describe(reading);
+        assert(reading->name && *reading->text);
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -76,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO(free) char *line = xstrndup(text, strcspn(text, "\n"));
     walk(text, line);
     parse_mappings(text);
-    read_host(data, size);
+    describe_host(data, size);
 
     AUTO(task_unref) Task *task = task_new();
     cgroup_parse(text, task);

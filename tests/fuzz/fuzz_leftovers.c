@@ -81,12 +81,13 @@ static void take_over_state(const char *data, size_t size) {
     AUTO(state_done) State state = {0}, again = {0};
     if (state_decode(data, size, &state) < 0)
         return;
-    FOREACH(wait, state.waits, state.wait_count)
+    FOREACH(wait, state.handover.waits, state.handover.wait_count)
         assert(wait->tid > 0 && wait->cause < CAUSE_COUNT);
     AUTO(buffer_done) Buffer text = {0};
     state_encode(&state, &text);
     assert(state_decode(text.data, text.length, &again) == 0);
-    assert(again.wait_count == state.wait_count && again.incident_count == state.incident_count);
+    assert(again.handover.wait_count == state.handover.wait_count &&
+           again.handover.incident_count == state.handover.incident_count);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

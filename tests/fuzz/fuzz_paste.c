@@ -9,7 +9,7 @@ static char *explain(const uint8_t *data, size_t size, size_t first_piece) {
     paste_feed(paste, data + first_piece, size - first_piece);
     paste_end_input(paste);
     AUTO(paste_result_done) PasteResult result = paste_take_result(paste);
-    AUTO(incident_list_done) IncidentList incidents = look_diagnose(&result.tasks, 0, SEC);
+    AUTO(incident_list_done) IncidentList incidents = pasted_incidents_find(&result.tasks);
 
     Diagnosis look = {.tasks = result.tasks, .incidents = incidents, .notes = result.notes};
     Buffer out = {0};

@@ -22,7 +22,7 @@ static void assert_is_text(const Buffer *text) {
 }
 
 static void write_all_formats(const Report *report, unsigned columns) {
-    Output output = {0};
+    ReportOutput output = {0};
     report_write_json(report, &output);
     AUTO(json_decref) json_t *parsed = json_loadb(output.text.data, output.text.length, 0, NULL);
     assert(parsed);

@@ -166,6 +166,31 @@ def test_now_explains_two_stalls(guest):
             assert tasks[chain.waiters[0]]["blocked_by"]["tid"] == chain.holder, look
 
 
+def incident_now(guest, engine, condition):
+    """What `now` says of the stall with no recorder to ask, once its wait has passed incident.after."""
+    def find():
+        found = json.loads(guest.output(f"kstacks now --json -c /run/now.conf --engine {engine} --log-dir /none"))
+        return next((i for i in found["incidents"] if is_stuck(i) and condition(i)), None)
+    guest.write("/run/now.conf", "[incident]\nafter = 1s\n")
+    return wait_for(find, f"the incident, with {engine}")
+
+
+def test_now_blames_a_suspended_device_two_layers_down(guest):
+    with stalls.stacked_disk(guest) as stall:
+        lower = guest.output("basename $(realpath /sys/dev/block/$(dmsetup info -c --noheadings -o major,minor lower))")
+        for engine in ("bpf", "proc"):
+            incident = incident_now(guest, engine, lambda i: stall.tids[0] in i["tids"] and "root" in i)
+            assert incident["summary"] == f"Device {lower} is suspended (/mnt/upper, /dev/mapper/upper)."
+            assert {"kind": "device", "name": lower, "state": "suspended"}.items() <= incident["root"].items()
+
+
+def test_a_filesystem_frozen_by_a_suspend_is_not_to_be_thawed(guest, recorders):
+    with diagnosed(recorders, stalls.frozen_by_suspend(guest)) as (_, findings):
+        for recorder, incident in findings:
+            found = recorder.await_incident(lambda i: i["id"] == incident["id"] and "root" in i, "the root")
+            assert found["cause"] == "fs-frozen" and "dmsetup resume" in found["next"], recorder.engine
+
+
 COMPILE = r"""
 mkdir /var/tmp/compile && cd /var/tmp/compile
 for i in $(seq 6); do

@@ -1,5 +1,6 @@
 """User stacks in real stalls. A binary on the hung mount costs its own frames, and nothing of anyone else's."""
 import contextlib
+import json
 
 import pytest
 
@@ -58,6 +59,14 @@ def test_a_binary_on_a_lost_nfs_server(guest, service):
         for recorder in recorders:
             assert recorded_stack(recorder, local).startswith(CHAIN)
             assert recorded_stack(recorder, remote).startswith("vfork:chain+0x")
+
+        def spared(engine):
+            """`now` does not even try to open the binary."""
+            found = json.loads(guest.output(f"kstacks now --json --user-stacks --states D --engine {engine}"))
+            (task,) = [task for task in found["tasks"] if task["tid"] == remote]
+            return "tasks are stuck on its filesystem" in task.get("user_stack_detail", {}).get("cut", "")
+        for engine in ENGINES:
+            wait_for(lambda: spared(engine), f"the stalled mount to be spared, with {engine}")
 
 
 @pytest.mark.any_kernel

@@ -1,10 +1,11 @@
 import pathlib
+import shutil
 import subprocess
 
 import pytest
 
 from reports import day, recording, time_zone  # noqa: F401
-from support import FIXTURES, Recorder, threads_in, wait_for
+from support import FIXTURES, KSTACKS, Recorder, threads_in, wait_for
 
 # A vfork parent is in D, and the tests are not to show up among their own subjects.
 subprocess._USE_VFORK = False
@@ -54,3 +55,10 @@ def blocked(spawn):
 def recorder(spawn, tmp_path):
     """Starts a Recorder. A second call starts another run on the same directory."""
     return lambda *arguments, **options: Recorder(spawn, tmp_path, *arguments, **options)
+
+
+@pytest.fixture(scope="module")
+def as_nobody():
+    """Options for kstacks() that run a copy of it, which that user can reach, without privileges."""
+    copy = shutil.copy(KSTACKS, "/run/kstacks-copy")
+    return {"executable": copy, "user": 65534, "group": 65534, "extra_groups": [], "cwd": "/"}

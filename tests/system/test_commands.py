@@ -1,7 +1,6 @@
 """`now`, `check`, and what all commands share."""
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -9,13 +8,6 @@ import pytest
 from support import KSTACKS, kstacks, kstacks_json, seconds, wait_for
 
 COMMANDS = ["record", "now", "report", "explain", "stack", "profile", "offcpu", "check"]
-
-
-@pytest.fixture(scope="module")
-def as_nobody():
-    """Options for kstacks() that run a copy of it, which that user can reach, without privileges."""
-    copy = shutil.copy(KSTACKS, "/run/kstacks-copy")
-    return {"executable": copy, "user": 65534, "group": 65534, "extra_groups": [], "cwd": "/"}
 
 
 @pytest.mark.parametrize("command", COMMANDS)

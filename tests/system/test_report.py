@@ -47,6 +47,15 @@ def test_suspended_device_is_not_blamed_for_a_wait_on_an_unknown_one(recording):
     assert "sda: command timed out" in text and "dmsetup resume" not in text
 
 
+def test_a_recording_of_1_0_still_blames_its_suspended_device(recording):
+    recording.stall("a", [task(1, "dd", "block-io", DISK, {"source": "/dev/mapper/data", "device": "dm-0"})],
+                    facts=[("kernel", "not read: the helper died"), ("device", "dm-0 (/dev/mapper/data) is suspended")])
+    (incident,) = report(recording.save())["incidents"]
+    assert {"kind": "device", "name": "dm-0", "state": "suspended"}.items() <= incident["root"].items()
+    assert "dmsetup resume" in incident["next"]
+    assert incident["evidence"][0]["facts"][0]["missing"] == "the helper died"
+
+
 def test_json_has_the_public_names(day):
     found = report(day)
     assert (found["samples"], found["gaps"], found["problems"]) == (200, [], [])

@@ -1,7 +1,9 @@
 #include "fake_host.h"
 
-#include "probe/readers.h"
+#include "diagnose/summary.h"
 #include "probe/kernel_messages.h"
+#include "probe/read_nfs.h"
+#include "probe/readers.h"
 
 #define MOUNTSTATS(sends, timeouts) \
     "device /dev/sda1 mounted on / with fstype ext4\n" \
@@ -18,23 +20,65 @@
     "\t       WRITE: 9 12 " timeouts " 100 200 0 1 1 0\n" \
     "device tmpfs mounted on /tmp with fstype tmpfs\n"
 
-/* Takes a reading half a minute after the last. */
-static void expect(EvidenceSource source, EvidenceQuery *query, EvidenceMemory *memory, const char *expected) {
-    AUTO(facts_done) HostEvidence facts = {0};
-    query->now_mono = (memory->read_mono ?: clock_now(CLOCK_MONOTONIC)) + 30 * SEC;
-    source(query, memory, &facts);
-    memory->read_mono = query->now_mono;
+/* An incident whose rounds are half a minute apart. */
+typedef struct Subject {
+    Incident *incident;
+    EvidenceRound round;
+    usec_t time_mono;
+    unsigned hanging; /* a bit for each kind of reading that times out */
+} Subject;
+
+static Subject subject_make(Cause cause, Resource resource, pid_t witness) {
+    Subject subject = {.incident = incident_new()};
+    subject.incident->cause = cause;
+    resource_assign(&subject.incident->resource, &resource);
+    AUTO(task_unref) Task *task = task_new();
+    task->pid = witness;
+    resource_assign(&task->resource, &resource);
+    task_list_add(&subject.incident->tasks, task);
+    return subject;
+}
+
+static void subject_done_cleanup(Subject *subject) {
+    evidence_round_done(&subject->round);
+    incident_unref(subject->incident);
+}
+
+static void answer(const FakeHost *host, Subject *subject, const ReadingRequest *request, size_t number) {
+    AUTO(readings_done) Readings taken = {0}, arrived = {0};
+    if (subject->hanging & 1U << request->kind)
+        missing_assign(&readings_add(&taken, request->kind, request->subject)->missing, missing_from_error(-ETIMEDOUT));
+    else
+        readers_read(host->fd, request, &taken);
+    FOREACH(reading, taken.items, taken.count)
+        reading->time_mono = subject->time_mono;
+    AUTO(buffer_done) Buffer packed = {0};
+    readings_pack(&taken, &packed);
+    readings_unpack(&CURSOR(packed.data, packed.length), &arrived);
+    evidence_round_answer(&subject->round, number, &arrived);
+}
+
+static void expect(const FakeHost *host, Subject *subject, const char *expected) {
+    if (faccessat(host->fd, "dev/kmsg", F_OK, 0) < 0)
+        fake_file(host, "dev/kmsg", "");
+    subject->time_mono += 30 * SEC;
+    evidence_round_begin(&subject->round, subject->incident);
+    size_t number;
+    for (const ReadingRequest *request; (request = evidence_round_next(&subject->round, &number));)
+        answer(host, subject, request, number);
+
+    AUTO(readings_done) Readings shown = evidence_round_finish(&subject->round, subject->incident);
     AUTO(buffer_done) Buffer text = {0};
-    for (size_t i = 0; i < facts.names.count; i++)
-        buffer_printf(&text, "%s: %s\n", facts.names.items[i], facts.texts.items[i]);
+    FOREACH(reading, shown.items, shown.count)
+        buffer_printf(&text, "%s: %s\n", reading->name, reading->text);
     assert_string_equal(buffer_string(&text), expected);
+    incident_summarize(subject->incident);
 }
 
 static void host_counters(void **state) {
     const FakeHost *host = *state;
-    EvidenceQuery query = {.root_fd = host->fd};
-    EvidenceMemory memory = {0};
-    expect(evidence_of_host, &query, &(EvidenceMemory){0}, "");
+    AUTO(subject_done) Subject subject = subject_make(CAUSE_UNKNOWN, (Resource){0}, 0);
+    expect(host, &subject, "");
 
     fake_file(host, "proc/loadavg", "41.20 12.90 4.40 3/812 9921\n");
     fake_file(host, "proc/pressure/io", "some avg10=93.10 avg60=4.00 total=1\nfull avg10=80.00 avg60=3.00 total=1\n");
@@ -46,10 +90,10 @@ static void host_counters(void **state) {
 #define COUNTERS \
     "load: 41.20 12.90 4.40\npressure: io 93% (full 80%), cpu 2% over 10s\n" \
     "memory: 512 MiB dirty, 12 KiB under writeback, 2048 MiB available\n"
-    expect(evidence_of_host, &query, &memory, COUNTERS "version: Linux 6.1.0-9, not tainted\n");
-    expect(evidence_of_host, &query, &memory, COUNTERS);
+    expect(host, &subject, COUNTERS "version: Linux 6.1.0-9, not tainted\n");
+    expect(host, &subject, COUNTERS);
     fake_file(host, "proc/sys/kernel/tainted", "4609\n");
-    expect(evidence_of_host, &query, &memory, COUNTERS "version: Linux 6.1.0-9, tainted: PWO\n");
+    expect(host, &subject, COUNTERS "version: Linux 6.1.0-9, tainted: PWO\n");
 }
 
 static void a_device_and_those_below_it(void **state) {
@@ -62,28 +106,81 @@ static void a_device_and_those_below_it(void **state) {
     fake_file(host, "sys/block/sda/inflight", "       0        0\n");
     fake_file(host, "sys/block/sda/device/state", "running\n");
 
-    EvidenceQuery query = {host->fd, CAUSE_BLOCK_IO, .resource.device = "dm-0"};
-    EvidenceMemory memory = {0};
+    AUTO(subject_done) Subject subject = subject_make(CAUSE_BLOCK_IO, (Resource){.device = "dm-0"}, 0);
 #define SUSPENDED "device: dm-0 (/dev/mapper/data) is suspended: 0 reads and 3 writes in flight"
-    expect(evidence_of_device, &query, &memory, SUSPENDED "\n");
-    expect(evidence_of_device, &(EvidenceQuery){.root_fd = host->fd}, &(EvidenceMemory){0}, SUSPENDED "\n");
+    expect(host, &subject, SUSPENDED "\n");
+    assert_string_equal(subject.incident->summary, "Device dm-0 is suspended (dm-0).");
+
+    /* Nothing ties this incident to the device, so it is shown and not blamed. */
+    AUTO(subject_done) Subject unrelated = subject_make(CAUSE_BLOCK_IO, (Resource){0}, 0);
+    expect(host, &unrelated, SUSPENDED "\n");
+    assert_false(node_is_known(&unrelated.incident->root));
+
     fake_file(host, "sys/block/sda/device/state", "blocked\n");
-    expect(evidence_of_device, &query, &memory,
-           SUSPENDED ", 0 completed in the last 30s\ndevice: sda: 0 reads and 0 writes in flight, state blocked\n");
+    expect(host, &subject,
+           SUSPENDED ", 0 completed in the last 30s\ndevice: sda: 0 reads and 0 writes in flight, state blocked, "
+                     "0 completed in the last 30s\n");
+}
+
+static void a_frozen_filesystem_blames_its_device_only_if_that_is_suspended(void **state) {
+    const FakeHost *host = *state;
+    fake_disks(host);
+    fake_file(host, "sys/block/dm-0/inflight", "0 0\n");
+    AUTO(subject_done)
+    Subject subject = subject_make(CAUSE_FS_FROZEN, (Resource){.mount = "/srv", .device = "dm-0"}, 0);
+    expect(host, &subject, "");
+    assert_non_null(strstr(incident_advice(subject.incident), "fsfreeze -u"));
+
+    fake_file(host, "sys/block/dm-0/dm/suspended", "1\n");
+    expect(
+        host, &subject,
+        "device: dm-0 (/dev/mapper/data) is suspended: 0 reads and 0 writes in flight, 0 completed in the last 30s\n");
+    assert_non_null(strstr(incident_advice(subject.incident), "dmsetup resume"));
+}
+
+static void a_name_cannot_pass_for_a_state(void **state) {
+    const FakeHost *host = *state;
+    fake_disks(host);
+    fake_file(host, "sys/block/dm-0/dm/name", "x is suspended\n");
+    fake_file(host, "sys/block/dm-0/inflight", "0 1\n");
+    AUTO(subject_done) Subject subject = subject_make(CAUSE_BLOCK_IO, (Resource){.device = "dm-0"}, 0);
+    expect(host, &subject, "device: dm-0 (/dev/mapper/x is suspended): 0 reads and 1 writes in flight\n");
+    assert_string_equal(subject.incident->summary, "A block device is not completing I/O (dm-0).");
+}
+
+static void a_reading_that_hangs_costs_only_itself(void **state) {
+    const FakeHost *host = *state;
+    fake_disks(host);
+    fake_file(host, "sys/block/dm-0/inflight", "0 1\n");
+    fake_file(host, "sys/block/dm-0/stat", "1 0 0 0 1\n");
+    fake_file(host, "proc/loadavg", "1.00 2.00 3.00\n");
+    fake_file(host, "dev/kmsg", "3,9,99999999999999,-;I/O error, dev dm-0, sector 8\n");
+    AUTO(subject_done) Subject subject = subject_make(CAUSE_BLOCK_IO, (Resource){.device = "dm-0"}, 0);
+#define BUSY "device: dm-0 (/dev/mapper/data): 0 reads and 1 writes in flight"
+#define LOAD "load: 1.00 2.00 3.00\n"
+#define HANGS "not read: the read blocked, and timed out\n"
+    expect(host, &subject, BUSY "\nkernel: I/O error, dev dm-0, sector 8\n" LOAD);
+    subject.hanging = 1U << READING_DEVICE | 1U << READING_MESSAGE;
+    expect(host, &subject, "device: " HANGS "kernel: " HANGS LOAD);
+
+    /* The counters and the kernel log go on from the last reading that worked. */
+    subject.hanging = 0;
+    fake_file(host, "sys/block/dm-0/stat", "3 0 0 0 4\n");
+    expect(host, &subject, BUSY ", 5 completed in the last 1m 00s\n" LOAD);
 }
 
 static void nfs_counters_and_their_changes(void **state) {
     const FakeHost *host = *state;
-    EvidenceQuery query = {host->fd, CAUSE_NFS, {.mount = "/mnt/my backup", .source = "nas1:/export"}, .pid = 7};
-    EvidenceMemory memory = {0};
+    AUTO(subject_done)
+    Subject subject =
+        subject_make(CAUSE_NFS, (Resource){.mount = "/mnt/my backup", .fstype = "nfs4", .source = "nas1:/export"}, 7);
     fake_file(host, "proc/7/mountstats", MOUNTSTATS("102", "1"));
-    expect(evidence_of_nfs, &query, &memory,
+    expect(host, &subject,
            "nfs: 112 requests sent, 110 replies, 3 connects, 1 timeouts so far (vers=4.2,hard,proto=tcp)\n");
     /* The process has gone, and the first one sees the mount elsewhere. */
-    query = (EvidenceQuery){host->fd, CAUSE_NFS, {.mount = "/data", .source = "nas1:/export"}, .pid = 8};
+    string_replace(&subject.incident->resource.mount, "/data");
     fake_file(host, "proc/1/mountstats", MOUNTSTATS("105", "3"));
-    expect(evidence_of_nfs, &query, &memory,
-           "nfs: 3 requests sent, 0 replies, 0 connects, 2 timeouts in the last 30s\n");
+    expect(host, &subject, "nfs: 3 requests sent, 0 replies, 0 connects, 2 timeouts in the last 30s\n");
 
     NfsCounters counters;
     assert_true(nfs_counters_parse(MOUNTSTATS("0", "0"), "/other", NULL, &counters));
@@ -102,21 +199,28 @@ static void any_start_of_mountstats_counts_no_more_than_the_whole(void **state) 
     }
 }
 
+static void expect_fuse(const FakeHost *host, const char *expected, const char *root, Certainty certainty) {
+    AUTO(subject_done) Subject subject = subject_make(CAUSE_FUSE, (Resource){.mount = "/fuse", .fstype = "fuse.x"}, 0);
+    expect(host, &subject, expected);
+    assert_true(streq(subject.incident->root.name, root) && subject.incident->root.certainty == certainty);
+}
+
 static void the_fuse_server_is_named(void **state) {
     const FakeHost *host = *state;
     fake_file(host, "proc/1/mountinfo", "20 1 8:1 / / rw - ext4 /dev/sda1 rw\n31 20 0:55 / /fuse rw - fuse.x x rw\n");
     fake_file(host, "sys/fs/fuse/connections/55/waiting", "3\n");
-    fake_file(host, "proc/40/status", "Name:\tsshfs\nUmask:\t0022\nState:\tT (stopped)\n");
+    fake_file(host, "proc/40/status",
+              "Name:\tsshfs\nUmask:\t0022\nState:\tT (stopped)\nTgid:\t40\nPPid:\t1\nUid:\t0\t0\t0\t0\nThreads:\t1\n"
+              "voluntary_ctxt_switches:\t1\nnonvoluntary_ctxt_switches:\t1\n");
     fake_link(host, "proc/40/fd/3", "/dev/fuse");
-    EvidenceQuery query = {host->fd, CAUSE_FUSE, .resource.mount = "/fuse"};
+
 #define WAITING "fuse: requests waiting on connection 55: 3\n"
-    expect(evidence_of_fuse, &query, &(EvidenceMemory){0},
-           WAITING "fuse: the server is probably sshfs[40] in state T (stopped)\n");
+    expect_fuse(host, WAITING "fuse: the server is probably sshfs[40] in state T (stopped)\n", "sshfs[40]",
+                CERTAINTY_LIKELY);
     fake_file(host, "proc/40/fdinfo/3", "pos:\t0\nfuse_connection:\t55\n");
-    expect(evidence_of_fuse, &query, &(EvidenceMemory){0},
-           WAITING "fuse: the server is sshfs[40] in state T (stopped)\n");
+    expect_fuse(host, WAITING "fuse: the server is sshfs[40] in state T (stopped)\n", "sshfs[40]", CERTAINTY_MEASURED);
     fake_file(host, "proc/40/fdinfo/3", "pos:\t0\nfuse_connection:\t56\n");
-    expect(evidence_of_fuse, &query, &(EvidenceMemory){0}, WAITING);
+    expect_fuse(host, WAITING, NULL, CERTAINTY_LIKELY);
 }
 
 static void expect_messages(Cause cause, const char *name, const char *expected) {
@@ -179,6 +283,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_FAKE_HOST(host_counters),
         ON_FAKE_HOST(a_device_and_those_below_it),
+        ON_FAKE_HOST(a_frozen_filesystem_blames_its_device_only_if_that_is_suspended),
+        ON_FAKE_HOST(a_name_cannot_pass_for_a_state),
+        ON_FAKE_HOST(a_reading_that_hangs_costs_only_itself),
         ON_FAKE_HOST(nfs_counters_and_their_changes),
         ON_FAKE_HOST(the_fuse_server_is_named),
         cmocka_unit_test(any_start_of_mountstats_counts_no_more_than_the_whole),

@@ -1,4 +1,4 @@
-#include "helper/pool.h"
+
 #include "recorder/state.h"
 #include "world.h"
 
@@ -75,8 +75,8 @@ static void a_stall_whose_resource_comes_late_leaves_the_other_one(void **state)
     on_mount(waits_first(world->waits)->next->task, "/dev/mapper/data", NULL);
     sample(world, UNTIL_STUCK);
     assert_int_equal(open_count(world), 2);
-    assert_int_equal(cases_first(world->cases)->incident->blocked_tasks, 1);
-    assert_string_equal(cases_first(world->cases)->next->incident->resource.source, "/dev/mapper/data");
+    assert_int_equal(world->open.items[0]->blocked_tasks, 1);
+    assert_string_equal(world->open.items[1]->resource.source, "/dev/mapper/data");
 }
 
 static void the_layers_of_one_disk_are_one_incident(void **state) {
@@ -98,7 +98,7 @@ static void a_slow_task_with_no_resource_claims_no_stall(void **state) {
         sample(*state, 1);
     }
     assert_int_equal(open_count(*state), 2);
-    assert_null(task_list_find(&cases_first(((World *)*state)->cases)->incident->tasks, 2));
+    assert_null(task_list_find(&((World *)*state)->open.items[0]->tasks, 2));
 }
 
 static void a_sleeping_holder_is_the_culprit_but_no_victim(void **state) {
@@ -179,26 +179,30 @@ static void ignore_rules_raise_nothing(void **state) {
     assert_int_equal(open_count(world), 3);
 }
 
-/* Through the state file, as a restart does it. */
-static void restart(World *world) {
+/* Through the state file, as a restart and `now` do it. */
+static void hand_over(World *world, bool one_shot, bool recent) {
     AUTO(state_done) State saved = {0}, loaded = {0};
-    *ARRAY_PUSH(saved.incidents, saved.incident_count) = case_describe(cases_first(world->cases));
-    *ARRAY_PUSH(saved.waits, saved.wait_count) = waits_describe(world->waits, waits_first(world->waits));
+    waits_hand_over(world->waits, STATE_MAX_WAITS, &saved.handover);
+    open_incidents_hand_over(world->incidents, STATE_MAX_INCIDENTS, &saved.handover);
     AUTO(buffer_done) Buffer text = {0};
     state_encode(&saved, &text);
     assert_int_equal(state_decode(text.data, text.length, &loaded), 0);
 
+    start_tracking(world, 2, one_shot);
+    waits_inherit(world->waits, &loaded.handover, recent);
+    open_incidents_inherit(world->incidents, &loaded.handover, recent);
+}
+
+static void restart(World *world) {
+    hand_over(world, false, false);
     world->mono += MINUTE;
-    start_recorder(world, 2);
-    waits_inherit(world->waits, loaded.waits, loaded.wait_count);
-    cases_inherit(world->cases, loaded.incidents, loaded.incident_count, false);
 }
 
 static void an_id_survives_a_restart_only_with_its_wait(void **state) {
     World *world = *state;
     Task *task = add_task(world, 1, 'D', DISK_STACK);
     sample(world, UNTIL_STUCK);
-    KnownIncident before = case_describe(cases_first(world->cases));
+    KnownIncident before = known_incident_from(the_incident(world), 0);
     restart(world);
     sample(world, 1);
     assert_string_equal(the_incident(world)->id, before.id);
@@ -211,6 +215,129 @@ static void an_id_survives_a_restart_only_with_its_wait(void **state) {
     sample(world, 2 * UNTIL_STUCK);
     assert_int_equal(world->closed.count, 1);
     assert_string_equal(world->closed.items[0]->id, before.id);
+}
+
+/* The keys are those that 1.0.0 wrote for an NFS mount and for a stall with no resource. */
+static void the_state_of_1_0_continues_its_incidents(void **state) {
+    static const char text[] =
+        "{\"boot_id\":\"\",\"pid_namespace\":0,\"time_mono\":0,\"period_us\":0,\"running\":false,\"log_writable\""
+        ":false,\"waits\":[],\"incidents\":[[\"bbbbbbbbbb\",2680357713037653278,true,\"process-wait\",17000"
+        "03602000000,1700003612000000,1,1,2,\"A process is waiting for another (a.service).\",false],"
+        "[\"aaaaaaaaaa\",4615666751781078483,true,\"nfs\",1700003602000000,1700003612000000,1,1,1,\"NFS "
+        "server nas1 is not answering (/mnt, nas1:/export).\",true]]}";
+    World *world = *state;
+    AUTO(state_done) State loaded = {0};
+    assert_int_equal(state_decode(text, strlen(text), &loaded), 0);
+    assert_true(strings_have(&loaded.in_kernel_log, "aaaaaaaaaa") &&
+                !strings_have(&loaded.in_kernel_log, "bbbbbbbbbb"));
+    open_incidents_inherit(world->incidents, &loaded.handover, true);
+
+    on_mount(add_task(world, 1, 'D', NFS_STACK), "nas1:/export", NULL);
+    add_task(world, 2, 'D', VFORK_STACK)->unit = xstrdup("a.service");
+    sample(world, UNTIL_STUCK);
+    assert_int_equal(open_count(world), 2);
+    FOREACH(incident, world->open.items, world->open.count)
+        assert_string_equal((*incident)->id, (*incident)->cause == CAUSE_NFS ? "aaaaaaaaaa" : "bbbbbbbbbb");
+}
+
+static void a_chain_goes_on_through_a_sleeper(void **state) {
+    on_mount(add_task(*state, 1, 'D', NFS_STACK), "nas1:/export", NULL);
+    behind(add_task(*state, 2, 'S', "pipe_lock"), 1);
+    behind(add_task(*state, 3, 'D', DIRECTORY_LOCK_STACK), 2);
+    sample(*state, UNTIL_STUCK);
+    assert_int_equal(the_incident(*state)->cause, CAUSE_NFS);
+    assert_int_equal(the_incident(*state)->culprit->tid, 1);
+    assert_int_equal(the_incident(*state)->peak_tasks, 2);
+    assert_int_equal(the_incident(*state)->tasks.count, 3);
+}
+
+static void every_decision_has_its_reason(void **state) {
+    World *world = *state;
+    Task *first = on_mount(add_task(world, 1, 'D', DISK_STACK), "/dev/sda1", NULL);
+    on_mount(add_task(world, 2, 'D', PAGE_STACK), "/dev/sda1", NULL);
+    behind(add_task(world, 3, 'D', DIRECTORY_LOCK_STACK), 1);
+    add_task(world, 4, 'D', "wb_wait_for_completion sync_inodes_sb ksys_sync");
+    sample(world, UNTIL_STUCK);
+    const unsigned expected[REASON_COUNT] = {[REASON_LONG_WAIT] = 1,
+                                             [REASON_SAME_STALL] = 2,
+                                             [REASON_BEHIND_HOLDER] = 1,
+                                             [REASON_ONLY_EXPLANATION] = 1,
+                                             [REASON_NEW_CULPRIT] = 1};
+    sample(world, 5);
+    assert_memory_equal(world->reasons, expected, sizeof(expected));
+    assert_int_equal(the_incident(world)->culprit->tid, first->tid);
+
+    FOREACH(task, world->tasks.items, world->tasks.count)
+        (*task)->state = 0;
+    sample(world, 1);
+    assert_int_equal(world->reasons[REASON_RECOVERED], 1);
+}
+
+static void an_incident_whose_tasks_wait_on_names_its_successor(void **state) {
+    World *world = *state;
+    on_mount(add_task(world, 1, 'D', NFS_STACK), "nas1:/export", NULL);
+    Task *waiter = add_task(world, 2, 'D', "do_mprotect_pkey");
+    sample(world, UNTIL_STUCK);
+    assert_int_equal(open_count(world), 2);
+    behind(waiter, 1);
+    sample(world, 1);
+    AUTO(free) char *ending = xasprintf(". Its tasks wait on in incident %s.", the_incident(world)->id);
+    assert_true(endswith(world->closed.items[0]->summary, ending));
+    assert_int_equal(world->reasons[REASON_MOVED], 1);
+}
+
+static void one_sample_shows_every_stall_with_all_its_tasks(void **state) {
+    World *world = *state;
+    start_tracking(world, 1, true);
+    for (pid_t tid = 1; tid <= 2000; tid++)
+        on_mount(add_task(world, tid, 'D', NFS_STACK), "nas1:/export", NULL)->sched.asleep_us = tid == 7 ? MINUTE : SEC;
+    add_task(world, 3000, 'D', VFORK_STACK);
+    add_task(world, 3001, 'R', "");
+    add_task(world, 3002, 'D', DISK_STACK)->sched.asleep_us = HOUR;
+    world->settings.ignore.causes = CAUSE_BIT(CAUSE_BLOCK_IO);
+    sample(world, 1);
+
+    assert_int_equal(world->began_count, 2003);
+    assert_int_equal(world->began[2001]->task->since, 0);
+    assert_int_equal(open_count(world), 2);
+    incident_list_sort_worst_first(&world->open);
+    const Incident *nfs = world->open.items[0];
+    assert_true(nfs->kind == INCIDENT_STUCK && nfs->tasks.count == 2000 && nfs->first_tid == 7);
+    assert_int_equal(incident_duration(nfs), MINUTE);
+    assert_int_equal(world->open.items[1]->kind, INCIDENT_TRANSIENT);
+}
+
+/* A scan is not atomic, so two locks that change hands can look like a cycle once. */
+static void one_sample_calls_a_young_deadlock_no_more_stuck_than_the_recorder_does(void **state) {
+    start_tracking(*state, 1, true);
+    behind(add_task(*state, 1, 'D', DIRECTORY_LOCK_STACK), 2);
+    behind(add_task(*state, 2, 'D', DIRECTORY_LOCK_STACK), 1);
+    sample(*state, 1);
+    assert_true(the_incident(*state)->deadlock);
+    assert_int_equal(the_incident(*state)->kind, INCIDENT_TRANSIENT);
+}
+
+static void one_sample_knows_a_spin_from_the_recorder(void **state) {
+    World *world = *state;
+    Task *spinner = add_task(world, 10, 'R', "");
+    for (int i = 0; i < 10; i++) {
+        spinner->cpu_us += PERIOD_US;
+        sample(world, 1);
+        if (waits_first(world->waits))
+            waits_confirm_spin(world->waits, waits_first(world->waits));
+    }
+    KnownIncident recorded = known_incident_from(the_incident(world), 0);
+    hand_over(world, true, true);
+    sample(world, 1);
+    assert_int_equal(the_incident(world)->cause, CAUSE_KERNEL_SPIN);
+    assert_string_equal(the_incident(world)->id, recorded.id);
+    assert_int_equal(the_incident(world)->start, recorded.start);
+
+    /* It has slept since. */
+    hand_over(world, true, true);
+    spinner->sched.switches++;
+    sample(world, 1);
+    assert_int_equal(open_count(world), 0);
 }
 
 static void random_chains_lose_no_task(void **state) {
@@ -229,15 +356,10 @@ static void random_chains_lose_no_task(void **state) {
         sample(world, 1);
 
         unsigned stuck = 0, in_incidents = 0;
-        for (Wait *wait = waits_first(world->waits), *following; wait; wait = following) {
-            following = wait->next;
-            if (wait->ended)
-                waits_release(world->waits, wait);
-            else
-                stuck += wait_is_stuck(wait, AFTER_US);
-        }
-        for (const Case *c = cases_first(world->cases); c; c = c->next)
-            in_incidents += c->incident->blocked_tasks;
+        for (const Wait *wait = waits_first(world->waits); wait; wait = wait->next)
+            stuck += wait_is_stuck(wait, AFTER_US);
+        FOREACH(incident, world->open.items, world->open.count)
+            in_incidents += (*incident)->blocked_tasks;
         assert_in_range(in_incidents, stuck, 30);
     }
 }
@@ -259,6 +381,13 @@ int main(void) {
         WORLD_TEST(a_stack_that_is_still_to_be_read_holds_the_incident_back),
         WORLD_TEST(ignore_rules_raise_nothing),
         WORLD_TEST(an_id_survives_a_restart_only_with_its_wait),
+        WORLD_TEST(the_state_of_1_0_continues_its_incidents),
+        WORLD_TEST(a_chain_goes_on_through_a_sleeper),
+        WORLD_TEST(every_decision_has_its_reason),
+        WORLD_TEST(an_incident_whose_tasks_wait_on_names_its_successor),
+        WORLD_TEST(one_sample_shows_every_stall_with_all_its_tasks),
+        WORLD_TEST(one_sample_calls_a_young_deadlock_no_more_stuck_than_the_recorder_does),
+        WORLD_TEST(one_sample_knows_a_spin_from_the_recorder),
         WORLD_TEST(random_chains_lose_no_task),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

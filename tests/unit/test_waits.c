@@ -2,15 +2,12 @@
 #include "world.h"
 
 static size_t wait_count(const World *world) {
-    size_t count = 0;
-    for (const Wait *wait = waits_first(world->waits); wait; wait = wait->next)
-        count++;
-    return count;
+    return world->began_count;
 }
 
 static Wait *last_wait(const World *world) {
-    assert_non_null(waits_first(world->waits));
-    return waits_first(world->waits)->prev;
+    assert_true(world->began_count > 0);
+    return world->began[world->began_count - 1];
 }
 
 static void wake(World *world, Task *task, unsigned samples, uint64_t switches, uint64_t progress) {
@@ -89,6 +86,18 @@ static void a_throttled_task_that_writes_is_slow_and_not_stuck(void **state) {
     assert_string_equal(the_incident(world)->id, id);
 }
 
+static void a_slow_task_gets_its_cause_though_a_stack_is_missed(void **state) {
+    Task *task = add_task(*state, 10, 'D', DISK_STACK);
+    wake(*state, task, AFTER_US / PERIOD_US, 5, 5);
+    stack_unref(TAKE_PTR(task->kernel_stack));
+    classify_task(task);
+    wake(*state, task, 1, 5, 5);
+    set_stack(task, DISK_STACK);
+    wake(*state, task, 1, 5, 5);
+    assert_int_equal(the_incident(*state)->kind, INCIDENT_SLOW);
+    assert_int_equal(the_incident(*state)->cause, CAUSE_BLOCK_IO);
+}
+
 static void a_task_in_d_now_and_then_is_not_slow(void **state) {
     Task *task = add_task(*state, 10, 'D', DISK_STACK);
     for (int i = 0; i < 90; i++) {
@@ -129,7 +138,7 @@ static void a_running_task_counts_from_its_third_sample(void **state) {
     sample(*state, 2);
     assert_int_equal(wait_count(*state), 0);
     sample(*state, 1);
-    assert_int_equal(last_wait(*state)->role, ROLE_RUNNING);
+    assert_true(last_wait(*state)->runs);
     assert_int_equal(last_wait(*state)->task->waited_us, 2 * PERIOD_US);
 }
 
@@ -160,7 +169,7 @@ static void a_clock_step_moves_the_onset_and_not_the_length(void **state) {
     sample(world, 6);
     usec_t since = last_wait(world)->task->since;
     waits_shift_clock(world->waits, -(int64_t)HOUR);
-    cases_shift_clock(world->cases, -(int64_t)HOUR);
+    open_incidents_shift_clock(world->incidents, -(int64_t)HOUR);
     assert_int_equal(last_wait(world)->task->since, since - HOUR);
     assert_int_equal(the_incident(world)->start, since - HOUR);
     assert_int_equal(last_wait(world)->task->waited_us, AFTER_US);
@@ -169,21 +178,21 @@ static void a_clock_step_moves_the_onset_and_not_the_length(void **state) {
 static void lateness_suspend_and_steps_are_told_apart(void **state) {
     (void)state;
     const Moment before = {EPOCH_US, HOUR, HOUR};
-    Lapse lapse = timeline_lapse(&before, &(Moment){EPOCH_US + 5 * SEC, HOUR + 5 * SEC, HOUR + 5 * SEC}, PERIOD_US);
+    Lapse lapse = lapse_between(&before, &(Moment){EPOCH_US + 5 * SEC, HOUR + 5 * SEC, HOUR + 5 * SEC}, PERIOD_US);
     assert_null(lapse.gap_reason);
     assert_int_equal(lapse.missed_samples, 1);
 
-    lapse = timeline_lapse(&before, &(Moment){EPOCH_US + 7 * SEC, HOUR + 7 * SEC, HOUR + 7 * SEC}, PERIOD_US);
+    lapse = lapse_between(&before, &(Moment){EPOCH_US + 7 * SEC, HOUR + 7 * SEC, HOUR + 7 * SEC}, PERIOD_US);
     assert_non_null(strstr(lapse.gap_reason, "late"));
     assert_int_equal(lapse.gap_start, EPOCH_US + PERIOD_US);
     assert_int_equal(lapse.gap_end, EPOCH_US + 7 * SEC);
 
-    lapse = timeline_lapse(&before, &(Moment){EPOCH_US + DAY, HOUR + PERIOD_US, HOUR + DAY}, PERIOD_US);
+    lapse = lapse_between(&before, &(Moment){EPOCH_US + DAY, HOUR + PERIOD_US, HOUR + DAY}, PERIOD_US);
     assert_non_null(strstr(lapse.gap_reason, "suspended"));
     assert_int_equal(lapse.step_us, 0);
 
     lapse =
-        timeline_lapse(&before, &(Moment){EPOCH_US - DAY + PERIOD_US, HOUR + PERIOD_US, HOUR + PERIOD_US}, PERIOD_US);
+        lapse_between(&before, &(Moment){EPOCH_US - DAY + PERIOD_US, HOUR + PERIOD_US, HOUR + PERIOD_US}, PERIOD_US);
     assert_null(lapse.gap_reason);
     assert_true(lapse.step_us == -(int64_t)DAY);
 }
@@ -193,7 +202,7 @@ static void ticks_stay_on_their_grid(void **state) {
     uint64_t seed = 5;
     usec_t due = 123;
     for (int i = 0; i < 10000; i++) {
-        usec_t now = due + random_below(&seed, 3 * PERIOD_US), next = timeline_next_tick(due, now, PERIOD_US);
+        usec_t now = due + random_below(&seed, 3 * PERIOD_US), next = next_tick(due, now, PERIOD_US);
         assert_int_equal(next % PERIOD_US, 123);
         assert_in_range(next, now + 1, now + PERIOD_US);
         due = next;
@@ -208,6 +217,7 @@ int main(void) {
         WORLD_TEST(a_wait_goes_on_through_retries_and_throttling),
         WORLD_TEST(answers_from_a_slow_server_are_progress),
         WORLD_TEST(a_throttled_task_that_writes_is_slow_and_not_stuck),
+        WORLD_TEST(a_slow_task_gets_its_cause_though_a_stack_is_missed),
         WORLD_TEST(a_task_in_d_now_and_then_is_not_slow),
         WORLD_TEST(a_reused_id_is_another_task),
         WORLD_TEST(a_stack_that_comes_late_continues_the_wait),

@@ -20,10 +20,14 @@
 typedef struct World {
     Settings settings;
     Waits *waits;
-    Cases *cases;
+    OpenIncidents *incidents;
     TaskList tasks; /* each sample gets copies of those whose state is not 0 */
     usec_t mono;
-    IncidentList closed;
+    /* What the events have told. */
+    Wait **began;
+    size_t began_count;
+    IncidentList open, closed;
+    unsigned reasons[REASON_COUNT];
 } World;
 
 static inline void set_stack(Task *task, const char *frames) {
@@ -56,11 +60,37 @@ static inline Task *behind(Task *task, pid_t holder) {
     return task;
 }
 
-static inline void start_recorder(World *world, uint64_t seed) {
+static inline void on_wait_began(Wait *wait, void *userdata) {
+    World *world = userdata;
+    *ARRAY_PUSH(world->began, world->began_count) = wait_ref(wait);
+}
+
+static inline void on_incident_changed(const IncidentChange *change, void *userdata) {
+    World *world = userdata;
+    bool opens = change->kind == CHANGE_OPENED || change->kind == CHANGE_RESUMED;
+    assert_int_equal(incident_list_has(&world->open, change->incident), !opens);
+    world->reasons[change->reason] += MAX(change->count, 1);
+    if (opens)
+        incident_list_add(&world->open, change->incident);
+    if (change->kind == CHANGE_CLOSED) {
+        incident_list_add(&world->closed, change->incident);
+        incident_list_remove(&world->open, change->incident);
+    }
+}
+
+static inline void stop_tracking(World *world) {
     waits_free_cleanup(&world->waits);
-    cases_free_cleanup(&world->cases);
-    world->waits = waits_new(AFTER_US);
-    world->cases = cases_new("host", seed);
+    open_incidents_free_cleanup(&world->incidents);
+    incident_list_done(&world->open);
+    while (world->began_count > 0)
+        wait_unref(world->began[--world->began_count]);
+}
+
+static inline void start_tracking(World *world, uint64_t seed, bool one_shot) {
+    stop_tracking(world);
+    world->waits = waits_new(&(WaitsOptions){AFTER_US, one_shot, on_wait_began, world});
+    world->incidents = open_incidents_new(
+        &(OpenIncidentsOptions){&world->settings, "host", seed, one_shot, on_incident_changed, world});
 }
 
 static inline void sample(World *world, unsigned times) {
@@ -74,28 +104,17 @@ static inline void sample(World *world, unsigned times) {
             }
         waits_update(world->waits, &taken);
         task_list_done(&taken.tasks);
-        cases_update(world->cases, world->waits, &world->settings, taken.time, taken.time_mono, taken.time_mono);
-
-        for (Case *c = cases_first(world->cases), *following; c; c = following) {
-            following = c->next;
-            if (c->closed) {
-                incident_list_add(&world->closed, c->incident);
-                cases_release(world->cases, c);
-            }
-        }
+        open_incidents_update(world->incidents, world->waits, taken.time, taken.time_mono);
     }
 }
 
 static inline size_t open_count(const World *world) {
-    size_t count = 0;
-    for (const Case *c = cases_first(world->cases); c; c = c->next)
-        count++;
-    return count;
+    return world->open.count;
 }
 
 static inline const Incident *the_incident(const World *world) {
     assert_int_equal(open_count(world), 1);
-    return cases_first(world->cases)->incident;
+    return world->open.items[0];
 }
 
 static inline int world_set_up(void **state) {
@@ -103,14 +122,14 @@ static inline int world_set_up(void **state) {
     world->settings.period_us = PERIOD_US;
     world->settings.after_us = AFTER_US;
     world->mono = HOUR;
-    start_recorder(world, 1);
+    start_tracking(world, 1, false);
     return 0;
 }
 
 static inline int world_tear_down(void **state) {
     World *world = *state;
-    waits_free(world->waits);
-    cases_free(world->cases);
+    stop_tracking(world);
+    free(world->began);
     task_list_done(&world->tasks);
     incident_list_done(&world->closed);
     free(world);

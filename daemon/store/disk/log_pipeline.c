@@ -410,6 +410,10 @@ void log_pipeline_configure(LogPipeline *pipeline, const LogSettings *settings) 
     pipeline->limits = (LogLimits){settings->max_file_bytes, settings->max_total_bytes, settings->max_age_us};
 }
 
+uint64_t log_pipeline_checkpoint_bytes(const LogPipeline *pipeline) {
+    return log_limits_slack_bytes(&pipeline->limits);
+}
+
 /* Start and end */
 
 char *log_pipeline_spool_path(const LogSettings *settings) {

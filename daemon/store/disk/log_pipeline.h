@@ -33,6 +33,8 @@ int log_pipeline_new(sd_event *event, Spawner *spawner, const LogSettings *setti
                      LogPipeline **ret);
 /* Takes new size and age limits. The directories stay. */
 void log_pipeline_configure(LogPipeline *pipeline, const LogSettings *settings);
+/* Roughly the most that a checkpoint may take, so that a file still keeps its size limit. */
+uint64_t log_pipeline_checkpoint_bytes(const LogPipeline *pipeline);
 /* Copies the entry. */
 void log_pipeline_append(LogPipeline *pipeline, const LogEntry *entry);
 LogPipelineHealth log_pipeline_health(const LogPipeline *pipeline);

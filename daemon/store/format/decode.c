@@ -2,6 +2,7 @@
  * absent or of the wrong type counts as unknown, so that later versions may add to the format. */
 #include <limits.h>
 
+#include "model/reading_text.h"
 #include "store/format/encode.h"
 #include "store/format/record.h"
 
@@ -219,16 +220,66 @@ static void decode_waits(Unpacker *unpacker, const json_t *array, TaskList *task
     }
 }
 
-static void decode_evidence(const json_t *readings, Incident *incident) {
+static Measurements decode_measurements(json_t *object) {
+    Measurements values = {0};
+    const char *name;
+    json_t *value;
+    Measure measure;
+    json_object_foreach(object, name, value)
+        if (json_is_number(value) && measure_from_name(name, &measure) >= 0)
+            measurements_set(&values, measure, json_number_value(value));
+    return values;
+}
+
+static void decode_node(const json_t *object, Node *node) {
+    if (!json_get_text(object, "name") || node_kind_from_name(json_get_text(object, "kind"), &node->kind) < 0)
+        return;
+    node->name = copy_text(object, "name");
+    node->state = node_state_from_name(json_get_text(object, "state"));
+    node->certainty = streq(json_get_text(object, "certainty"), "measured") ? CERTAINTY_MEASURED : CERTAINTY_LIKELY;
+    node->readings = decode_measurements(json_object_get(object, "readings"));
+}
+
+/* The one place that reads kstacks' own sentences: 1.0.0 recorded a reading as its text alone. With no device of its
+ * own, an incident listed any that was suspended. */
+static void upgrade_reading_of_1_0(Reading *reading, Incident *incident) {
+    const char *reason = startswith(reading->text, "not read: ");
+    if (reason) {
+        missing_assign(&reading->missing, MISSING(UNSPECIFIED, reason));
+        return;
+    }
+    bool suspended = reading->kind == READING_DEVICE && strstr(reading->text, " is suspended");
+    if (suspended && incident->resource.device && !node_is_known(&incident->root))
+        incident->root = (Node){.kind = NODE_DEVICE,
+                                .name = xstrndup(reading->text, strcspn(reading->text, " ")),
+                                .state = NODE_SUSPENDED,
+                                .certainty = CERTAINTY_MEASURED};
+}
+
+static void decode_reading(const json_t *object, Readings *readings, Incident *incident) {
+    const char *name = json_get_text(object, "name"), *text = json_get_text(object, "text");
+    if (!name || !text)
+        return;
+    Reading *reading = readings_add(readings, reading_kind_from_name(name), json_get_text(object, "subject"));
+    reading->name = xstrdup(name);
+    reading->text = xstrdup(text);
+    reading->values = decode_measurements(json_object_get(object, "values"));
+    MissingCode code = missing_code_from_name(json_get_text(object, "missing_code"));
+    if (json_get_text(object, "missing"))
+        missing_assign(&reading->missing, (Missing){code, json_get_text(object, "missing")});
+    else if (reading->values.count == 0)
+        upgrade_reading_of_1_0(reading, incident);
+}
+
+static void decode_evidence(const json_t *rounds, Incident *incident) {
     size_t i, j;
-    json_t *reading, *line;
-    json_array_foreach(readings, i, reading) {
-        HostEvidence *facts = ARRAY_PUSH(incident->evidence, incident->evidence_count);
-        facts->time = json_get_time(reading, "time");
-        const json_t *lines = json_object_get(reading, "facts");
-        json_array_foreach(lines, j, line)
-            if (json_get_text(line, "name") && json_get_text(line, "text"))
-                facts_add(facts, json_get_text(line, "name"), json_get_text(line, "text"));
+    json_t *round, *fact;
+    json_array_foreach(rounds, i, round) {
+        HostEvidence *evidence = ARRAY_PUSH(incident->evidence, incident->evidence_count);
+        evidence->time = json_get_time(round, "time");
+        const json_t *facts = json_object_get(round, "facts");
+        json_array_foreach(facts, j, fact)
+            decode_reading(fact, &evidence->readings, incident);
     }
 }
 
@@ -247,6 +298,7 @@ static void decode_incident(Unpacker *unpacker, const json_t *object, IncidentLi
     incident->kind = streq(json_get_text(object, "kind"), "slow") ? INCIDENT_SLOW : INCIDENT_STUCK;
     incident->cause = get_cause(object);
     decode_resource(json_object_get(object, "resource"), &incident->resource);
+    decode_node(json_object_get(object, "root"), &incident->root);
     incident->deadlock = json_get_flag(object, "deadlock");
     incident->summary = copy_text(object, "summary");
     incident->blocked_tasks = json_get_count(object, "blocked_tasks");

@@ -220,21 +220,48 @@ json_t *encode_tasks(const TaskList *tasks, Packer *packer) {
     return array;
 }
 
+static json_t *encode_measurements(const Measurements *values) {
+    json_t *object = json_object();
+    FOREACH(item, values->items, values->count)
+        json_put(object, measure_name(item->measure), json_measured(item->value));
+    return object;
+}
+
+static json_t *encode_reading(const Reading *reading, const Packer *packer) {
+    json_t *object = json_object();
+    put_text(object, "name", reading->name, packer);
+    put_text(object, "text", reading->text, packer);
+    put_text(object, "subject", reading->subject, packer);
+    if (reading->values.count > 0)
+        json_put(object, "values", encode_measurements(&reading->values));
+    put_text(object, "missing", reading->missing.reason, packer);
+    json_put(object, "missing_code", json_text(missing_code_name(reading->missing.code)));
+    return object;
+}
+
 static json_t *encode_evidence(const Incident *incident, const Packer *packer) {
-    json_t *readings = json_array();
-    FOREACH(facts, incident->evidence, incident->evidence_count) {
-        json_t *reading = json_object(), *lines = json_array();
-        for (size_t i = 0; i < facts->names.count; i++) {
-            json_t *line = json_object();
-            put_text(line, "name", facts->names.items[i], packer);
-            put_text(line, "text", facts->texts.items[i], packer);
-            json_array_append_new(lines, line);
-        }
-        json_put(reading, "time", json_time(facts->time));
-        json_put(reading, "facts", lines);
-        json_array_append_new(readings, reading);
+    json_t *rounds = json_array();
+    FOREACH(evidence, incident->evidence, incident->evidence_count) {
+        json_t *round = json_object(), *facts = json_array();
+        FOREACH(reading, evidence->readings.items, evidence->readings.count)
+            json_array_append_new(facts, encode_reading(reading, packer));
+        json_put(round, "time", json_time(evidence->time));
+        json_put(round, "facts", facts);
+        json_array_append_new(rounds, round);
     }
-    return readings;
+    return rounds;
+}
+
+static json_t *encode_node(const Node *node, const Packer *packer) {
+    if (!node_is_known(node))
+        return NULL;
+    json_t *object = json_object();
+    json_put(object, "kind", json_string(node_kind_name(node->kind)));
+    put_text(object, "name", node->name, packer);
+    json_put(object, "state", json_string(node_state_name(node->state)));
+    json_put(object, "certainty", json_string(node->certainty == CERTAINTY_MEASURED ? "measured" : "likely"));
+    json_put(object, "readings", encode_measurements(&node->readings));
+    return object;
 }
 
 json_t *encode_incident_head(const Incident *incident, Packer *packer) {
@@ -247,6 +274,7 @@ json_t *encode_incident_head(const Incident *incident, Packer *packer) {
     json_put(object, "kind", json_string(incident_kind_name(incident->kind)));
     json_put(object, "cause", json_string(cause_name(incident->cause)));
     json_put(object, "resource", encode_resource(&incident->resource, packer));
+    json_put(object, "root", encode_node(&incident->root, packer));
     json_put(object, "deadlock", json_flag(incident->deadlock));
     put_text(object, "summary", incident->summary ? incident->summary : "", packer);
     json_put(object, "blocked_tasks", json_integer(incident->blocked_tasks));

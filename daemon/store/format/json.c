@@ -1,5 +1,6 @@
 #include "store/format/json.h"
 
+#include <float.h>
 #include <limits.h>
 
 void json_put(json_t *object, const char *key, json_t *value) {
@@ -35,6 +36,11 @@ json_t *json_flag(bool flag) {
     return flag ? json_true() : NULL;
 }
 
+json_t *json_measured(double value) {
+    json_int_t whole = (json_int_t)value;
+    return (double)whole == value ? json_integer(whole) : json_real(value);
+}
+
 json_t *json_or_null(json_t *value) {
     return value ? value : json_null();
 }
@@ -50,7 +56,8 @@ static int append_printable(const char *data, size_t size, void *out) {
 }
 
 void json_print(json_t *value, Buffer *out) {
-    json_dump_callback(value, append_printable, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+    json_dump_callback(value, append_printable, out,
+                       JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(DBL_DIG));
     json_decref(value);
 }
 

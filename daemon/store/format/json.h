@@ -18,6 +18,8 @@ json_t *json_texts(const Strings *texts);
 json_t *json_time(usec_t time);
 json_t *json_count(uint64_t count);
 json_t *json_flag(bool flag);
+/* An integer if it is a whole number. */
+json_t *json_measured(double value);
 json_t *json_or_null(json_t *value);
 
 /* Appends `value` on one line of printable ASCII, and frees it. */

@@ -35,10 +35,6 @@ CheckpointReason checkpoint_reason_from_name(const char *name) {
     return MAX(NAME_INDEX(checkpoint_reasons, name), CHECKPOINT_NEW_FILE);
 }
 
-const char *incident_event_name(IncidentEvent event) {
-    return event == INCIDENT_OPENED ? "opened" : event == INCIDENT_UPDATED ? "updated" : "closed";
-}
-
 void record_done(Record *record) {
     free(record->info.host);
     free(record->info.boot_id);
@@ -155,15 +151,10 @@ void record_encode(const Record *record, Buffer *out) {
     }
 }
 
-/* One task of each group, then a second of each, and so on. */
 static TaskList pick_digest_tasks(const Incident *incident) {
     AUTO(task_groups_done) TaskGroups groups = groups_by_chain(&incident->tasks, incident->culprit);
-    TaskList picked = {0};
-    for (size_t round = 0; round < DIGEST_TASKS; round++)
-        FOREACH(group, groups.items, groups.count)
-            if (round < group->tasks.count && picked.count < (round == 0 ? DIGEST_GROUPS : DIGEST_TASKS))
-                task_list_add(&picked, group->tasks.items[round]);
-    return picked;
+    task_groups_thin(&groups, DIGEST_GROUPS, DIGEST_TASKS);
+    return task_groups_flatten(&groups);
 }
 
 void record_encode_digest(const Record *record, Buffer *out) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/incident.h"
+#include "model/sample.h"
 
 #define RECORD_FORMAT 1
 #define RECORD_PREFIX "{\"run\":\""
@@ -27,12 +28,6 @@ typedef enum RecordType {
     RECORD_TYPE_COUNT,
 } RecordType;
 
-typedef enum IncidentEvent {
-    INCIDENT_OPENED,
-    INCIDENT_UPDATED,
-    INCIDENT_CLOSED,
-} IncidentEvent;
-
 typedef enum CheckpointReason {
     CHECKPOINT_NEW_FILE,
     CHECKPOINT_START,
@@ -43,12 +38,6 @@ typedef struct RunInfo {
     char *host, *boot_id, *kernel, *version, *engine;
     usec_t period_us, after_us;
 } RunInfo;
-
-typedef struct SampleCounts {
-    unsigned threads, running, blocked;
-    unsigned omitted; /* wanted tasks that were left out for a bound */
-    unsigned by_cause[CAUSE_COUNT];
-} SampleCounts;
 
 typedef struct Record {
     RecordType type;
@@ -96,4 +85,3 @@ const char *record_type_name(RecordType type);
 const char *checkpoint_reason_name(CheckpointReason reason);
 /* A name that this version does not know begins no run, and so counts as a new file. */
 CheckpointReason checkpoint_reason_from_name(const char *name);
-const char *incident_event_name(IncidentEvent event);

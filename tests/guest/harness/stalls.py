@@ -159,6 +159,28 @@ def suspended_disk(s, fstype="ext4", name="data", mount=None):
     s.block(_write(s).replace("conv=", "conv=notrunc,"), "fsync")
 
 
+@stall
+def stacked_disk(s):
+    """dd calls fsync on a device-mapper device that lies on another, which is suspended."""
+    s.do("""truncate -s 64M /run/lower.img
+            dmsetup create lower --table "0 131072 linear $(losetup --show -f /run/lower.img) 0"; dmsetup mknodes
+            dmsetup create upper --table "0 131072 linear /dev/mapper/lower 0"; dmsetup mknodes""",
+         """dmsetup remove --retry upper lower; losetup -d $(losetup -nO NAME -j /run/lower.img)
+            rm -f /run/lower.img /dev/mapper/upper /dev/mapper/lower""")
+    _format(s, "ext4", "/dev/mapper/upper", "/mnt/upper")
+    s.guest.run(_write(s))
+    suspend.set_up(s, "lower")
+    s.block(_write(s).replace("conv=", "conv=notrunc,"), "fsync")
+
+
+@stall
+def frozen_by_suspend(s, name="data"):
+    """dd writes to a filesystem that a plain dmsetup suspend has frozen."""
+    filesystem.set_up(s, name)
+    s.begin(f"dmsetup suspend {name}", f"dmsetup resume {name}")
+    s.block(_write(s), "mnt_want_write")
+
+
 def _throttle(guest, disk, bytes_per_second):
     guest.machine.monitor("block_set_io_throttle", device=disk, bps=bytes_per_second,
                           bps_rd=0, bps_wr=0, iops=0, iops_rd=0, iops_wr=0)

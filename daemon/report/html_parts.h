@@ -1,4 +1,4 @@
-/* The parts of the HTML report. Pure. */
+/* The small pieces that all sections of the HTML report are made of. Pure. */
 #pragma once
 
 #include "present/markup.h"
@@ -15,11 +15,9 @@ double html_percent(usec_t time, usec_t start, usec_t end);
 /* The id of an incident's section. */
 void html_anchor(Buffer *out, const Incident *incident);
 
-/* Blocked tasks by cause from `start` to `end`, a lane for each recording, or for those of `host` unless that is NULL.
- */
-void html_timeline(Buffer *out, const Report *report, const char *host, usec_t start, usec_t end);
+/* A labelled line. It empties `words`. */
+void html_remark(Buffer *out, const char *label, Buffer *words);
 /* The lines "Evidence" and "Next". */
 void html_advice(Buffer *out, const Incident *incident);
-void html_incident(Buffer *out, const Report *report, const ReportedIncident *reported, bool with_advice);
 /* "warning" or "notice" */
 const char *html_severity(const Incident *incident);

@@ -1,0 +1,17 @@
+/* One scan of the machine. */
+#pragma once
+
+#include "model/task.h"
+
+typedef struct Sample {
+    usec_t time, time_mono;
+    unsigned threads, running, blocked; /* all, in R, and blocked; without those of kstacks */
+    unsigned omitted;                   /* wanted, but left out of `tasks` for a bound */
+    TaskList tasks;                     /* the wanted ones, and the holders that they wait for */
+} Sample;
+
+typedef struct SampleCounts {
+    unsigned threads, running, blocked;
+    unsigned omitted; /* wanted tasks that were left out for a bound */
+    unsigned by_cause[CAUSE_COUNT];
+} SampleCounts;

@@ -1,0 +1,7 @@
+#include "paste/paste_result.h"
+
+void paste_result_done(PasteResult *result) {
+    task_list_done(&result->tasks);
+    task_list_done(&result->owners);
+    strings_done(&result->notes);
+}

@@ -1,0 +1,50 @@
+#include "report/html_parts.h"
+
+#include <inttypes.h>
+
+#include "present/words.h"
+
+void html_element(Buffer *out, const char *tag, const char *class, const char *text) {
+    if (class)
+        buffer_printf(out, "<%s class=\"%s\">", tag, class);
+    else
+        buffer_printf(out, "<%s>", tag);
+    markup_escape(out, text);
+    buffer_printf(out, "</%s>", tag);
+}
+
+void html_flush(Buffer *out, const char *tag, const char *class, Buffer *words) {
+    html_element(out, tag, class, buffer_string(words));
+    buffer_truncate(words, 0);
+}
+
+void html_cause(Buffer *out, Cause cause) {
+    buffer_printf(out, "<span class=\"cause %s\">%s</span>", cause_name(cause), cause_name(cause));
+}
+
+void html_anchor(Buffer *out, const Incident *incident) {
+    buffer_printf(out, "incident-%" PRIx64, hash_string(hash_string(HASH_SEED, incident->host), incident->id));
+}
+
+const char *html_severity(const Incident *incident) {
+    return incident_is_warning(incident) ? "warning" : "notice";
+}
+
+double html_percent(usec_t time, usec_t start, usec_t end) {
+    return 100.0 * (double)usec_between(start, MIN(time, end)) / (double)MAX(usec_between(start, end), 1);
+}
+
+void html_remark(Buffer *out, const char *label, Buffer *words) {
+    buffer_printf(out, "<p class=\"next\"><b>%s</b> ", label);
+    html_flush(out, "span", NULL, words);
+    buffer_puts(out, "</p>\n");
+}
+
+void html_advice(Buffer *out, const Incident *incident) {
+    AUTO(buffer_done) Buffer words = {0};
+    words_evidence(&words, incident);
+    if (words.length > 0)
+        html_remark(out, "Evidence", &words);
+    words_next(&words, incident);
+    html_remark(out, "Next", &words);
+}

@@ -1,0 +1,16 @@
+/* What a scan is to look at. */
+#pragma once
+
+#include "model/sample.h"
+#include "model/settings.h"
+
+typedef struct ScanOptions {
+    unsigned states; /* STATE_D includes sleeps that are stalls */
+    bool all_states; /* every thread, whatever its state; for use with `pid` */
+    pid_t pid;       /* one process, or 0 for all; holders may still come from others */
+    /* Says whether a task that sleeps in S or I with this stack is stalled. It is asked once for each sleep, and only
+     * while a FUSE connection has requests waiting, Lustre is mounted or a cgroup is frozen. May be NULL. */
+    bool (*sleep_is_stall)(const Stack *stack);
+    bool holders;         /* find whom each task waits for, and add that task too, whatever its state */
+    usec_t deadline_mono; /* what probes have not read by then is marked missing, and is there in a later scan */
+} ScanOptions;

@@ -1,0 +1,274 @@
+#include "track/tracker.h"
+
+#include "base/loop.h"
+#include "track/decision_log.h"
+#include "track/followed_incidents.h"
+#include "track/followed_waits.h"
+#include "track/sampler.h"
+
+/* After a longer absence, the same stall is a new incident. */
+#define RECENT_HANDOVER_US (2 * MINUTE)
+#define PERF_SAMPLES 16
+/* With one sample there is no later chance, and no next sample to keep the helpers free for. */
+#define ONE_SHOT_PERF_SAMPLES 64
+#define ONE_SHOT_EVIDENCE_INCIDENTS 16
+#define ONE_SHOT_EVIDENCE_US (250 * MSEC)
+
+struct Tracker {
+    TrackerOptions options;
+    Sampler *sampler; /* NULL with one sample */
+    sd_event_source *wake_up;
+    usec_t time, time_mono; /* of the latest sample; 0 before the first */
+
+    Waits *waits;
+    OpenIncidents *incidents;
+    Enrichment enrichment;
+    FollowedWaits followed_waits;
+    FollowedIncidents followed_incidents;
+};
+
+static void on_wait_began(Wait *wait, void *userdata) {
+    followed_waits_add(&((Tracker *)userdata)->followed_waits, wait);
+}
+
+static void on_incident_changed(const IncidentChange *change, void *userdata) {
+    Tracker *tracker = userdata;
+    decision_log(change, tracker->options.settings);
+    followed_incidents_note(&tracker->followed_incidents, change);
+}
+
+static void tell_sample(const Tracker *tracker, const Sample *sample) {
+    SampleNews news = {
+        .sample = sample,
+        .counts = {.threads = sample->threads,
+                   .running = sample->running,
+                   .blocked = sample->blocked,
+                   .omitted = sample->omitted},
+    };
+    /* A scan cannot see that a task spins, so those are counted from the waits. */
+    FOREACH(task, sample->tasks.items, sample->tasks.count)
+        news.counts.by_cause[(*task)->cause] += task_is_blocked(*task) && (*task)->cause != CAUSE_KERNEL_SPIN;
+    for (const Wait *wait = waits_first(tracker->waits); wait; wait = wait->next) {
+        if (!wait_is_blocked(wait) || wait->slow)
+            continue;
+        news.counts.by_cause[CAUSE_KERNEL_SPIN] += wait->task->cause == CAUSE_KERNEL_SPIN;
+        news.longest_wait_us = MAX(news.longest_wait_us, wait->task->waited_us);
+    }
+    if (tracker->options.events.sample)
+        tracker->options.events.sample(&news, tracker->options.events.userdata);
+}
+
+static void take_sample(Tracker *tracker, const Sample *sample) {
+    tracker->time = sample->time;
+    tracker->time_mono = sample->time_mono;
+    waits_update(tracker->waits, sample);
+    tell_sample(tracker, sample);
+}
+
+/* To open a binary there would only add the unwinder's helper to the victims. */
+static void protect_stalled_mounts(const Tracker *tracker) {
+    AUTO(incident_list_done) IncidentList incidents = followed_incidents_open(&tracker->followed_incidents);
+    FOREACH(incident, incidents.items, incidents.count)
+        if (incident_is_warning(*incident) && (*incident)->resource.mount)
+            unwinder_avoid(tracker->enrichment.unwinder, &(*incident)->resource);
+}
+
+static void diagnose(Tracker *tracker) {
+    assert(tracker->time_mono);
+    open_incidents_update(tracker->incidents, tracker->waits, tracker->time, tracker->time_mono);
+}
+
+/* Draws the conclusions from the latest sample and from the probes so far, and tells of them. */
+static void conclude(Tracker *tracker, bool stopping) {
+    usec_t now_mono = clock_now(CLOCK_MONOTONIC);
+    usec_t details_mono = followed_waits_check_deadlines(&tracker->followed_waits, now_mono);
+    diagnose(tracker);
+    bool more = followed_waits_tell(&tracker->followed_waits, tracker->time, tracker->time_mono, stopping);
+    usec_t evidence_mono = followed_incidents_tell(&tracker->followed_incidents, now_mono, stopping);
+    timer_arm(tracker->wake_up, more ? now_mono : MIN(details_mono, evidence_mono));
+    if (!stopping && tracker->options.events.caught_up)
+        tracker->options.events.caught_up(tracker->options.events.userdata);
+}
+
+static int on_wake_up(sd_event_source *source, uint64_t due, void *userdata) {
+    (void)source, (void)due;
+    Tracker *tracker = userdata;
+    if (tracker->sampler)
+        conclude(tracker, false);
+    return 0;
+}
+
+static Tracker *tracker_new(const TrackerOptions *options, bool one_shot) {
+    Tracker *tracker = NEW(Tracker);
+    const Settings *settings = options->settings;
+    tracker->options = *options;
+    tracker->wake_up = timer_new(options->session->event, on_wake_up, tracker);
+    tracker->waits = waits_new(&(WaitsOptions){settings->after_us, one_shot, on_wait_began, tracker});
+    tracker->incidents = open_incidents_new(
+        &(OpenIncidentsOptions){settings, options->host, options->seed, one_shot, on_incident_changed, tracker});
+
+    tracker->enrichment = (Enrichment){
+        .session = options->session,
+        .waits = tracker->waits,
+        .wake_up = tracker->wake_up,
+        .max_perf_samples = one_shot ? ONE_SHOT_PERF_SAMPLES : PERF_SAMPLES,
+    };
+    enrichment_open(&tracker->enrichment, &settings->capture);
+    tracker->followed_waits =
+        (FollowedWaits){.settings = settings, .events = &tracker->options.events, .enrichment = &tracker->enrichment};
+    tracker->followed_incidents = (FollowedIncidents){
+        .settings = settings,
+        .events = &tracker->options.events,
+        .probes = options->session->probes,
+        .wake_up = tracker->wake_up,
+    };
+
+    const Handover *handover = TAKE_PTR(tracker->options.handover);
+    if (handover) {
+        bool recent = clock_now(CLOCK_MONOTONIC) < handover->time_mono + RECENT_HANDOVER_US;
+        waits_inherit(tracker->waits, handover, recent);
+        open_incidents_inherit(tracker->incidents, handover, recent);
+    }
+    return tracker;
+}
+
+void tracker_free(Tracker *tracker) {
+    enrichment_close(&tracker->enrichment);
+    if (tracker->sampler)
+        sampler_free(tracker->sampler);
+    followed_incidents_done(&tracker->followed_incidents);
+    open_incidents_free(tracker->incidents);
+    followed_waits_done(&tracker->followed_waits);
+    waits_free(tracker->waits);
+    sd_event_source_disable_unref(tracker->wake_up);
+    free(tracker);
+}
+
+/* Sample after sample. */
+
+static void on_sample(Sample *sample, void *userdata) {
+    Tracker *tracker = userdata;
+    take_sample(tracker, sample);
+    protect_stalled_mounts(tracker);
+    followed_waits_probe(&tracker->followed_waits, sample, tracker->options.settings->capture.user_stacks);
+    conclude(tracker, false);
+}
+
+static void on_lapse(const Lapse *lapse, usec_t time, void *userdata) {
+    Tracker *tracker = userdata;
+    if (lapse->step_us) {
+        waits_shift_clock(tracker->waits, lapse->step_us);
+        open_incidents_shift_clock(tracker->incidents, lapse->step_us);
+        tracker->time += lapse->step_us;
+    }
+    if (tracker->options.events.lapse)
+        tracker->options.events.lapse(lapse, time, tracker->options.events.userdata);
+}
+
+static void on_scan_failed(int error, void *userdata) {
+    const TrackerEvents *events = &((Tracker *)userdata)->options.events;
+    if (events->scan_failed)
+        events->scan_failed(error, events->userdata);
+}
+
+Tracker *tracker_start(const TrackerOptions *options, usec_t end_mono) {
+    Tracker *tracker = tracker_new(options, false);
+    tracker->sampler = sampler_new(options->session, options->settings, end_mono,
+                                   &(SamplerEvents){on_sample, on_lapse, on_scan_failed, tracker});
+    return tracker;
+}
+
+static bool masks_alike(const CaptureSettings *a, const CaptureSettings *b) {
+    bool alike = a->mask == b->mask && a->mask_patterns.count == b->mask_patterns.count;
+    for (size_t i = 0; alike && i < a->mask_patterns.count; i++)
+        alike = streq(a->mask_patterns.items[i], b->mask_patterns.items[i]);
+    return alike;
+}
+
+/* So that none is told again under the old rules. */
+static void drop_cmdlines(Tracker *tracker) {
+    followed_waits_drop_cmdlines(&tracker->followed_waits);
+    AUTO(incident_list_done) IncidentList incidents = followed_incidents_open(&tracker->followed_incidents);
+    FOREACH(incident, incidents.items, incidents.count) {
+        FOREACH(task, (*incident)->tasks.items, (*incident)->tasks.count)
+            task_drop_cmdline(*task);
+        if ((*incident)->culprit)
+            task_drop_cmdline((*incident)->culprit);
+    }
+}
+
+void tracker_reconfigure(Tracker *tracker, const Settings *old) {
+    const Settings *settings = tracker->options.settings;
+    if (settings->period_us != old->period_us)
+        sampler_restart(tracker->sampler);
+    if (!masks_alike(&settings->capture, &old->capture))
+        drop_cmdlines(tracker);
+    waits_configure(tracker->waits, settings->after_us);
+    details_configure(tracker->enrichment.details, &settings->capture);
+}
+
+unsigned tracker_stop(Tracker *tracker, usec_t deadline_mono) {
+    sampler_stop(tracker->sampler, deadline_mono);
+    loop_wait(tracker->options.session->event, &tracker->enrichment.new_waits, deadline_mono);
+    enrichment_cancel(&tracker->enrichment);
+    if (tracker->time_mono)
+        conclude(tracker, true);
+    /* The owner may run the event loop again, and must hear no more. */
+    sampler_free(TAKE_PTR(tracker->sampler));
+    return followed_waits_count_untold(&tracker->followed_waits);
+}
+
+TaskList tracker_open_waits(const Tracker *tracker) {
+    return followed_waits_open(&tracker->followed_waits);
+}
+
+Handover tracker_hand_over(const Tracker *tracker, size_t max_waits, size_t max_incidents) {
+    Handover handover = {.time_mono = tracker->time_mono};
+    waits_hand_over(tracker->waits, max_waits, &handover);
+    open_incidents_hand_over(tracker->incidents, max_incidents, &handover);
+    return handover;
+}
+
+/* One sample: the same steps, each of them once. */
+
+static void examine_once(Tracker *tracker, const Sample *sample, usec_t deadline_mono) {
+    sd_event *event = tracker->options.session->event;
+    bool user_stacks = tracker->options.settings->capture.user_stacks;
+    take_sample(tracker, sample);
+
+    /* User stacks have to wait until it is known which mounts are stalled, so they get half of the time. */
+    usec_t left_us = usec_between(clock_now(CLOCK_MONOTONIC), deadline_mono);
+    followed_waits_probe(&tracker->followed_waits, sample, false);
+    loop_wait(event, &tracker->enrichment.new_waits, user_stacks ? deadline_mono - left_us / 2 : deadline_mono);
+    followed_waits_give_up_details(&tracker->followed_waits);
+    diagnose(tracker);
+
+    usec_t evidence_mono = clock_now(CLOCK_MONOTONIC) + ONE_SHOT_EVIDENCE_US;
+    followed_incidents_read_worst(&tracker->followed_incidents, ONE_SHOT_EVIDENCE_INCIDENTS);
+    protect_stalled_mounts(tracker);
+    if (user_stacks)
+        followed_waits_fetch_user_stacks(&tracker->followed_waits);
+    loop_wait(event, &tracker->enrichment.busy_waits, deadline_mono);
+    loop_wait(event, &tracker->followed_incidents.reading, MAX(deadline_mono, evidence_mono));
+
+    /* Whatever has not been read by now carries its mark. */
+    enrichment_cancel(&tracker->enrichment);
+    followed_incidents_tell(&tracker->followed_incidents, clock_now(CLOCK_MONOTONIC), true);
+}
+
+int tracker_run_once(const TrackerOptions *options, pid_t pid, usec_t timeout_us) {
+    usec_t start_mono = clock_now(CLOCK_MONOTONIC);
+    ScanOptions scan = sampler_scan_options(options->settings, pid, start_mono + timeout_us * 3 / 4);
+    Sample sample;
+    int r = session_scan(options->session, &scan, &sample);
+    if (r < 0)
+        return r;
+
+    /* After a slow scan, the probes still get half of the time. */
+    usec_t scanned_mono = clock_now(CLOCK_MONOTONIC);
+    Tracker *tracker = tracker_new(options, true);
+    examine_once(tracker, &sample, MAX(start_mono + timeout_us, scanned_mono + timeout_us / 2));
+    tracker_free(tracker);
+    task_list_done(&sample.tasks);
+    return 0;
+}
