@@ -29,6 +29,8 @@ target_compile_definitions(settings INTERFACE
     _GNU_SOURCE KSTACKS_VERSION="${PROJECT_VERSION}" KSTACKS_CONFIG_FILE="${KSTACKS_CONFIG_FILE}")
 target_compile_options(settings INTERFACE
     -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wno-format-nonliteral $<$<BOOL:${KSTACKS_WERROR}>:-Werror>)
+# Assertions are for the tests. A recorder in service is not to abort over its own bookkeeping.
+target_compile_options(settings INTERFACE $<$<BOOL:${KSTACKS_TESTS}>:-UNDEBUG>)
 target_include_directories(settings INTERFACE daemon)
 target_include_directories(settings SYSTEM INTERFACE ${INIPARSER_INCLUDE} ${IBERTY_INCLUDE} ${UTHASH_INCLUDE})
 target_link_libraries(settings INTERFACE PkgConfig::LIBS ${INIPARSER} ${IBERTY} m)

@@ -6,7 +6,7 @@ find_package(Threads REQUIRED)
 # Units: the program's code once more, under the sanitizers.
 set(SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
 add_library(sanitized STATIC ${SOURCES})
-target_compile_options(sanitized PUBLIC ${SANITIZE} -O1 -UNDEBUG)
+target_compile_options(sanitized PUBLIC ${SANITIZE} -O1)
 target_link_options(sanitized PUBLIC ${SANITIZE})
 target_link_libraries(sanitized PUBLIC settings)
 add_dependencies(sanitized generated)

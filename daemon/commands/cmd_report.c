@@ -269,9 +269,10 @@ static int run(ReportOptions *options, const Sources *sources) {
         report_read(&report, sources, &options->selection, show_progress);
     terminal_progress_end();
 
-    FOREACH(problem, report.problems.items, report.problems.count)
+    AUTO(strings_done) Strings problems = report_problem_lines(&report);
+    FOREACH(problem, problems.items, problems.count)
         log_warning("%s", *problem);
-    bool nothing_was_readable = report.records == 0 && report.problems.count > 0;
+    bool nothing_was_readable = report.records == 0 && problems.count > 0;
     if (nothing_was_readable || (id && !has_one_incident(&report, id)))
         return EXIT_FAILURE;
     if (options->redact)

@@ -6,6 +6,15 @@
 #define MAX_LAYER_REQUESTS 16
 #define MAX_DEVICE_LINES 3
 
+/* A slow task may have wandered off to another filesystem. */
+static Task *find_deepest_task(const Incident *incident) {
+    FOREACH(task, incident->tasks.items, incident->tasks.count)
+        if (task_is_blocked(*task) && (*task)->cause == incident->cause &&
+            streq(resource_identity(&(*task)->resource), resource_identity(&incident->resource)))
+            return *task;
+    return NULL;
+}
+
 static pid_t find_witness(const Incident *incident) {
     FOREACH(task, incident->tasks.items, incident->tasks.count)
         if (!(*task)->kernel_thread && (*task)->resource.mount &&
@@ -57,27 +66,33 @@ static void request_messages(EvidenceRound *round, const Graph *graph) {
 
 static bool may_find_more_devices(const EvidenceRound *round) {
     FOREACH(request, round->requests, round->request_count)
-        if (request->kind == READING_DEVICE && request->subject && !request->answered)
+        if (request->asker == NODE_DEVICE && !request->answered)
             return true;
     return false;
 }
 
 /* The search for a FUSE server looks at every process, which is too much for every round. */
-static bool is_known_already(const EvidenceRound *round, const WantedReading *wanted) {
-    const Reading *earlier = readings_find(&round->earlier, wanted->kind, wanted->subject);
-    return wanted->kind == READING_FUSE_SERVER && earlier && !is_missing(earlier->missing);
+static pid_t known_server(const EvidenceRound *round, const char *mount) {
+    const Reading *earlier = readings_find(&round->earlier, READING_FUSE_SERVER, mount);
+    return earlier && earlier->dependency_count == 1 ? earlier->dependencies->pid : 0;
+}
+
+static void request_wanted(EvidenceRound *round, const WantedReading *wanted, const Vertex *asker) {
+    ReadingRequest *request = add_request(round, wanted->kind, wanted->subject);
+    request->asker = asker->kind;
+    if (asker->task)
+        request->pid = asker->task->tid;
+    if (asker->resource)
+        resource_assign(&request->resource, asker->resource);
+    if (wanted->kind == READING_FUSE_SERVER)
+        request->server = known_server(round, wanted->subject);
 }
 
 static void plan_requests(EvidenceRound *round) {
-    AUTO(graph_done) Graph graph = graph_below(&round->resource, &round->readings);
-    FOREACH(wanted, graph.wanted, graph.wanted_count) {
-        if (round->request_count > MAX_LAYER_REQUESTS || find_request(round, wanted->kind, wanted->subject) ||
-            is_known_already(round, wanted))
-            continue;
-        ReadingRequest *request = add_request(round, wanted->kind, wanted->subject);
-        if (wanted->resource)
-            resource_assign(&request->resource, wanted->resource);
-    }
+    AUTO(graph_done) Graph graph = graph_below(round->task, &round->resource, &round->readings);
+    FOREACH(wanted, graph.wanted, graph.wanted_count)
+        if (round->request_count <= MAX_LAYER_REQUESTS && !find_request(round, wanted->kind, wanted->subject))
+            request_wanted(round, wanted, &graph.vertices[wanted->vertex]);
     if (!may_find_more_devices(round) && !find_request(round, READING_MESSAGE, NULL))
         request_messages(round, &graph);
 }
@@ -86,6 +101,9 @@ void evidence_round_begin(EvidenceRound *round, const Incident *incident) {
     assert(round->request_count == 0 && round->readings.count == 0);
     round->cause = incident->cause;
     resource_assign(&round->resource, &incident->resource);
+    /* The task changes with each sample, and the round has to stay about one moment. */
+    const Task *deepest = find_deepest_task(incident);
+    task_unref(TAKE_VALUE(round->task, deepest ? task_copy(deepest) : NULL));
     round->pid = find_witness(incident);
     round->onset = incident->start;
 
@@ -120,6 +138,13 @@ bool device_reading_is_notable(const Reading *reading) {
     return reading->driver_state;
 }
 
+static bool name_the_same_servers(const Reading *a, const Reading *b) {
+    bool same = a->dependency_count == b->dependency_count;
+    for (size_t i = 0; same && i < a->dependency_count; i++)
+        same = a->dependencies[i].pid == b->dependencies[i].pid && a->dependencies[i].state == b->dependencies[i].state;
+    return same;
+}
+
 static bool is_worth_showing(const EvidenceRound *round, const Reading *reading, const Reading *earlier) {
     /* That a read hangs is news each time. That it is not allowed is news once. */
     if (is_missing(reading->missing))
@@ -132,7 +157,7 @@ static bool is_worth_showing(const EvidenceRound *round, const Reading *reading,
             return measurements_have(&reading->values, MEASURE_READS_IN_FLIGHT);
         return device_reading_is_notable(reading);
     case READING_FUSE_SERVER:
-        return reading->dependency_count > 0;
+        return reading->dependency_count > 0 && !(earlier && name_the_same_servers(earlier, reading));
     case READING_MESSAGE:
         return reading->label;
     case READING_VERSION:
@@ -170,23 +195,20 @@ static Readings choose_readings(const EvidenceRound *round, const Graph *graph) 
     return shown;
 }
 
-/* A read that failed, or was not repeated, must not make the next round start afresh. */
+/* A read that failed must not make the next round start afresh. */
 static void remember_readings(EvidenceRound *round) {
     Readings kept = {0};
     FOREACH(reading, round->readings.items, round->readings.count) {
         const Reading *older = readings_find(&round->earlier, reading->kind, reading->subject);
         readings_add_copy(&kept, is_missing(reading->missing) && older ? older : reading);
     }
-    const Reading *server = readings_find(&round->earlier, READING_FUSE_SERVER, round->resource.mount);
-    if (server && !readings_find(&kept, READING_FUSE_SERVER, server->subject))
-        readings_add_copy(&kept, server);
     readings_done(&round->readings);
     readings_done(&round->earlier);
     round->earlier = kept;
 }
 
 Readings evidence_round_finish(EvidenceRound *round, Incident *incident) {
-    AUTO(graph_done) Graph graph = graph_below(&round->resource, &round->readings);
+    AUTO(graph_done) Graph graph = graph_below(round->task, &round->resource, &round->readings);
     Readings shown = choose_readings(round, &graph);
     AUTO(node_done) Node root = graph_find_root(&graph);
     /* The incident may have moved to another filesystem while the readings were taken. */
@@ -199,6 +221,7 @@ Readings evidence_round_finish(EvidenceRound *round, Incident *incident) {
 }
 
 void evidence_round_done(EvidenceRound *round) {
+    task_unref(round->task);
     drop_requests(round);
     resource_done(&round->resource);
     readings_done(&round->readings);

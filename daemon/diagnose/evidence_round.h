@@ -8,8 +8,10 @@
 typedef struct ReadingRequest {
     ReadingKind kind; /* READING_LOAD stands for all the counters of the host */
     char *subject;    /* for READING_DEVICE, NULL asks for those that are busy or unwell */
+    NodeKind asker;
     Resource resource;
-    pid_t pid; /* a process that has the resource in its mount namespace, or 0 */
+    pid_t pid;    /* the task that asks, or else a process that has the resource in its mount namespace, or 0 */
+    pid_t server; /* for READING_FUSE_SERVER: the one that an earlier round found, or 0 to search */
 
     /* For READING_MESSAGE. */
     Cause cause;
@@ -25,6 +27,7 @@ typedef struct ReadingRequest {
 typedef struct EvidenceRound {
     Cause cause;
     Resource resource;
+    Task *task; /* one of those that wait for the cause itself, or NULL */
     pid_t pid;
     usec_t onset;
     ReadingRequest *requests;

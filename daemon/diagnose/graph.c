@@ -15,7 +15,7 @@ typedef struct ThingPosition {
 } ThingPosition;
 
 Graph graph_make(const TaskList *tasks) {
-    size_t count = tasks ? tasks->count : 0;
+    size_t count = tasks->count;
     Graph graph = {.task_count = count, .by_tid = xcalloc(count, sizeof(TaskPosition))};
     for (size_t i = 0; i < count; i++) {
         *ARRAY_PUSH(graph.vertices, graph.count) =

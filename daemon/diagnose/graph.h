@@ -32,7 +32,7 @@ typedef struct Vertex {
 typedef struct WantedReading {
     ReadingKind kind;
     const char *subject;
-    const Resource *resource; /* of the vertex that asked, or NULL */
+    size_t vertex; /* the one that asked */
 } WantedReading;
 
 /* The tasks are the first vertices, in the order of their list. */
@@ -48,7 +48,7 @@ typedef struct Graph {
     struct ThingPosition *by_key;
 } Graph;
 
-/* A vertex for each task, and no edge. `tasks` may be NULL. */
+/* A vertex for each task, and no edge.  */
 Graph graph_make(const TaskList *tasks);
 void graph_done(Graph *graph);
 #define graph_done_cleanup graph_done

@@ -23,6 +23,7 @@ typedef struct OpenIncident {
         unsigned blocked;
         bool goes_on, revised;
         const Incident *successor;
+        const Wait *opener; /* if it has just opened */
     } update;
 } OpenIncident;
 
@@ -225,6 +226,7 @@ static OpenIncident *open_incident(OpenIncidents *incidents, const Triage *triag
                                              [INCIDENT_TRANSIENT] = REASON_ANY_WAIT};
     OpenIncident *open = add_incident(incidents, stall->key);
     Incident *incident = open->incident;
+    open->update.opener = verdict.wait;
     incident->kind = verdict.kind;
     incident->start = triage->time;
     incident_take_stall(incident, stall, &triage->tasks);
@@ -344,7 +346,7 @@ static void add_blocked(const OpenIncidents *incidents, OpenIncident *open, cons
             if (former)
                 former->update.successor = open->incident;
             IncidentReason reason = reason_to_join(open, stall, member, wait->task);
-            if (joins[reason].count++ == 0)
+            if (wait != open->update.opener && joins[reason].count++ == 0)
                 joins[reason] =
                     (IncidentChange){.kind = CHANGE_JOINED, .reason = reason, .task = wait->task, .count = 1};
         } else if (began_during_stall(open, wait) && triage_counts(triage, stall, wait)) {

@@ -12,8 +12,7 @@ const Reading *resolution_ask(Resolution *resolution, ReadingKind kind, const ch
         return is_missing(reading->missing) ? NULL : reading;
 
     Graph *graph = resolution->graph;
-    *ARRAY_PUSH(graph->wanted, graph->wanted_count) =
-        (WantedReading){kind, subject, resolution_vertex(resolution)->resource};
+    *ARRAY_PUSH(graph->wanted, graph->wanted_count) = (WantedReading){kind, subject, resolution->from};
     return NULL;
 }
 

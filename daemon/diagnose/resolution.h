@@ -8,7 +8,7 @@ typedef struct Resolution {
     Graph *graph;
     size_t from;
     EdgeKind edge;
-    const Readings *readings; /* NULL where nobody will take any */
+    const Readings *readings; /* NULL in the graph of a whole sample, for which nobody takes any */
     bool may_infer;           /* a task with no known holder may be given a likely one */
 
     /* For each cause, the tasks that may hold what it waits for. They are found once, when first needed. */

@@ -1,17 +1,13 @@
 #include "diagnose/resolve_servers.h"
 
-static bool has_type(const Resource *resource, const char *prefix) {
-    return resource->fstype && startswith(resource->fstype, prefix);
-}
-
 void resolve_network_server(Resolution *resolution) {
     const Resource *resource = resolution_vertex(resolution)->resource;
     const Reading *reading = NULL;
-    if (has_type(resource, "nfs"))
+    if (resource_has_type(resource, "nfs"))
         reading = resolution_ask(resolution, READING_NFS, resource_identity(resource));
 
     /* The source of a FUSE mount is whatever its server chose to call it. */
-    AUTO(free) char *server = has_type(resource, "fuse") ? NULL : source_server(resource->source);
+    AUTO(free) char *server = resource_has_type(resource, "fuse") ? NULL : source_server(resource->source);
     if (server)
         resolution_link(resolution, CERTAINTY_MEASURED,
                         (Vertex){.kind = NODE_SERVER, .name = server, .reading = reading});
@@ -19,7 +15,7 @@ void resolve_network_server(Resolution *resolution) {
 
 void resolve_fuse_server(Resolution *resolution) {
     const Resource *resource = resolution_vertex(resolution)->resource;
-    if (!resource->mount || !has_type(resource, "fuse"))
+    if (!resource->mount || !resource_has_type(resource, "fuse"))
         return;
     const Reading *queue = resolution_ask(resolution, READING_FUSE, resource->mount);
     const Reading *servers = resolution_ask(resolution, READING_FUSE_SERVER, resource->mount);

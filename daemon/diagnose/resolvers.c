@@ -47,8 +47,8 @@ Graph graph_of_tasks(const TaskList *tasks) {
     return graph;
 }
 
-Graph graph_below(const Resource *resource, const Readings *readings) {
-    Graph graph = graph_make(NULL);
+Graph graph_below(Task *task, const Resource *resource, const Readings *readings) {
+    Graph graph = graph_make(&(TaskList){&task, task ? 1 : 0});
     if (resource_identity(resource)) {
         Vertex top = vertex_of_resource(resource);
         graph_add_thing(&graph, &top);

@@ -336,8 +336,9 @@ static void see_unblocked(Waits *waits, TaskHistory *history, Task *task, bool h
         end_wait(waits, history);
         return;
     }
-    /* Its stack says where it is, and not what it waits on, unless it is known to wait for another task. */
-    if (!task->blocked_by.tid) {
+    /* A holder is followed for long, and naps here and there, so its stack does not say what holds it up. A single
+     * sample claims no more than where it sleeps at that moment. */
+    if (!task->blocked_by.tid && !waits->options.one_shot) {
         task->cause = CAUSE_UNKNOWN;
         stack_unref(TAKE_PTR(task->deciding_frames));
     }

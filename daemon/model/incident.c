@@ -53,7 +53,9 @@ const Task *incident_lead_task(const Incident *incident) {
     if (incident->culprit)
         return incident->culprit;
     const Task *first = incident->first_tid ? task_list_find(&incident->tasks, incident->first_tid) : NULL;
-    return first ? first : incident->tasks.count > 0 ? incident->tasks.items[0] : NULL;
+    if (first || incident->tasks.count == 0)
+        return first;
+    return incident->tasks.items[0];
 }
 
 usec_t incident_duration(const Incident *incident) {

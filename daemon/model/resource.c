@@ -83,3 +83,7 @@ char *kernel_thread_device(const char *name, bool *ret_cut) {
     }
     return NULL;
 }
+
+bool resource_has_type(const Resource *resource, const char *prefix) {
+    return resource->fstype && startswith(resource->fstype, prefix);
+}

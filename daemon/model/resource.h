@@ -17,6 +17,8 @@ Resource resource_unpack(Cursor *cursor);
 
 /* What names the filesystem or device, or NULL. A source such as "tmpfs" or "/dev/fuse" names none. */
 const char *resource_identity(const Resource *resource);
+/* Whether the type of its filesystem starts like this: "nfs" for "nfs4" too. */
+bool resource_has_type(const Resource *resource, const char *prefix);
 /* Whether both name a filesystem or device, and not the same. */
 bool resources_differ(const Resource *a, const Resource *b);
 

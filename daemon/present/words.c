@@ -138,7 +138,7 @@ void words_group_who(Buffer *out, const TaskGroup *group) {
 void words_call(Buffer *out, const Task *task, bool with_path) {
     const Resource *resource = &task->resource;
     const char *path = with_path ? resource->path : NULL;
-    const char *place = resource->mount ? resource->mount : resource->source ? resource->source : resource->device;
+    const char *place = resource->mount ?: resource->source ?: resource->device;
 
     text_escape(out, task->syscall ? task->syscall : "");
     if (path) {

@@ -68,20 +68,28 @@ static void add_server(Reading *reading, ProcStatus *status, Certainty certainty
     reading_add_dependency(reading, &(Dependency){status->comm, status->pid, status->state, certainty});
 }
 
+static Strings list_candidates(int root_fd, pid_t known) {
+    if (!known)
+        return host_list(root_fd, MAX_PROCESSES, "proc");
+    Strings names = {0};
+    *ARRAY_PUSH(names.items, names.count) = xasprintf("%d", known);
+    return names;
+}
+
 void read_fuse_server(int root_fd, const ReadingRequest *request, Readings *out) {
     uint64_t connection;
     if (!find_connection(root_fd, request, &connection))
         return;
     Reading *reading = readings_add(out, READING_FUSE_SERVER, request->subject);
-    AUTO(strings_done) Strings names = host_list(root_fd, MAX_PROCESSES, "proc");
+    AUTO(strings_done) Strings names = list_candidates(root_fd, request->server);
     ProcStatus possible[MAX_SERVERS_NAMED];
     size_t possible_count = 0;
 
     FOREACH(name, names.items, names.count) {
         pid_t pid;
         ProcStatus status;
-        AUTO(free) char *text = parse_pid(*name, &pid) < 0 ? NULL : host_read(root_fd, "proc/%s/status", *name);
-        if (!text || proc_parse_status(text, &status) < 0 || may_hang_in_exec(&status))
+        if (parse_pid(*name, &pid) < 0 || proc_read_status(root_fd, &status, "proc/%d/status", pid) < 0 ||
+            may_hang_in_exec(&status))
             continue;
         Serves serves = process_serves(root_fd, *name, connection);
         if (serves == SERVES_SURELY) {

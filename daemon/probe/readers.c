@@ -69,8 +69,9 @@ static void on_reply(int result, Cursor *reply, void *userdata) {
     AUTO(free) ReadersCall *call = userdata;
     AUTO(free) char *subject = call->subject;
     AUTO(readings_done) Readings readings = {0};
+    Missing failure = result == -ECANCELED ? MISSING(NOT_READ, "no answer in time") : missing_from_error(result);
     if (result < 0)
-        missing_assign(&readings_add(&readings, call->kind, subject)->missing, missing_from_error(result));
+        missing_assign(&readings_add(&readings, call->kind, subject)->missing, failure);
     else
         readings_unpack(reply, &readings);
     call->done(&readings, call->userdata);

@@ -41,7 +41,7 @@ static TaskList selection_of(const TaskList *tasks, size_t most, size_t most_byt
     return chosen;
 }
 
-/* `text` and `brief` are the record's forms for the other two files, or NULL. */
+/* `text` and `digest` are the record's forms for the other two files, or NULL. */
 static void append(RecordWriter *writer, LogRank rank, Record *record, Record *text, Record *digest) {
     LogEntry entry = {
         .run = writer->run,

@@ -224,7 +224,8 @@ static void append_foot(Buffer *out, const Report *report) {
     }
     FOREACH(note, report->notes.items, report->notes.count)
         html_element(out, "p", NULL, *note);
-    FOREACH(problem, report->problems.items, report->problems.count)
+    AUTO(strings_done) Strings problems = report_problem_lines(report);
+    FOREACH(problem, problems.items, problems.count)
         html_element(out, "p", NULL, *problem);
     buffer_printf(out, "<p>Written by kstacks " KSTACKS_VERSION ".</p></footer>\n<script>%s</script></body></html>\n",
                   SCRIPT);

@@ -299,14 +299,6 @@ static void apply_to_all(Redactor *redactor, Strings *texts) {
         apply(redactor, rewrite_text, text);
 }
 
-/* It starts with a path as it was typed, which may be relative. The rest is kstacks' own words. */
-static void rewrite_problem(Redactor *redactor, const char *problem, Buffer *out) {
-    const char *colon = strstr(problem, ": ");
-    buffer_puts(out, "a file");
-    if (redactor->replacing && colon)
-        rewrite_text(redactor, colon, out);
-}
-
 /* The file's name says which library it is. */
 static void rewrite_directory(Redactor *redactor, const char *path, Buffer *out) {
     AUTO(free) char *directory = xstrndup(path, basename(path) - path);
@@ -411,8 +403,8 @@ static void redact_all(Redactor *redactor, Report *report) {
     FOREACH(gap, report->gaps.items, report->gaps.count)
         apply(redactor, rewrite_text, &gap->reason);
     apply_to_all(redactor, &report->notes);
-    FOREACH(problem, report->problems.items, report->problems.count)
-        apply(redactor, rewrite_problem, problem);
+    FOREACH(problem, report->problems, report->problem_count)
+        string_replace(&problem->path, "a file");
 }
 
 void report_redact(Report *report, NameCipher cipher) {

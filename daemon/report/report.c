@@ -56,7 +56,11 @@ void report_done(Report *report) {
     free(report->stacks.items);
     gaps_done(&report->gaps);
     strings_done(&report->notes);
-    strings_done(&report->problems);
+    FOREACH(problem, report->problems, report->problem_count) {
+        free(problem->path);
+        free(problem->what);
+    }
+    free(report->problems);
     if (report->incident_store)
         reported_incidents_free(report->incident_store);
     if (report->blocked_time)
@@ -110,10 +114,12 @@ static void leave_place(ReportScan *scan) {
     if (place->run && place->after_damage)
         add_gap(scan, place->last_time, place->last_time + place->recording->info.period_us,
                 "damaged records, to the end of the recording", false);
-    end_run(scan, place->being_written && !place->stopped ? OUTCOME_OPEN
-                  : place->stopped                        ? OUTCOME_STOPPED
-                  : place->after_damage                   ? OUTCOME_UNKNOWN
-                                                          : OUTCOME_CUT);
+    if (place->stopped)
+        end_run(scan, OUTCOME_STOPPED);
+    else if (place->being_written)
+        end_run(scan, OUTCOME_OPEN);
+    else
+        end_run(scan, place->after_damage ? OUTCOME_UNKNOWN : OUTCOME_CUT);
 }
 
 static void lose_track(ReportScan *scan) {
@@ -280,35 +286,48 @@ static void take_record(ReportScan *scan, Record *record) {
         take_content(scan, record);
 }
 
-static void note_problems(ReportScan *scan, const Source *source, const Reader *reader, int error) {
-    Strings *problems = &scan->report->problems;
-    const char *path = source->path;
+/* Takes over `what`. */
+static void add_problem(Report *report, const Source *source, char *what) {
+    if (report->problem_count < MAX_PROBLEMS)
+        *ARRAY_PUSH(report->problems, report->problem_count) = (FileProblem){xstrdup(source->path), what};
+    else
+        free(what);
+}
+
+static void note_problems(Report *report, const Source *source, const Reader *reader, int error) {
     if (reader->oversized > 0)
-        add_line(problems, MAX_PROBLEMS,
-                 xasprintf("%s: skipped %" PRIu64 " past the limits of a record (a line of 4 MiB, nesting 16 deep, "
-                           "200000 values)",
-                           path, reader->oversized));
+        add_problem(report, source,
+                    xasprintf("skipped %" PRIu64
+                              " past the limits of a record (a line of 4 MiB, nesting 16 deep, 200000 values)",
+                              reader->oversized));
     if (reader->wide_frames > 0)
-        add_line(problems, MAX_PROBLEMS,
-                 xasprintf("%s: skipped %" PRIu64 " frame%s past the limit of %d MiB for a zstd window; "
-                           "unpack the file with `zstd -d --long=31` first",
-                           path, reader->wide_frames, reader->wide_frames == 1 ? "" : "s",
-                           1 << (LINES_MAX_WINDOW_LOG - 20)));
+        add_problem(report, source,
+                    xasprintf("skipped %" PRIu64 " frame%s past the limit of %d MiB for a zstd window; "
+                              "unpack the file with `zstd -d --long=31` first",
+                              reader->wide_frames, reader->wide_frames == 1 ? "" : "s",
+                              1 << (LINES_MAX_WINDOW_LOG - 20)));
     uint64_t bad_blocks = lines_bad_blocks(reader->lines);
     if (bad_blocks > 0)
-        add_line(problems, MAX_PROBLEMS,
-                 xasprintf("%s: %" PRIu64 " block%s gave an I/O error; check the disk", path, bad_blocks,
-                           bad_blocks == 1 ? "" : "s"));
+        add_problem(
+            report, source,
+            xasprintf("%" PRIu64 " block%s gave an I/O error; check the disk", bad_blocks, bad_blocks == 1 ? "" : "s"));
     if (reader->damaged > 0 && reader->records > 0)
-        add_line(problems, MAX_PROBLEMS,
-                 xasprintf("%s: skipped damaged records in %" PRIu64 " place%s", path, reader->damaged,
-                           reader->damaged == 1 ? "" : "s"));
+        add_problem(report, source,
+                    xasprintf("skipped damaged records in %" PRIu64 " place%s", reader->damaged,
+                              reader->damaged == 1 ? "" : "s"));
     if (reader->damaged > 0 && reader->records == 0)
-        add_line(problems, MAX_PROBLEMS, xasprintf("%s: not a recording of kstacks, or all of it is damaged", path));
+        add_problem(report, source, xstrdup("not a recording of kstacks, or all of it is damaged"));
     if (error < 0)
-        add_line(problems, MAX_PROBLEMS, xasprintf("%s: stopped reading: %s", path, reader_strerror(error)));
+        add_problem(report, source, xasprintf("stopped reading: %s", reader_strerror(error)));
     if (error < 0 && error != -EFBIG && error != -EBADMSG && error != -EPROTONOSUPPORT)
-        scan->report->unreadable = true;
+        report->unreadable = true;
+}
+
+Strings report_problem_lines(const Report *report) {
+    Strings lines = {0};
+    FOREACH(problem, report->problems, report->problem_count)
+        *ARRAY_PUSH(lines.items, lines.count) = xasprintf("%s: %s", problem->path, problem->what);
+    return lines;
 }
 
 static void read_source(ReportScan *scan, const Source *source) {
@@ -331,7 +350,7 @@ static void read_source(ReportScan *scan, const Source *source) {
         if (scan->progress && reader.records % 256 == 0)
             scan->progress(source->path, scan->done_bytes + lines_position(reader.lines), scan->total_bytes);
     }
-    note_problems(scan, source, &reader, r);
+    note_problems(scan->report, source, &reader, r);
     scan->place.after_damage |= r < 0;
     scan->place.being_written = scan->place.being_written || source->being_written;
 }

@@ -26,6 +26,12 @@ typedef struct SharedStall {
     size_t count, hosts;
 } SharedStall;
 
+/* Of a file with damage, or that was refused. */
+typedef struct FileProblem {
+    char *path; /* as it was typed */
+    char *what;
+} FileProblem;
+
 typedef struct Report {
     const Selection *selection;
     Recording *recordings;
@@ -39,10 +45,11 @@ typedef struct Report {
     SharedStall *shared_stalls;
     size_t shared_stall_count;
     Gaps gaps;
-    WaitSums stacks;  /* with --incident, those of its tasks */
-    Strings notes;    /* the recorder's, and what the report leaves out */
-    Strings problems; /* one line for each file with damage, or that was refused */
-    bool unreadable;  /* a file could not be opened or read */
+    WaitSums stacks; /* with --incident, those of its tasks */
+    Strings notes;   /* the recorder's, and what the report leaves out */
+    FileProblem *problems;
+    size_t problem_count;
+    bool unreadable; /* a file could not be opened or read */
 
     ReportedIncidents *incident_store;
     BlockedTime *blocked_time;
@@ -57,3 +64,6 @@ void report_done(Report *report);
 
 /* Sets the shared stalls from the incidents. report_read() calls it. */
 void report_find_shared_stalls(Report *report);
+
+/* "PATH: WHAT" for each. */
+Strings report_problem_lines(const Report *report);

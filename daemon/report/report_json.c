@@ -105,7 +105,8 @@ void report_write_json(const Report *report, ReportOutput *output) {
     json_put(object, "coincidences", encode_shared_stalls(report));
     json_put(object, "top_waits", encode_top_waits(report));
     json_put(object, "notes", json_texts(&report->notes));
-    json_put(object, "problems", json_texts(&report->problems));
+    AUTO(strings_done) Strings problems = report_problem_lines(report);
+    json_put(object, "problems", json_texts(&problems));
     json_put(object, "incidents_omitted", json_count(report->incidents_omitted));
 
     json_print_open(object, "gaps", out);

@@ -289,9 +289,10 @@ static void put_away(ReportedIncidents *incidents, IncidentSlot *slot) {
 
 static void deactivate(ReportedIncidents *incidents, IncidentSlot *slot, Outcome outcome) {
     unlist(incidents, slot);
-    slot->reported.outcome = slot->reported.incident->end ? OUTCOME_RECOVERED
-                             : slot->tracked              ? outcome
-                                                          : OUTCOME_UNKNOWN;
+    if (slot->reported.incident->end)
+        slot->reported.outcome = OUTCOME_RECOVERED;
+    else
+        slot->reported.outcome = slot->tracked ? outcome : OUTCOME_UNKNOWN;
     put_away(incidents, slot);
 }
 

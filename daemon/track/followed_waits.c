@@ -25,7 +25,7 @@ void followed_waits_add(FollowedWaits *followed, Wait *wait) {
 
 static void forget(FollowedWaits *followed, FollowedWait *item) {
     assert(item->probes.under_way == 0);
-    DL_DELETE(followed->list, item);
+    DL_DELETE(followed->list, item); /* NOLINT(clang-analyzer-core.NullDereference): it is in the list */
     wait_unref(item->wait);
     free(item);
 }

@@ -17,6 +17,7 @@
 struct Tracker {
     TrackerOptions options;
     Sampler *sampler; /* NULL with one sample */
+    bool stopped;
     sd_event_source *wake_up;
     usec_t time, time_mono; /* of the latest sample; 0 before the first */
 
@@ -65,11 +66,21 @@ static void take_sample(Tracker *tracker, const Sample *sample) {
     tell_sample(tracker, sample);
 }
 
+/* On a local disk, a lock or a driver can hold tasks up while every other file reads well. On a server's mount, a wait
+ * that is not understood is most likely for that server. */
+static bool stalls_its_mount(const Incident *incident) {
+    const Resource *resource = &incident->resource;
+    if (!incident_is_warning(incident) || !resource->mount)
+        return false;
+    AUTO(free) char *server = source_server(resource->source);
+    return cause_is_storage(incident->cause) || server || resource_has_type(resource, "fuse");
+}
+
 /* To open a binary there would only add the unwinder's helper to the victims. */
 static void protect_stalled_mounts(const Tracker *tracker) {
     AUTO(incident_list_done) IncidentList incidents = followed_incidents_open(&tracker->followed_incidents);
     FOREACH(incident, incidents.items, incidents.count)
-        if (incident_is_warning(*incident) && (*incident)->resource.mount)
+        if (stalls_its_mount(*incident))
             unwinder_avoid(tracker->enrichment.unwinder, &(*incident)->resource);
 }
 
@@ -93,7 +104,7 @@ static void conclude(Tracker *tracker, bool stopping) {
 static int on_wake_up(sd_event_source *source, uint64_t due, void *userdata) {
     (void)source, (void)due;
     Tracker *tracker = userdata;
-    if (tracker->sampler)
+    if (tracker->sampler && !tracker->stopped)
         conclude(tracker, false);
     return 0;
 }
@@ -148,6 +159,9 @@ void tracker_free(Tracker *tracker) {
 
 static void on_sample(Sample *sample, void *userdata) {
     Tracker *tracker = userdata;
+    /* A scan may outlast the stop. */
+    if (tracker->stopped)
+        return;
     take_sample(tracker, sample);
     protect_stalled_mounts(tracker);
     followed_waits_probe(&tracker->followed_waits, sample, tracker->options.settings->capture.user_stacks);
@@ -213,8 +227,7 @@ unsigned tracker_stop(Tracker *tracker, usec_t deadline_mono) {
     enrichment_cancel(&tracker->enrichment);
     if (tracker->time_mono)
         conclude(tracker, true);
-    /* The owner may run the event loop again, and must hear no more. */
-    sampler_free(TAKE_PTR(tracker->sampler));
+    tracker->stopped = true;
     return followed_waits_count_untold(&tracker->followed_waits);
 }
 

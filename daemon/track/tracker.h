@@ -25,6 +25,7 @@ void tracker_reconfigure(Tracker *tracker, const Settings *old);
 /* BLOCKS for the scan and the probes under way, but not past the deadline. Then it cancels the session's probes, and
  * tells of what is still untold, as far as one slice goes. Returns how many new waits were left over. */
 unsigned tracker_stop(Tracker *tracker, usec_t deadline_mono);
+/* A scan may still be under way, so the event loop must not run again. */
 void tracker_free(Tracker *tracker);
 
 /* The tasks of the waits that have been told to begin and not to end. */

@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 
-/* `Remembered remembered = {0}` is empty and ready. */
+/* `MapsCache cache = {0}` is empty and ready. */
 typedef struct MapsCache {
     struct CachedMaps *processes;
     size_t bytes;

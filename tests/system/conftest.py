@@ -1,11 +1,13 @@
+import os
 import pathlib
 import shutil
 import subprocess
+import tempfile
 
 import pytest
 
 from reports import day, recording, time_zone  # noqa: F401
-from support import FIXTURES, KSTACKS, Recorder, threads_in, wait_for
+from support import FIXTURES, KSTACKS, Recorder, stack_in_proc, threads_in, wait_for
 
 # A vfork parent is in D, and the tests are not to show up among their own subjects.
 subprocess._USE_VFORK = False
@@ -62,3 +64,27 @@ def as_nobody():
     """Options for kstacks() that run a copy of it, which that user can reach, without privileges."""
     copy = shutil.copy(KSTACKS, "/run/kstacks-copy")
     return {"executable": copy, "user": 65534, "group": 65534, "extra_groups": [], "cwd": "/"}
+
+
+@pytest.fixture
+def locks(spawn):
+    """Starts fixtures/locks.c, and returns the holder and the waiters once all are in place.
+
+    The program lies on the same filesystem as the file that it locks."""
+    def start(kind, count, parent="/run"):
+        directory = tempfile.mkdtemp(dir=parent)
+        process = spawn(shutil.copy(FIXTURES / "locks", directory), directory, kind, count)
+        lines = [process.stdout.readline() for _ in range(count)]
+        if not lines[0] and process.wait() == 77:
+            pytest.skip("the kernel has no userfaultfd")
+        waiters = [int(line) for line in lines]
+        wait_for(lambda: all(threads_in(pid, "D") and stack_in_proc(pid) for pid in waiters), "the waiters to block")
+        started.extend([process, waiters])
+        return process.pid, waiters
+
+    started = []
+    yield start
+    if started:
+        process, waiters = started
+        process.kill()
+        wait_for(lambda: not any(os.path.exists(f"/proc/{pid}") for pid in waiters), "the waiters to end")

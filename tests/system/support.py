@@ -43,6 +43,10 @@ def threads_in(pid, state):
     return sorted(int(p.name) for p in paths if f"\nState:\t{state}".encode() in (p / "status").read_bytes())
 
 
+def stack_in_proc(tid):
+    return [line.split(" ", 1)[1] for line in pathlib.Path(f"/proc/{tid}/stack").read_text().splitlines()]
+
+
 class Recorder:
     """`kstacks record` on a directory of its own, with a short period."""
 

@@ -4,12 +4,11 @@ import pathlib
 import pty
 import shutil
 import subprocess
-import tempfile
 import time
 
 import pytest
 
-from support import FIXTURES, KSTACKS, kstacks, kstacks_json, seconds, threads_in, wait_for
+from support import FIXTURES, KSTACKS, kstacks, kstacks_json, seconds, stack_in_proc, threads_in, wait_for
 
 SAME_ON_BOTH = ["pid", "tid", "ppid", "uid", "comm", "state", "tty", "syscall", "kernel_stack", "blocked_by", "missing"]
 
@@ -19,38 +18,11 @@ def look(engine, *arguments, **options):
     return {task["tid"]: task for task in found["tasks"]}
 
 
-def stack_in_proc(tid):
-    return [line.split(" ", 1)[1] for line in pathlib.Path(f"/proc/{tid}/stack").read_text().splitlines()]
-
-
 def settled_child(pid, tid=None):
     """The vfork child of a thread, once it sleeps."""
     child = int(pathlib.Path(f"/proc/{pid}/task/{tid or pid}/children").read_text())
     wait_for(lambda: threads_in(child, "S"), "the child to sleep")
     return child
-
-
-@pytest.fixture
-def locks(spawn):
-    """Starts fixtures/locks.c, and returns the holder and the waiters once all are in place."""
-    directory = tempfile.mkdtemp(dir="/run")
-
-    def start(kind, count):
-        process = spawn(FIXTURES / "locks", directory, kind, count)
-        lines = [process.stdout.readline() for _ in range(count)]
-        if not lines[0] and process.wait() == 77:
-            pytest.skip("the kernel has no userfaultfd")
-        waiters = [int(line) for line in lines]
-        wait_for(lambda: all(threads_in(pid, "D") and stack_in_proc(pid) for pid in waiters), "the waiters to block")
-        started.extend([process, waiters])
-        return process.pid, waiters
-
-    started = []
-    yield start
-    if started:
-        process, waiters = started
-        process.kill()
-        wait_for(lambda: not any(os.path.exists(f"/proc/{pid}") for pid in waiters), "the waiters to end")
 
 
 def test_engines_agree_with_each_other_and_with_proc(blocked):

@@ -110,6 +110,14 @@ def test_zstd_window_past_the_limit_is_named(recording):
     assert found["samples"] == 10 and ["zstd window" in problem for problem in found["problems"]] == [True]
 
 
+def test_redaction_hides_the_whole_name_of_a_damaged_file(recording, tmp_path):
+    recording.wait(4)
+    damaged = tmp_path / "ticket 7: acmecorp"
+    damaged.write_text("junk\n")
+    problems = report(recording.save(), damaged, "--redact")["problems"]
+    assert problems == ["a file: not a recording of kstacks, or all of it is damaged"]
+
+
 def test_unknown_records_and_keys_are_passed_over(recording):
     recording.wait(4)
     recording.write("weather", rain=True)

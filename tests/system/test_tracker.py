@@ -79,5 +79,19 @@ def test_the_debug_level_says_why(recorder, blocked):
     said = recording.errors.read_text()
     for line in (rf"opened as stuck: one wait has passed incident.after \(500ms\); blocked\[{first.pid}\] \(process-",
                  rf"was joined by 1 task: .*; blocked\[{second.pid}\] \(process-wait, .*vfork edge to \d+\)",
-                 "closed: no wait that counts is left"):
+                 "closed: its stuck tasks have moved on"):
         assert re.search(rf"^kstacks: incident {name} {line}", said, re.M), said
+
+
+def test_a_lock_on_a_healthy_filesystem_costs_now_no_user_stack(locks, tmp_path):
+    config = tmp_path / "kstacks.conf"
+    config.write_text("[incident]\nafter = 100ms\n")
+    holder, _ = locks("mutex", 2, tmp_path)
+
+    def stuck():
+        found = whole_diagnosis("-c", config, "--engine", "bpf", "--states", "D", "--user-stacks")
+        return [i for i in found["incidents"] if i["kind"] == "stuck" and holder in i["tids"]]
+    (incident,) = wait_for(stuck, "the lock to be stuck")
+    culprit = incident["culprit"]
+    assert "main" in culprit["user_stack"]
+    assert (culprit["tid"], culprit["state"], culprit["cause"]) == (holder, "S", "process-wait")

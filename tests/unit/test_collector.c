@@ -1,4 +1,4 @@
-/* What both engines share: the bounds of a sample, and the gate to the sleepers. */
+/* What both engines share: the bounds of a sample, and the hints of stalled sleepers. */
 #include "fake_host.h"
 
 #include "scan/collector.h"

@@ -15,7 +15,7 @@
 #include "probe/session.h"
 #include "scan/proc_table.h"
 
-#define PATIENCE_US MINUTE
+#define TIMEOUT_US MINUTE
 #define THREADS 8
 
 /* Each byte on `orders` sends one of its threads into vfork, and each on `releases` ends one such wait. */
@@ -96,7 +96,7 @@ static unsigned count_in_vfork(pid_t pid) {
 }
 
 #define AWAIT(condition) \
-    for (usec_t end = clock_now(CLOCK_MONOTONIC) + PATIENCE_US; !(condition); usleep(2000)) \
+    for (usec_t end = clock_now(CLOCK_MONOTONIC) + TIMEOUT_US; !(condition); usleep(2000)) \
     assert_true(clock_now(CLOCK_MONOTONIC) < end)
 
 static void block(Scene *scene, unsigned count) {
@@ -113,7 +113,7 @@ static Sample *scan_within(Scene *scene, usec_t span_us) {
 }
 
 static Sample *scan(Scene *scene) {
-    return scan_within(scene, PATIENCE_US);
+    return scan_within(scene, TIMEOUT_US);
 }
 
 static Task *sampled(const Sample *sample, pid_t tid) {

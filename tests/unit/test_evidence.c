@@ -199,6 +199,14 @@ static void any_start_of_mountstats_counts_no_more_than_the_whole(void **state) 
     }
 }
 
+static void fake_server(const FakeHost *host, const char *state) {
+    AUTO(free)
+    char *status = xasprintf("Name:\tsshfs\nState:\t%s\nTgid:\t40\nPPid:\t1\nUid:\t0\t0\t0\t0\nThreads:\t1\n"
+                             "voluntary_ctxt_switches:\t1\nnonvoluntary_ctxt_switches:\t1\n",
+                             state);
+    fake_file(host, "proc/40/status", status);
+}
+
 static void expect_fuse(const FakeHost *host, const char *expected, const char *root, Certainty certainty) {
     AUTO(subject_done) Subject subject = subject_make(CAUSE_FUSE, (Resource){.mount = "/fuse", .fstype = "fuse.x"}, 0);
     expect(host, &subject, expected);
@@ -209,9 +217,7 @@ static void the_fuse_server_is_named(void **state) {
     const FakeHost *host = *state;
     fake_file(host, "proc/1/mountinfo", "20 1 8:1 / / rw - ext4 /dev/sda1 rw\n31 20 0:55 / /fuse rw - fuse.x x rw\n");
     fake_file(host, "sys/fs/fuse/connections/55/waiting", "3\n");
-    fake_file(host, "proc/40/status",
-              "Name:\tsshfs\nUmask:\t0022\nState:\tT (stopped)\nTgid:\t40\nPPid:\t1\nUid:\t0\t0\t0\t0\nThreads:\t1\n"
-              "voluntary_ctxt_switches:\t1\nnonvoluntary_ctxt_switches:\t1\n");
+    fake_server(host, "T (stopped)");
     fake_link(host, "proc/40/fd/3", "/dev/fuse");
 
 #define WAITING "fuse: requests waiting on connection 55: 3\n"
@@ -221,6 +227,20 @@ static void the_fuse_server_is_named(void **state) {
     expect_fuse(host, WAITING "fuse: the server is sshfs[40] in state T (stopped)\n", "sshfs[40]", CERTAINTY_MEASURED);
     fake_file(host, "proc/40/fdinfo/3", "pos:\t0\nfuse_connection:\t56\n");
     expect_fuse(host, WAITING, NULL, CERTAINTY_LIKELY);
+}
+
+static void a_fuse_server_that_is_stopped_later_becomes_the_root(void **state) {
+    const FakeHost *host = *state;
+    fake_file(host, "proc/1/mountinfo", "31 20 0:55 / /fuse rw - fuse.x x rw\n");
+    fake_link(host, "proc/40/fd/3", "/dev/fuse");
+    fake_server(host, "S (sleeping)");
+    AUTO(subject_done) Subject subject = subject_make(CAUSE_FUSE, (Resource){.mount = "/fuse", .fstype = "fuse.x"}, 0);
+    expect(host, &subject, "fuse: the server is probably sshfs[40] in state S (sleeping)\n");
+    expect(host, &subject, "");
+    assert_false(node_is_known(&subject.incident->root));
+    fake_server(host, "T (stopped)");
+    expect(host, &subject, "fuse: the server is probably sshfs[40] in state T (stopped)\n");
+    assert_int_equal(subject.incident->root.state, NODE_STOPPED);
 }
 
 static void expect_messages(Cause cause, const char *name, const char *expected) {
@@ -288,6 +308,7 @@ int main(void) {
         ON_FAKE_HOST(a_reading_that_hangs_costs_only_itself),
         ON_FAKE_HOST(nfs_counters_and_their_changes),
         ON_FAKE_HOST(the_fuse_server_is_named),
+        ON_FAKE_HOST(a_fuse_server_that_is_stopped_later_becomes_the_root),
         cmocka_unit_test(any_start_of_mountstats_counts_no_more_than_the_whole),
         cmocka_unit_test(only_related_messages_count_and_only_once),
         cmocka_unit_test(a_flood_of_messages_stays_small),

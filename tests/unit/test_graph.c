@@ -57,12 +57,12 @@ static void the_root_is_the_deepest_at_fault_and_not_the_deepest(void **state) {
     const char *const stack[] = {"dm-2", "dm-1", "dm-0", "sda", NULL};
     AUTO(readings_done) Readings readings = {0};
     for (size_t i = 0; stack[i]; i++) {
-        AUTO(graph_done) Graph graph = graph_below(&resource, &readings);
+        AUTO(graph_done) Graph graph = graph_below(NULL, &resource, &readings);
         assert_int_equal(graph.wanted_count, 1);
         assert_string_equal(graph.wanted->subject, stack[i]);
         add_device(&readings, stack[i], i < 2, stack[i + 1]);
     }
-    AUTO(graph_done) Graph graph = graph_below(&resource, &readings);
+    AUTO(graph_done) Graph graph = graph_below(NULL, &resource, &readings);
     AUTO(node_done) Node root = graph_find_root(&graph);
     assert_int_equal(graph.wanted_count, 0);
     assert_string_equal(root.name, "dm-1");
@@ -74,10 +74,11 @@ static void devices_that_name_each_other_end_the_search(void **state) {
     AUTO(readings_done) Readings readings = {0};
     add_device(&readings, "dm-0", false, "dm-1");
     add_device(&readings, "dm-1", false, "dm-0");
-    AUTO(graph_done) Graph graph = graph_below(&(Resource){.mount = "/srv", .device = "dm-0"}, &readings);
+    AUTO(graph_done) Graph graph = graph_below(NULL, &(Resource){.mount = "/srv", .device = "dm-0"}, &readings);
     AUTO(chains_done) Chains chains = chains_walk(&graph, NO_VERTEX);
     AUTO(node_done) Node root = graph_find_root(&graph);
     assert_int_equal(graph.count, 3);
+    assert_int_equal((chains.links[1].cycle != CYCLE_NONE) + (chains.links[2].cycle != CYCLE_NONE), 1);
     assert_false(node_is_known(&root));
 }
 

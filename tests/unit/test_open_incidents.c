@@ -259,7 +259,7 @@ static void every_decision_has_its_reason(void **state) {
     add_task(world, 4, 'D', "wb_wait_for_completion sync_inodes_sb ksys_sync");
     sample(world, UNTIL_STUCK);
     const unsigned expected[REASON_COUNT] = {[REASON_LONG_WAIT] = 1,
-                                             [REASON_SAME_STALL] = 2,
+                                             [REASON_SAME_STALL] = 1,
                                              [REASON_BEHIND_HOLDER] = 1,
                                              [REASON_ONLY_EXPLANATION] = 1,
                                              [REASON_NEW_CULPRIT] = 1};

@@ -128,7 +128,7 @@ static void a_crash_costs_one_job(void **state) {
     assert_int_equal(next.part, 8);
 }
 
-static void wedged_targets_do_not_hold_up_a_healthy_one(void **state) {
+static void stuck_targets_do_not_hold_up_a_healthy_one(void **state) {
     Rig *rig = *state;
     Outcome lock_stuck[20], healthy;
     FOREACH(outcome, lock_stuck, ELEMENTS(lock_stuck))
@@ -217,7 +217,7 @@ int main(void) {
         TEST(each_job_gets_its_own_answer),
         TEST(a_hung_job_keeps_its_parts_and_backs_off_its_target),
         TEST(a_crash_costs_one_job),
-        TEST(wedged_targets_do_not_hold_up_a_healthy_one),
+        TEST(stuck_targets_do_not_hold_up_a_healthy_one),
         TEST(unkillable_helpers_are_capped_and_spare_other_kinds),
         TEST(a_cancelled_pool_refuses_at_once),
         TEST(a_reply_comes_with_any_result),

@@ -27,7 +27,7 @@
 #define WARNING_INTERVAL MINUTE
 #define LOSS_INTERVAL SEC
 #define START_WAIT SEC
-#define CLOSE_PATIENCE SEC
+#define CLOSE_TIMEOUT SEC
 
 typedef enum WriterJob {
     JOB_QUEUE,
@@ -521,7 +521,7 @@ void log_pipeline_close(LogPipeline *pipeline, usec_t deadline_mono) {
         usec_t now = clock_now(CLOCK_MONOTONIC);
         /* The deadline is for helpers that are stuck. Records are not thrown away while one still takes them. */
         if (TAKE_VALUE(queued_bytes, pipeline->queue.bytes) > pipeline->queue.bytes)
-            patient_until_mono = now + CLOSE_PATIENCE;
+            patient_until_mono = now + CLOSE_TIMEOUT;
         usec_t until_mono = pipeline->queue.head ? MAX(deadline_mono, patient_until_mono) : deadline_mono;
         if (now >= until_mono)
             break;
