@@ -14,6 +14,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: too long for every run; needs --full")
     config.addinivalue_line("markers", "any_kernel: does not depend on the kernel, so one is enough")
+    config.addinivalue_line("markers", "one_thread: makes the kernel patch busy code; see harness.machine.Machine")
 
 
 def pytest_generate_tests(metafunc):
@@ -62,11 +63,12 @@ def shared_guest(kernel):
 
 
 @pytest.fixture
-def guest(shared_guest, build):
+def guest(shared_guest, build, request):
     """A guest with the build installed and the service stopped."""
-    if shared_guest.dirty or not shared_guest.machine:
+    one_thread = bool(request.node.get_closest_marker("one_thread"))
+    if shared_guest.dirty or not shared_guest.machine or shared_guest.one_thread != one_thread:
         shared_guest.close()
-        shared_guest.start().install(build)
+        shared_guest.start(one_thread).install(build)
     return shared_guest
 
 

@@ -4,6 +4,7 @@ import pytest
 from harness import stalls
 
 
+@pytest.mark.one_thread
 @pytest.mark.parametrize("options", ["", "-m 1000"])
 def test_finished_waits_and_a_hung_one(guest, options):
     with stalls.nfs(guest):

@@ -45,19 +45,21 @@ class Guest:
         self.kernel = kernel
         self.dirty = False  # A test has changed it for good: the next test gets a new one.
         self.root_stalled = False
+        self.one_thread = False
         self.machine = None
         self._boot_files = image.boot_files(kernel)
         self._directory = None
 
-    def start(self):
+    def start(self, one_thread=False):
         self.dirty = self.root_stalled = False
+        self.one_thread = one_thread
         inputs = [self._boot_files.name, image.RECIPE / "prepare", Path(machine.__file__), machine.accelerator(),
                   output("qemu-system-x86_64", "--version")]
         saved = cached("saved", inputs, self._boot_and_save)
         self._directory = Path(tempfile.mkdtemp(prefix="kstacks-guest-"))
         for disk in ("root.qcow2", "scratch.qcow2"):
             _overlay(saved / disk, "qcow2", self._directory / disk)
-        self.machine = Machine(self._directory, self._boot_files, saved / "state")
+        self.machine = Machine(self._directory, self._boot_files, saved / "state", one_thread)
         self.run(f"date -s @{time.time():.0f}", rescue=True)
         self._put_tools()
         return self

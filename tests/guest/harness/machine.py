@@ -24,12 +24,15 @@ def accelerator():
 class Machine:
     """Runs root.qcow2 and scratch.qcow2 of a directory, and appends the serial console to its console.log."""
 
-    def __init__(self, directory, boot_files, saved_state=None):
+    def __init__(self, directory, boot_files, saved_state=None, one_thread=False):
+        """With `one_thread`, emulated CPUs take turns. It is slower, but with a thread each QEMU 7.2 can keep running
+        the breakpoint that the kernel puts in its own code while patching it, and then the guest hangs for good."""
+        accel = "tcg,thread=single" if one_thread and accelerator() == "tcg" else accelerator()
         self._agent, agent = socket.socketpair()
         self._monitor, monitor = socket.socketpair()
         command = [
             "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
-            "-accel", accelerator(), "-smp", "2", "-m", "1536",
+            "-accel", accel, "-smp", "2", "-m", "1536",
             "-kernel", boot_files / "vmlinuz", "-initrd", boot_files / "initramfs", "-append", KERNEL_OPTIONS,
             "-chardev", "file,id=console,path=console.log,append=on", "-serial", "chardev:console",
             "-chardev", f"socket,id=monitor,fd={monitor.fileno()}", "-mon", "monitor,mode=control",
