@@ -190,9 +190,13 @@ def read_directory(directory, unpacked):
 
 
 def record_lines(files, kind="kstacks"):
-    """The whole lines of KIND.jsonl and its rotated copies, oldest first."""
-    names = sorted(name for name in files if name.startswith(kind) and name.endswith(".jsonl"))
-    return [line for name in names for line in files[name].split(b"\n")[:-1]]
+    """The whole lines of KIND.jsonl and its rotated copies, in the order of the checkpoints that open them.
+
+    The names may sort otherwise: START covers a late record too, and here a file lasts only a few samples.
+    """
+    parts = [files[name].split(b"\n")[:-1] for name in files if name.startswith(kind) and name.endswith(".jsonl")]
+    parts = sorted(filter(None, parts), key=lambda lines: json.loads(lines[0])["time"])
+    return [line for lines in parts for line in lines]
 
 
 def assert_kills_lost_nothing(home):

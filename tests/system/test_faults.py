@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pytest
 
-from support import FIXTURES, KSTACKS, threads_in, wait_for
+from support import FIXTURES, KSTACKS, kstacks_json, threads_in, wait_for
 
 CROWD = 10500  # More than a sample holds.
 PERIOD_SECONDS = 2
@@ -46,6 +46,7 @@ def test_10000_tasks_in_d(engine, spawn, tmp_path):
                      "--log-dir", tmp_path / "log", stderr=subprocess.DEVNULL)
     brief = tmp_path / "log" / "incidents.jsonl"
     wait_for(lambda: brief.exists() and '"opened"' in brief.read_text(), "the incident")
+    wait_for(lambda: kstacks_json("report", tmp_path / "log")["samples"] >= 3, "three samples")
     assert 0 < memory_mib() <= MAX_MEMORY_MIB
     recorder.terminate()
     assert recorder.wait() == 0
