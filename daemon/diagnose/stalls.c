@@ -7,6 +7,7 @@
 typedef struct ChainEnd {
     size_t deepest; /* the blocked task that stands for them, or NO_VERTEX if none is blocked */
     size_t victims; /* the blocked tasks that wait for this one */
+    uint64_t key;   /* of their stall, if there is a deepest */
 } ChainEnd;
 
 typedef struct KeyedMember {
@@ -198,13 +199,16 @@ Stalls stalls_find(const TaskList *tasks, bool pasted) {
     AUTO(free) ChainEnd *ends = xcalloc(tasks->count, sizeof(ChainEnd));
     StallSearch search = {graph, chains, ends, pasted};
     sum_up_chains(&search);
+    FOREACH(end, ends, tasks->count)
+        if (end->deepest != NO_VERTEX)
+            end->key = stall_key(&search, end->deepest);
 
     AUTO(free) KeyedMember *keyed = xcalloc(tasks->count, sizeof(KeyedMember));
     size_t count = 0;
     for (size_t i = 0; i < tasks->count; i++) {
-        size_t deepest = ends[chains.links[i].last_task].deepest;
-        if (deepest != NO_VERTEX)
-            keyed[count++] = (KeyedMember){stall_key(&search, deepest), {.position = i}};
+        const ChainEnd *end = &ends[chains.links[i].last_task];
+        if (end->deepest != NO_VERTEX)
+            keyed[count++] = (KeyedMember){end->key, {.position = i}};
     }
 
     Stalls stalls = collect(&search, keyed, count);
