@@ -109,15 +109,11 @@ void waits_free(Waits *waits) {
     free(waits);
 }
 
-static int compare_known(const void *a, const void *b) {
-    return ((const KnownWait *)a)->tid - ((const KnownWait *)b)->tid;
-}
-
 void waits_inherit(Waits *waits, const Handover *handover, bool recent) {
     FOREACH(known, handover->waits, handover->wait_count)
         *ARRAY_PUSH(waits->inherited, waits->inherited_count) = *known;
     if (waits->inherited_count > 0)
-        qsort(waits->inherited, waits->inherited_count, sizeof(KnownWait), compare_known);
+        qsort(waits->inherited, waits->inherited_count, sizeof(KnownWait), compare_pids);
     waits->inherits_spins = recent;
 }
 
@@ -125,8 +121,8 @@ void waits_inherit(Waits *waits, const Handover *handover, bool recent) {
 static const KnownWait *find_inherited(const Waits *waits, const Task *task) {
     if (waits->inherited_count == 0)
         return NULL;
-    const KnownWait *known = bsearch(&(KnownWait){.tid = task->tid}, waits->inherited, waits->inherited_count,
-                                     sizeof(KnownWait), compare_known);
+    const KnownWait *known =
+        bsearch(&task->tid, waits->inherited, waits->inherited_count, sizeof(KnownWait), compare_pids);
     return known && known_wait_goes_on(known, task, waits->time_mono) ? known : NULL;
 }
 

@@ -5,7 +5,7 @@
 #include "model/incident.h"
 
 typedef struct KnownWait {
-    pid_t tid;
+    pid_t tid;      /* first, for compare_pids() */
     usec_t started; /* the task's */
     Cause cause;
     uint64_t switches;
