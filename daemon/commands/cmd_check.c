@@ -50,7 +50,7 @@ static void put_line(Buffer *out, const char *name, bool works, const char *form
 }
 
 static const char *reason_for(const Task *task, Field field) {
-    return task->missing[field].reason ?: "nothing was read";
+    return task_missing(task, field).reason ?: "nothing was read";
 }
 
 /* Starts a child that stays in a killable D, as the parent of a vfork. */

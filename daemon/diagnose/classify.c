@@ -4,6 +4,7 @@
 #include "model/frame_pattern.h"
 
 #define NO_FRAME SIZE_MAX
+#define REMEMBERED_STACKS 64
 
 typedef struct Classification {
     const Rule *rule; /* the one that gave the cause, or NULL */
@@ -161,6 +162,10 @@ static bool site_is_idle(const Stack *stack, const Classification *found) {
     return frame_matches(&site, IDLE_SITES) && (!found->rule || found->frame == found->site);
 }
 
+static bool has_measured_holder(const Task *task) {
+    return task->blocked_by.tid && task->blocked_by.certainty == CERTAINTY_MEASURED;
+}
+
 /* What the engine saw besides the stack can overrule it. */
 static Classification judge_task(const Task *task) {
     static const Rule owned_lock = {CAUSE_KERNEL_LOCK};
@@ -169,8 +174,7 @@ static Classification judge_task(const Task *task) {
     bool guessed = !found.rule || found.rule->flags & HINT;
     if (is_ordinary_sleep(task->state) && site_is_idle(task->kernel_stack, &found)) {
         found.rule = NULL;
-    } else if (guessed && found.site != NO_FRAME && task->blocked_by.tid &&
-               task->blocked_by.certainty == CERTAINTY_MEASURED) {
+    } else if (guessed && found.site != NO_FRAME && has_measured_holder(task)) {
         found.rule = &owned_lock;
         found.frame = found.site;
     }
@@ -197,6 +201,32 @@ void classify_task(Task *task) {
         task->deciding_frames = collect_deciding_frames(task->kernel_stack, task->state, &found);
     if (task->killable == KILLABLE_UNKNOWN)
         task->killable = found.killable;
+}
+
+/* Whether all that classify_task() goes by is the same, apart from `killable`. */
+static bool look_alike(const Task *a, const Task *b) {
+    return a->kernel_stack == b->kernel_stack && a->state == b->state && a->state != 'R' &&
+           has_measured_holder(a) == has_measured_holder(b);
+}
+
+void classify_tasks(const TaskList *tasks) {
+    struct {
+        const Task *task;
+        Killable killable; /* before it was classified */
+    } remembered[REMEMBERED_STACKS] = {0};
+    FOREACH(item, tasks->items, tasks->count) {
+        Task *task = *item;
+        __auto_type slot = &remembered[stack_hash(task->kernel_stack) % REMEMBERED_STACKS];
+        if (slot->task && slot->killable == task->killable && look_alike(slot->task, task)) {
+            task->cause = slot->task->cause;
+            task->killable = slot->task->killable;
+            stack_unref(TAKE_VALUE(task->deciding_frames, stack_ref(slot->task->deciding_frames)));
+            continue;
+        }
+        slot->task = task;
+        slot->killable = task->killable;
+        classify_task(task);
+    }
 }
 
 bool stack_sleep_is_stall(const Stack *stack) {

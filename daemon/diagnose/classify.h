@@ -6,6 +6,8 @@
 /* Sets the task's cause and evidence from its kernel stack, and `killable` if that is unknown and the stack tells. A
  * task that runs or is stopped waits for nothing: its cause is `unknown`, unless the caller has set `kernel-spin`. */
 void classify_task(Task *task);
+/* The same for the tasks of one scan, of which thousands may share a stack. */
+void classify_tasks(const TaskList *tasks);
 
 /* Whether a task in S or I with this stack is stalled: on a FUSE server, on Lustre, or in a frozen cgroup. An idle FUSE
  * server or Lustre service thread is not. */

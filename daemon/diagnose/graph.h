@@ -48,7 +48,7 @@ typedef struct Graph {
     struct ThingPosition *by_key;
 } Graph;
 
-/* A vertex for each task, and no edge.  */
+/* A vertex for each task, and no edge. */
 Graph graph_make(const TaskList *tasks);
 void graph_done(Graph *graph);
 #define graph_done_cleanup graph_done

@@ -143,7 +143,7 @@ TaskGroups groups_by_stack(const TaskList *tasks, bool user_stacks) {
     FOREACH(member, members, tasks->count) {
         const Task *task = member->task;
         uint64_t key = hash_u64(hash_u64(HASH_SEED, stack_hash(task->kernel_stack)), task->cause * 256 + task->state);
-        key = hash_string(key, task->missing[FIELD_KERNEL_STACK].reason);
+        key = hash_string(key, task_missing(task, FIELD_KERNEL_STACK).reason);
         member->key = user_stacks ? hash_u64(key, user_stack_hash(task->user_stack)) : key;
         member->rank = task_is_blocked(task) ? 2 : task->state != 'R';
     }

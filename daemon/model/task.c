@@ -61,7 +61,7 @@ Task *task_copy(const Task *task) {
 void task_copy_field(Task *task, const Task *source, Field field) {
     if (task == source)
         return;
-    task_set_missing(task, field, source->missing[field]);
+    task_set_missing(task, field, task_missing(source, field));
     switch (field) {
     case FIELD_COMM:
         string_replace(&task->comm, source->comm);
@@ -99,7 +99,6 @@ void task_copy_field(Task *task, const Task *source, Field field) {
         break;
     case FIELD_BLOCKED_BY:
         task->blocked_by = source->blocked_by;
-
         break;
     case FIELD_COUNT:
         break;
@@ -119,11 +118,15 @@ void task_unref(Task *task) {
     for (Field field = 0; field < FIELD_COUNT; field++)
         task_copy_field(task, &empty, field);
     stack_unref(task->deciding_frames);
+    free(task->missing);
     free(task);
 }
 
 void task_set_missing(Task *task, Field field, Missing missing) {
-    missing_assign(&task->missing[field], missing);
+    if (!task->missing && is_missing(missing))
+        task->missing = xcalloc(FIELD_COUNT, sizeof(Missing));
+    if (task->missing)
+        missing_assign(&task->missing[field], missing);
 }
 
 unsigned task_cpu_percent(const Task *task, usec_t now) {

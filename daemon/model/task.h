@@ -87,7 +87,7 @@ typedef struct Task {
     usec_t waited_us; /* up to the moment of this snapshot */
     bool summed;      /* waited_us is the sum of a slow task's many waits */
 
-    Missing missing[FIELD_COUNT];
+    Missing *missing; /* one for each field, or NULL while nothing has been missing, as in most tasks */
     SchedState sched;
 } Task;
 
@@ -112,8 +112,11 @@ const char *task_state_text(char state);
 const char *field_name(Field field);
 /* Copies the mark. NOT_MISSING removes it. */
 void task_set_missing(Task *task, Field field, Missing missing);
+static inline Missing task_missing(const Task *task, Field field) {
+    return task->missing ? task->missing[field] : NOT_MISSING;
+}
 static inline bool task_lacks(const Task *task, Field field) {
-    return is_missing(task->missing[field]);
+    return is_missing(task_missing(task, field));
 }
 /* Overwrites one field of `task`, and its mark, with that of `source`. */
 void task_copy_field(Task *task, const Task *source, Field field);

@@ -91,7 +91,7 @@ bool words_missing(Buffer *out, const Task *task) {
         if (!task_lacks(task, field) || (field == FIELD_SYSCALL && task->state == 'R'))
             continue;
         buffer_printf(out, "%s%s (", any ? ", " : "", field_name(field));
-        text_escape(out, task->missing[field].reason);
+        text_escape(out, task_missing(task, field).reason);
         buffer_putc(out, ')');
         any = true;
     }

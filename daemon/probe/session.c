@@ -65,10 +65,9 @@ static void on_scanned(Sample *sample, void *userdata) {
     scan->pending = 0;
     scan->sample = *sample;
     scan->sample.tasks = (TaskList){0};
-    FOREACH(task, sample->tasks.items, sample->tasks.count) {
-        classify_task(*task);
+    classify_tasks(&sample->tasks);
+    FOREACH(task, sample->tasks.items, sample->tasks.count)
         task_list_add(&scan->sample.tasks, *task);
-    }
 }
 
 int session_scan(Session *session, const ScanOptions *options, Sample *ret) {

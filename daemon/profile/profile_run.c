@@ -60,8 +60,8 @@ static void note(Shortfall *shortfall, const char *reason) {
 static void note_shortfalls(Profile *profile, const ProfileSample *sample) {
     const Task *task = sample->task;
     const UserStack *stack = task->user_stack;
-    note(&profile->shortfalls[NO_KERNEL_STACK], sample->kernel ? task->missing[FIELD_KERNEL_STACK].reason : NULL);
-    note(&profile->shortfalls[NO_USER_STACK], sample->user ? task->missing[FIELD_USER_STACK].reason : NULL);
+    note(&profile->shortfalls[NO_KERNEL_STACK], sample->kernel ? task_missing(task, FIELD_KERNEL_STACK).reason : NULL);
+    note(&profile->shortfalls[NO_USER_STACK], sample->user ? task_missing(task, FIELD_USER_STACK).reason : NULL);
     if (!stack || stack->count == 0)
         return;
     note(&profile->shortfalls[CUT_SHORT], stack->cut);
@@ -79,7 +79,7 @@ static bool check_first_tick(const Profile *profile, const TaskList *threads, co
     }
     Field field = profile->options.kernel_only ? FIELD_KERNEL_STACK : FIELD_USER_STACK;
     FOREACH(task, threads->items, threads->count)
-        if ((*task)->missing[field].code != MISSING_DENIED)
+        if (task_missing(*task, field).code != MISSING_DENIED)
             return true;
     log_error("no stack of %d: %s", profile->pid, pool_strerror(-EACCES));
     return false;

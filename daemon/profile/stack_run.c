@@ -58,7 +58,7 @@ static const char *total_failure(const TaskList *threads, const StackStyle *styl
     FOREACH(task, threads->items, threads->count)
         if ((*task)->user_stack || (style->kernel && (*task)->kernel_stack))
             return NULL;
-    return threads->count > 0 ? threads->items[0]->missing[FIELD_USER_STACK].reason : pool_strerror(-ESRCH);
+    return threads->count > 0 ? task_missing(threads->items[0], FIELD_USER_STACK).reason : pool_strerror(-ESRCH);
 }
 
 int stack_run(const StackOptions *options, TaskList *threads) {

@@ -64,8 +64,8 @@ static void add_note(Strings *notes, const char *what, const char *reason) {
 static Strings collect_notes(const Task *task, const StackStyle *style) {
     Strings notes = {0};
     const UserStack *stack = task->user_stack;
-    add_note(&notes, "no kernel stack", style->kernel ? task->missing[FIELD_KERNEL_STACK].reason : NULL);
-    add_note(&notes, "no user stack", task->missing[FIELD_USER_STACK].reason);
+    add_note(&notes, "no kernel stack", style->kernel ? task_missing(task, FIELD_KERNEL_STACK).reason : NULL);
+    add_note(&notes, "no user stack", task_missing(task, FIELD_USER_STACK).reason);
     for (size_t i = 0; stack && i < stack->count; i++)
         if (stack->frames[i].guessed) {
             AUTO(free) char *range = xasprintf("from frame #%02zu on", i + 1);

@@ -125,7 +125,7 @@ static void complete_task(Task *kept, const Task *news) {
         if (task_lacks(kept, field) && !task_lacks(news, field))
             task_copy_field(kept, news, field);
         else if (task_lacks(kept, field))
-            task_set_missing(kept, field, news->missing[field]);
+            task_set_missing(kept, field, task_missing(news, field));
     if (news->blocked_by.tid && (!kept->blocked_by.tid || news->blocked_by.certainty > kept->blocked_by.certainty))
         task_copy_field(kept, news, FIELD_BLOCKED_BY);
     /* One perf sample can land where the kernel cannot unwind. */

@@ -34,8 +34,7 @@ static void on_scanned(Sample *sample, void *userdata) {
     sampler->scanning = 0;
     if (TAKE_VALUE(sampler->overdue, false))
         timer_arm(sampler->tick, 0);
-    FOREACH(task, sample->tasks.items, sample->tasks.count)
-        classify_task(*task);
+    classify_tasks(&sample->tasks);
     sampler->events.sample(sample, sampler->events.userdata);
 }
 

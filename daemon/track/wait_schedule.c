@@ -16,7 +16,7 @@ static uint64_t substance_hash(const Wait *wait) {
     hash = hash_u64(hash_string(hash, task->resource.path), wait->slow);
     for (Field field = 0; field < FIELD_COUNT; field++)
         if (task_lacks(task, field))
-            hash = hash_string(hash_u64(hash, field), task->missing[field].reason);
+            hash = hash_string(hash_u64(hash, field), task_missing(task, field).reason);
     return hash;
 }
 

@@ -171,6 +171,32 @@ static void a_known_owner_proves_a_lock(void **state) {
     assert_string_equal(task->deciding_frames->frames.items[0], "nbd_ioctl+0x1c/0x90");
 }
 
+static void a_shared_stack_gives_each_task_its_own_answer(void **state) {
+    (void)state;
+    uint64_t seed = 7;
+    AUTO(task_list_done) TaskList tasks = {0}, alone = {0};
+    FOREACH(test, STACKS, ELEMENTS(STACKS)) {
+        AUTO(stack_unref) Stack *stack = make_stack(test->frames, true);
+        for (int i = 0; i < 40; i++) {
+            AUTO(task_unref) Task *task = task_new();
+            task->kernel_stack = stack_ref(stack);
+            task->state = "DDDSR"[random_below(&seed, 5)];
+            task->killable = random_below(&seed, 3);
+            task->blocked_by = (TaskEdge){(pid_t)random_below(&seed, 2), EDGE_LOCK, random_below(&seed, 2)};
+            AUTO(task_unref) Task *copy = task_copy(task);
+            classify_task(copy);
+            task_list_add(&tasks, task);
+            task_list_add(&alone, copy);
+        }
+    }
+    classify_tasks(&tasks);
+    for (size_t i = 0; i < tasks.count; i++) {
+        assert_int_equal(tasks.items[i]->cause, alone.items[i]->cause);
+        assert_int_equal(tasks.items[i]->killable, alone.items[i]->killable);
+        assert_int_equal(stack_hash(tasks.items[i]->deciding_frames), stack_hash(alone.items[i]->deciding_frames));
+    }
+}
+
 static void evidence_and_words(void **state) {
     (void)state;
     AUTO(task_unref)
@@ -278,6 +304,7 @@ int main(void) {
         cmocka_unit_test(a_visible_primitive_says_which_wait_it_is),
         cmocka_unit_test(the_state_counts),
         cmocka_unit_test(a_known_owner_proves_a_lock),
+        cmocka_unit_test(a_shared_stack_gives_each_task_its_own_answer),
         cmocka_unit_test(evidence_and_words),
         cmocka_unit_test(killable_only_where_known),
         cmocka_unit_test(sleeps_that_are_stalls),

@@ -13,7 +13,7 @@ static char *describe(const PasteResult *result) {
             buffer_printf(&out, " %us", (unsigned)(task->waited_us / SEC));
         if (task->blocked_by.tid)
             buffer_printf(&out, " <%d", task->blocked_by.tid);
-        const char *mark = task->missing[FIELD_KERNEL_STACK].reason;
+        const char *mark = task_missing(task, FIELD_KERNEL_STACK).reason;
         buffer_puts(&out, !mark                 ? ":"
                           : !task->kernel_stack ? " (none):"
                           : strstr(mark, "cut") ? " (cut):"
@@ -287,7 +287,7 @@ static void lock_owners(void **state) {
                  "d[4] D kernel-lock 9s: down_read kthread\n");
     AUTO(paste_result_done) PasteResult result = parse(text);
     assert_false(task_is_blocked(result.tasks.items[1]));
-    assert_int_equal(result.tasks.items[4]->missing[FIELD_BLOCKED_BY].code, MISSING_NOT_NAMED);
+    assert_int_equal(task_missing(result.tasks.items[4], FIELD_BLOCKED_BY).code, MISSING_NOT_NAMED);
     assert_int_equal(result.owners.count, 1);
     assert_string_equal(result.owners.items[0]->comm, "cat");
 }

@@ -175,8 +175,8 @@ static void put_missing(json_t *object, const Task *task, const Packer *packer) 
     for (Field field = 0; field < FIELD_COUNT; field++) {
         if (!task_lacks(task, field))
             continue;
-        put_text(reasons, field_name(field), task->missing[field].reason, packer);
-        json_put(codes, field_name(field), json_text(missing_code_name(task->missing[field].code)));
+        put_text(reasons, field_name(field), task_missing(task, field).reason, packer);
+        json_put(codes, field_name(field), json_text(missing_code_name(task_missing(task, field).code)));
     }
     if (!packer || json_object_size(reasons) > 0)
         json_put(object, "missing", TAKE_PTR(reasons));
