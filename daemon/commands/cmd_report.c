@@ -20,6 +20,7 @@ static const char HELP[] = "Usage: kstacks report [OPTIONS] [DIR|FILE...]\n"
                            "  -i, --incident ID    one incident in full; the start of its id is enough\n"
                            "  -p, --pid PID        only what involves this process or thread\n"
                            "  -u, --unit UNIT      only what involves this unit; a shell pattern will do\n"
+                           "      --pod NAME       only what involves this pod: NAME, NAMESPACE/NAME or its uid\n"
                            "  -m, --mount PATH     only what involves this mount point\n"
                            "      --cause CAUSE    only this cause, such as nfs or block-io\n"
                            "  -f, --format FORMAT  text, json, folded (microseconds blocked) or html\n"
@@ -29,7 +30,7 @@ static const char HELP[] = "Usage: kstacks report [OPTIONS] [DIR|FILE...]\n"
                            "  -c, --config FILE    take the log directory from this configuration\n"
                            "  -h, --help           this text\n"
                            "\n"
-                           "--pid, --unit, --mount and --cause may be repeated.\n"
+                           "--pid, --unit, --pod, --mount and --cause may be repeated.\n"
                            "\n"
                            "Examples:\n"
                            "  kstacks report --since yesterday\n"
@@ -115,6 +116,7 @@ static int parse_options(ReportOptions *options, int argc, char **argv) {
         {"incident", 'i', required_argument, take_incident, .target = &selection->incident},
         {"pid", 'p', required_argument, take_pids, .target = selection},
         {"unit", 'u', required_argument, take_pattern, .target = &selection->units},
+        {"pod", 0, required_argument, take_pattern, .target = &selection->pods},
         {"mount", 'm', required_argument, take_mount, .target = &selection->mounts},
         {"cause", 0, required_argument, take_causes, .target = selection},
         {"format", 'f', required_argument, option_choice, .target = &options->format, .choices = format_names,

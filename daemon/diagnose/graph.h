@@ -14,26 +14,28 @@ typedef struct Edge {
     size_t to;
 } Edge;
 
-/* A node in its place in the graph. */
+/* A node that is no task, with what the resolvers have found out about it. It owns its strings. */
+typedef struct Thing {
+    Node node;
+    uint64_t key;               /* the same for the same thing in any sample and any run */
+    char *subject;              /* the name by which it was reached, which for a device is the kernel's */
+    const Resource *resource;   /* of a filesystem */
+    const struct Thing *parent; /* from which it was first reached; NULL if that is a task */
+    unsigned depth;
+    bool awaited;   /* work is known to wait for it, so that its standing still is a fault */
+    bool undecided; /* it has to be watched for longer */
+    bool stands_in; /* it is the root if nothing is found at fault: it could not be read, or nothing lies below it */
+    /* It has a stall of its own, whose root is this severe, and which says more than its edges do. */
+    Severity beyond;
+    double weight; /* of two roots that are otherwise alike, the heavier is chosen */
+} Thing;
+
+/* One of `task` and `thing` is set. */
 typedef struct Vertex {
-    NodeKind kind;
-    NodeState state;
-    Certainty certainty; /* of the edges by which it was first reached */
-    unsigned depth;      /* the number of those edges */
-    uint64_t key;        /* of a thing: the same for the same thing in any sample and any run */
-    const char *name;    /* of a thing */
     Task *task;
-    const Resource *resource; /* of a filesystem */
-    const Reading *reading;   /* the one that says most about it, or NULL */
+    Thing *thing;
     uint32_t first_edge, edge_count;
 } Vertex;
-
-/* A reading that a resolver asked for and did not get. */
-typedef struct WantedReading {
-    ReadingKind kind;
-    const char *subject;
-    size_t vertex; /* the one that asked */
-} WantedReading;
 
 /* The tasks are the first vertices, in the order of their list. */
 typedef struct Graph {
@@ -41,11 +43,10 @@ typedef struct Graph {
     size_t count, task_count;
     Edge *edges;
     size_t edge_count;
-    WantedReading *wanted;
-    size_t wanted_count;
-
+    const Reading **readings; /* those that the resolvers got, failed ones too, from the top down */
+    size_t reading_count;
+    bool awaits_readings;
     struct TaskPosition *by_tid;
-    struct ThingPosition *by_key;
 } Graph;
 
 /* A vertex for each task, and no edge. */
@@ -53,18 +54,13 @@ Graph graph_make(const TaskList *tasks);
 void graph_done(Graph *graph);
 #define graph_done_cleanup graph_done
 
-/* NO_VERTEX if it is not there. */
+/* These give NO_VERTEX if it is not there. */
 size_t graph_find_task(const Graph *graph, pid_t tid);
-/* Adds a thing with a copy of its name, unless one with its key is there. It may move all vertices in memory. */
-size_t graph_add_thing(Graph *graph, const Vertex *thing);
+size_t graph_find_thing(const Graph *graph, uint64_t key);
+/* Adds an empty thing as the last vertex. */
+NEVER_NULL Thing *graph_add_thing(Graph *graph);
 /* All edges from one vertex must be added before any from another. The first is the one that its chain follows. */
 void graph_add_edge(Graph *graph, size_t from, Edge edge);
 
 /* The edge to the task that this vertex waits for, or NULL. */
 const Edge *graph_edge_to_task(const Graph *graph, size_t from);
-/* Where its first edge of this kind leads, or NO_VERTEX. */
-size_t graph_follow(const Graph *graph, size_t from, EdgeKind kind);
-
-/* The root: the deepest vertex that is at fault, which need not be the deepest of all. Gives no node if none is known
- * to be. The caller frees it with node_done(). */
-Node graph_find_root(const Graph *graph);

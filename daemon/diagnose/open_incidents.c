@@ -4,14 +4,19 @@
 #include <utlist.h>
 
 #include "diagnose/members.h"
+#include "diagnose/past_incidents.h"
+#include "diagnose/root_record.h"
 #include "diagnose/summary.h"
-#include "diagnose/triage.h"
 
 #define MAX_OPEN 256 /* of each kind; the waits beyond are still in the log */
+#define MAX_JOINED_KEYS 64
 
 typedef struct OpenIncident {
     Incident *incident;
-    uint64_t key; /* of its stall */
+    uint64_t key;          /* of the stall that gave it its cause */
+    uint64_t *joined_keys; /* of the others that have had its root */
+    size_t joined_count;
+    RootRecord root;
     bool resumed;
     Members members;
     usec_t stuck_mono;   /* the latest sample in which a member was stuck */
@@ -23,7 +28,9 @@ typedef struct OpenIncident {
         unsigned blocked;
         bool goes_on, revised;
         const Incident *successor;
-        const Wait *opener; /* if it has just opened */
+        const Wait *opener;  /* if it has just opened */
+        const Stall *leader; /* of its stalls, the one that stands for it */
+        IncidentKind leader_verdict;
     } update;
 } OpenIncident;
 
@@ -31,10 +38,7 @@ struct OpenIncidents {
     OpenIncidentsOptions options;
     uint64_t seed;
     OpenIncident *list;
-    KnownIncident *inherited; /* one that has been taken up has an empty id */
-    size_t inherited_count;
-    bool recent;
-    usec_t first_mono;
+    PastIncidents past;
 };
 
 OpenIncidents *open_incidents_new(const OpenIncidentsOptions *options) {
@@ -56,13 +60,14 @@ static void remove_incident(OpenIncidents *incidents, OpenIncident *open) {
     DL_DELETE(incidents->list, open);
     members_done(&open->members);
     incident_unref(open->incident);
+    free(open->joined_keys);
     free(open);
 }
 
 void open_incidents_free(OpenIncidents *incidents) {
     while (incidents->list)
         remove_incident(incidents, incidents->list);
-    free(incidents->inherited);
+    past_incidents_done(&incidents->past);
     free(incidents);
 }
 
@@ -86,73 +91,53 @@ void open_incidents_shift_clock(OpenIncidents *incidents, int64_t step_us) {
     }
 }
 
-/* Across a restart. */
+/* Across a restart, and across a recovery that does not last. */
 
 void open_incidents_inherit(OpenIncidents *incidents, const Handover *handover, bool recent) {
-    FOREACH(known, handover->incidents, handover->incident_count)
-        *ARRAY_PUSH(incidents->inherited, incidents->inherited_count) = *known;
-    incidents->recent = recent;
+    past_incidents_inherit(&incidents->past, handover, recent);
 }
 
 void open_incidents_hand_over(const OpenIncidents *incidents, size_t limit, Handover *handover) {
     for (int warnings = true; warnings >= false; warnings--)
-        for (const OpenIncident *open = incidents->list; open && handover->incident_count < limit; open = open->next)
-            if (incident_is_warning(open->incident) == warnings)
-                *ARRAY_PUSH(handover->incidents, handover->incident_count) =
-                    known_incident_from(open->incident, open->key);
+        for (const OpenIncident *open = incidents->list; open && handover->incident_count < limit; open = open->next) {
+            if (incident_is_warning(open->incident) != warnings)
+                continue;
+            KnownIncident known = known_incident_from(open->incident, open->key, open->root.key);
+            handover_add_incident(handover, &known);
+        }
 }
 
-/* A stuck stall whose waits all began after this tracker did has cleared in between, and is a new one. */
-static bool is_same_stall(const OpenIncidents *incidents, const KnownIncident *known, const Triage *triage,
-                          const Stall *stall, IncidentKind kind) {
-    bool is_unbroken = kind == INCIDENT_SLOW || stall->longest_us >= triage->time_mono - incidents->first_mono;
-    return incidents->recent && known->key == stall->key && known->kind == kind && is_unbroken;
-}
-
-static KnownIncident *find_inherited(const OpenIncidents *incidents, const Triage *triage, const Stall *stall,
-                                     IncidentKind kind) {
-    FOREACH(known, incidents->inherited, incidents->inherited_count) {
-        if (!*known->id)
-            continue;
-        if (is_same_stall(incidents, known, triage, stall, kind))
-            return known;
-        FOREACH(member, stall->members, stall->member_count)
-            if (streq(triage->waits[member->position]->incident_id, known->id))
-                return known;
-    }
-    return NULL;
-}
-
-static void resume(const OpenIncidents *incidents, OpenIncident *open, KnownIncident *known, const Task *task) {
+static void resume(const OpenIncidents *incidents, OpenIncident *open, KnownIncident *known, IncidentReason reason,
+                   const Task *task) {
     Incident *incident = open->incident;
     string_copy(incident->id, sizeof(incident->id), known->id);
     *known->id = '\0';
-    /* One sample is about the tasks that are blocked now, and borrows no more than the id. */
+    /* That tracker may have seen the actor, and has watched the root for longer. */
+    if (path_root(&known->path)->condition != CONDITION_NONE) {
+        path_assign(&incident->path, &known->path);
+        actor_assign(&incident->actor, &known->actor);
+        open->root.key = known->root_key;
+    }
+    /* One sample is about the tasks that are blocked now, and borrows no more than the id and the verdict. */
+    if (incidents->options.one_shot && incident->path.count > 0)
+        incident->kind = known->kind;
     if (!incidents->options.one_shot) {
         incident->start = known->start;
         incident->peak_time = known->peak_time;
         incident->peak_tasks = known->peak_tasks;
         incident->first_tid = known->first_tid;
+        incident->relapses = known->relapses + (reason == REASON_RELAPSE);
         open->resumed = true;
     }
-    emit(incidents, open, (IncidentChange){.kind = CHANGE_RESUMED, .reason = REASON_INHERITED, .task = task});
-}
-
-/* A slow task has to be watched for a whole span again, and the first sample's waits need their details. */
-static bool may_still_be_claimed(const OpenIncidents *incidents, const Triage *triage) {
-    if (triage->time_mono - incidents->first_mono < 2 * triage->settings->after_us + 3 * triage->settings->period_us)
-        return true;
-    FOREACH(wait, triage->waits, triage->tasks.count)
-        if ((*wait)->seen_mono == incidents->first_mono && wait_is_pending(*wait))
-            return true;
-    return false;
+    emit(incidents, open, (IncidentChange){.kind = CHANGE_RESUMED, .reason = reason, .task = task});
 }
 
 /* An inherited incident that no task has taken up was over by this tracker's first sample. */
 static void close_unclaimed(OpenIncidents *incidents, const Triage *triage) {
-    if (incidents->inherited_count == 0 || may_still_be_claimed(incidents, triage))
+    Handover *inherited = &incidents->past.inherited;
+    if (inherited->incident_count == 0 || past_incidents_may_be_claimed(&incidents->past, triage))
         return;
-    FOREACH(known, incidents->inherited, incidents->inherited_count) {
+    FOREACH(known, inherited->incidents, inherited->incident_count) {
         if (!*known->id)
             continue;
         OpenIncident *open = add_incident(incidents, known->key);
@@ -160,13 +145,13 @@ static void close_unclaimed(OpenIncidents *incidents, const Triage *triage) {
         incident->kind = known->kind;
         incident->cause = known->cause;
         incident->last_seen = triage->time;
-        incident->end = MAX(triage->time - (triage->time_mono - incidents->first_mono), known->start);
+        incident->end = MAX(triage->time - (triage->time_mono - incidents->past.first_mono), known->start);
         incident->summary = xasprintf("%s It ended earlier than shown, while no recorder ran.", known->summary);
-        resume(incidents, open, known, NULL);
+        resume(incidents, open, known, REASON_INHERITED, NULL);
         emit(incidents, open, (IncidentChange){.kind = CHANGE_CLOSED, .reason = REASON_UNCLAIMED});
         remove_incident(incidents, open);
     }
-    incidents->inherited_count = 0;
+    handover_done(inherited);
 }
 
 /* Opening. */
@@ -178,18 +163,39 @@ static OpenIncident *find_by_id(const OpenIncidents *incidents, const char *id) 
     return open;
 }
 
+static OpenIncident *find_by_root(const OpenIncidents *incidents, const Finding *finding) {
+    OpenIncident *open;
+    DL_SEARCH_SCALAR(incidents->list, open, root.key, finding->key);
+    return open;
+}
+
+static bool has_had_key(const OpenIncident *open, uint64_t key) {
+    FOREACH(joined, open->joined_keys, open->joined_count)
+        if (*joined == key)
+            return true;
+    return open->key == key;
+}
+
+/* Whether another stall keeps the incident going with the root that it has, while this one has another. */
+static bool has_parted_from(const OpenIncident *open, const Triage *triage, const Stall *stall) {
+    const Finding *finding = triage_finding(triage, stall);
+    return open->update.leader && finding_severity(finding) > SEVERITY_NONE && !finding->is_pending &&
+           finding_severity(triage_finding(triage, open->update.leader)) > SEVERITY_NONE;
+}
+
 /* Details come late and chains change, so a stall may get another key and still be the incident that its tasks were in.
  * A slow task wanders between filesystems. But a stuck one that turns out to wait on another is in another stall. */
-static OpenIncident *find_for_stall(const OpenIncidents *incidents, const Triage *triage, const Stall *stall) {
+static OpenIncident *find_by_history(const OpenIncidents *incidents, const Triage *triage, const Stall *stall) {
     OpenIncident *open;
-    DL_SEARCH_SCALAR(incidents->list, open, key, stall->key);
-    if (open)
-        return open;
+    DL_FOREACH(incidents->list, open)
+        if (has_had_key(open, stall->key) && !has_parted_from(open, triage, stall))
+            return open;
     FOREACH(member, stall->members, stall->member_count) {
         const Wait *wait = triage->waits[member->position];
         if (!open && wait_is_blocked(wait))
             open = find_by_id(incidents, wait->incident_id);
-        if (open && !wait->slow && resources_differ(&open->incident->resource, &stall->deepest->resource))
+        if (open && (has_parted_from(open, triage, stall) ||
+                     (!wait->slow && resources_differ(&open->incident->resource, &stall->deepest->resource))))
             open = NULL;
     }
     return open;
@@ -215,8 +221,9 @@ static bool should_open(const OpenIncidents *incidents, const Triage *triage, co
                         StallVerdict verdict) {
     if (incidents->options.one_shot)
         return verdict.wait;
-    return verdict.kind != INCIDENT_TRANSIENT && !triage_lacks_details(triage, stall) &&
-           !may_turn_out_to_be_open(incidents, triage, stall) && has_room(incidents, verdict.kind);
+    return verdict.kind != INCIDENT_TRANSIENT && !triage_finding(triage, stall)->is_pending &&
+           !triage_lacks_details(triage, stall) && !may_turn_out_to_be_open(incidents, triage, stall) &&
+           has_room(incidents, verdict.kind);
 }
 
 static OpenIncident *open_incident(OpenIncidents *incidents, const Triage *triage, const Stall *stall,
@@ -230,11 +237,13 @@ static OpenIncident *open_incident(OpenIncidents *incidents, const Triage *triag
     incident->kind = verdict.kind;
     incident->start = triage->time;
     incident_take_stall(incident, stall, &triage->tasks);
+    open->root.key = triage_finding(triage, stall)->key;
 
-    KnownIncident *known =
-        verdict.kind == INCIDENT_TRANSIENT ? NULL : find_inherited(incidents, triage, stall, verdict.kind);
-    if (known) {
-        resume(incidents, open, known, verdict.wait->task);
+    KnownIncident *inherited = past_incidents_find_inherited(&incidents->past, triage, stall, verdict.kind);
+    KnownIncident *known = inherited ?: past_incidents_find_ended(&incidents->past, triage, stall, verdict);
+    if (known && verdict.kind != INCIDENT_TRANSIENT) {
+        incident->relapse_time = inherited ? 0 : triage->time;
+        resume(incidents, open, known, inherited ? REASON_INHERITED : REASON_RELAPSE, verdict.wait->task);
         return open;
     }
     incidents->seed = hash_u64(hash_u64(incidents->seed, stall->key), triage->time);
@@ -311,8 +320,11 @@ static bool belongs(const OpenIncident *open, const Triage *triage, const Stall 
 
 /* The task that opened the incident may be killed while later victims wait on. So any wait that began while a member
  * was stuck keeps it open, however short that wait still is. One that began afterwards does not. */
-static bool began_during_stall(const OpenIncident *open, const Wait *wait) {
-    return open->incident->kind == INCIDENT_STUCK && !wait->slow && wait->seen_mono <= open->stuck_mono;
+static bool keeps_it_stuck(const OpenIncident *open, const Triage *triage, const Stall *stall,
+                           const StallMember *member) {
+    const Wait *wait = triage->waits[member->position];
+    return open->incident->kind == INCIDENT_STUCK && !wait->slow && wait->seen_mono <= open->stuck_mono &&
+           triage_counts(triage, stall, wait) && !triage_excuses(triage, stall, member);
 }
 
 /* The many short waits of a slow task say nothing of when others got stuck. */
@@ -320,19 +332,22 @@ static void note_onset(OpenIncident *open, const Wait *wait) {
     Incident *incident = open->incident;
     if (wait->slow && incident->kind != INCIDENT_SLOW)
         return;
-    if (!incident->first_tid || (wait->task->since < incident->start && !open->resumed)) {
-        incident->start = MIN(incident->start, wait->task->since);
+    usec_t since = MAX(wait->task->since, wait->recovered);
+    if (!incident->first_tid || (since < incident->start && !open->resumed)) {
+        incident->start = MIN(incident->start, since);
         incident->first_tid = wait->task->tid;
     }
 }
 
-static IncidentReason reason_to_join(const OpenIncident *open, const Stall *stall, const StallMember *member,
-                                     const Task *task) {
+static IncidentReason reason_to_join(const OpenIncident *open, const Triage *triage, const Stall *stall,
+                                     const StallMember *member, const Task *task) {
     if (member->adopted)
         return REASON_ONLY_EXPLANATION;
     if (task->blocked_by.tid)
         return REASON_BEHIND_HOLDER;
-    return open->key == stall->key ? REASON_SAME_STALL : REASON_SHARED_TASKS;
+    if (open->key == stall->key)
+        return REASON_SAME_STALL;
+    return open->root.key == triage_finding(triage, stall)->key ? REASON_SAME_ROOT : REASON_SHARED_TASKS;
 }
 
 static void add_blocked(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage, const Stall *stall) {
@@ -345,11 +360,11 @@ static void add_blocked(const OpenIncidents *incidents, OpenIncident *open, cons
             OpenIncident *former = find_by_id(incidents, wait->incident_id);
             if (former)
                 former->update.successor = open->incident;
-            IncidentReason reason = reason_to_join(open, stall, member, wait->task);
+            IncidentReason reason = reason_to_join(open, triage, stall, member, wait->task);
             if (wait != open->update.opener && joins[reason].count++ == 0)
                 joins[reason] =
                     (IncidentChange){.kind = CHANGE_JOINED, .reason = reason, .task = wait->task, .count = 1};
-        } else if (began_during_stall(open, wait) && triage_counts(triage, stall, wait)) {
+        } else if (keeps_it_stuck(open, triage, stall, member)) {
             open->update.goes_on = true;
         }
         add_member(incidents, open, wait);
@@ -377,19 +392,43 @@ static void add_holders(const OpenIncidents *incidents, OpenIncident *open, cons
     }
 }
 
+static void note_stall(OpenIncident *open, const Triage *triage, const Stall *stall, StallVerdict verdict) {
+    const Finding *finding = triage_finding(triage, stall);
+    if (!has_had_key(open, stall->key) && open->root.key == finding->key && open->joined_count < MAX_JOINED_KEYS)
+        *ARRAY_PUSH(open->joined_keys, open->joined_count) = stall->key;
+    /* The stalls come with the longest wait first. */
+    if (!open->update.leader || verdict.kind < open->update.leader_verdict) {
+        open->update.leader = stall;
+        open->update.leader_verdict = verdict.kind;
+    }
+}
+
 static void update_incident(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage,
                             const Stall *stall, StallVerdict verdict) {
+    /* One sample cannot overrule a recorder that has seen the work move. */
+    if (incidents->options.one_shot && open->incident->path.count > 0 &&
+        finding_severity(triage_finding(triage, stall)) < SEVERITY_BARRIER)
+        verdict.kind = open->incident->kind;
     revise(incidents, open, triage, stall, verdict);
-    open->update.goes_on |= verdict.kind == open->incident->kind;
+    open->update.goes_on |= verdict.kind == open->incident->kind || verdict.is_pending;
     if (verdict.kind == INCIDENT_STUCK)
         open->stuck_mono = triage->time_mono;
     add_blocked(incidents, open, triage, stall);
     add_holders(incidents, open, triage, stall);
+    note_stall(open, triage, stall, verdict);
+}
+
+static void update_root(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage) {
+    bool is_first = open->update.opener && open->incident->path.count == 0;
+    RootNews news = root_record_update(&open->root, open->incident, triage, open->update.leader,
+                                       open->update.leader_verdict, open->update.revised);
+    if (news != ROOT_UNCHANGED && !is_first)
+        note_revised(incidents, open, news == ROOT_CHANGED ? REASON_NEW_ROOT : REASON_ACTOR, NULL);
 }
 
 /* Closing. */
 
-static void close_incident(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage) {
+static void close_incident(OpenIncidents *incidents, OpenIncident *open, const Triage *triage) {
     Incident *incident = open->incident;
     IncidentReason reason = REASON_RECOVERED;
     incident->end = triage->time;
@@ -403,10 +442,14 @@ static void close_incident(const OpenIncidents *incidents, OpenIncident *open, c
         string_copy(incident->successor, sizeof(incident->successor), open->update.successor->id);
         incident_summarize(incident);
     }
+    FOREACH(wait, triage->waits, triage->tasks.count)
+        if (streq((*wait)->incident_id, incident->id))
+            (*wait)->recovered = triage->time;
+    past_incidents_add_ended(&incidents->past, incident, open->root.key);
     emit(incidents, open, (IncidentChange){.kind = CHANGE_CLOSED, .reason = reason});
 }
 
-static void conclude(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage) {
+static void conclude(OpenIncidents *incidents, OpenIncident *open, const Triage *triage) {
     Incident *incident = open->incident;
     assert(*incident->id && !incident->end && (!incident->deadlock || incident->culprit));
     incident->last_seen = triage->time;
@@ -415,28 +458,66 @@ static void conclude(const OpenIncidents *incidents, OpenIncident *open, const T
         incident->peak_tasks = incident->blocked_tasks;
         incident->peak_time = triage->time;
     }
-    if (open->update.revised || !incident->summary)
+    if (open->update.goes_on)
+        update_root(incidents, open, triage);
+    if (open->update.revised || !incident->summary || incident->actor.share)
         incident_summarize(incident);
     if (!open->update.goes_on)
         close_incident(incidents, open, triage);
 }
 
-void open_incidents_update(OpenIncidents *incidents, const Waits *waits, usec_t time, usec_t time_mono) {
-    if (!incidents->first_mono)
-        incidents->first_mono = time_mono;
-    AUTO(triage_done) Triage triage = triage_make(waits, incidents->options.settings, time, time_mono);
+static int longest_first(const void *a, const void *b) {
+    return compare_longest_wait_first(&(*(const Stall *const *)a)->longest, &(*(const Stall *const *)b)->longest);
+}
 
+/* An incident goes first to the stalls that still have its root, and only then to one that used to. Returns whether a
+ * verdict is pending. */
+static bool place_stalls(OpenIncidents *incidents, const Triage *triage) {
+    size_t count = triage->stalls.count;
+    AUTO(free) const Stall **stalls = xcalloc(count, sizeof(Stall *));
+    for (size_t i = 0; i < count; i++)
+        stalls[i] = &triage->stalls.items[i];
+    qsort(stalls, count, sizeof(Stall *), longest_first);
+
+    bool is_pending = false;
+    for (int by_root = true; by_root >= false; by_root--)
+        FOREACH(stall, stalls, count) {
+            OpenIncident *open = *stall ? find_by_root(incidents, triage_finding(triage, *stall)) : NULL;
+            if (!*stall || (!open && by_root))
+                continue;
+            open = open ?: find_by_history(incidents, triage, *stall);
+            StallVerdict verdict = triage_judge(triage, *stall, open);
+            if (!open && should_open(incidents, triage, *stall, verdict))
+                open = open_incident(incidents, triage, *stall, verdict);
+            if (open)
+                update_incident(incidents, open, triage, *stall, verdict);
+            is_pending |= verdict.is_pending;
+            *stall = NULL;
+        }
+    return is_pending;
+}
+
+static Triage make_triage(const OpenIncidents *incidents, const Waits *waits, usec_t time, usec_t time_mono) {
+    const OpenIncidentsOptions *options = &incidents->options;
+    return triage_make(waits, options->survey, options->settings, options->one_shot, time, time_mono);
+}
+
+bool open_incidents_look(const OpenIncidents *incidents, const Waits *waits, usec_t time, usec_t time_mono) {
+    AUTO(triage_done) Triage triage = make_triage(incidents, waits, time, time_mono);
+    FOREACH(stall, triage.stalls.items, triage.stalls.count)
+        if (triage_judge(&triage, stall, false).is_pending)
+            return true;
+    return false;
+}
+
+bool open_incidents_update(OpenIncidents *incidents, const Waits *waits, usec_t time, usec_t time_mono) {
+    if (!incidents->past.first_mono)
+        incidents->past.first_mono = time_mono;
+    AUTO(triage_done) Triage triage = make_triage(incidents, waits, time, time_mono);
     OpenIncident *open, *following;
     DL_FOREACH(incidents->list, open)
         open->update = (struct UpdateResult){0};
-    FOREACH(stall, triage.stalls.items, triage.stalls.count) {
-        open = find_for_stall(incidents, &triage, stall);
-        StallVerdict verdict = triage_judge(&triage, stall, open);
-        if (!open && should_open(incidents, &triage, stall, verdict))
-            open = open_incident(incidents, &triage, stall, verdict);
-        if (open)
-            update_incident(incidents, open, &triage, stall, verdict);
-    }
+    bool is_pending = place_stalls(incidents, &triage);
 
     /* One incident may name another as its successor, so none goes until all are concluded. */
     DL_FOREACH(incidents->list, open)
@@ -445,4 +526,5 @@ void open_incidents_update(OpenIncidents *incidents, const Waits *waits, usec_t 
         if (!open->update.goes_on)
             remove_incident(incidents, open);
     close_unclaimed(incidents, &triage);
+    return is_pending;
 }

@@ -1,17 +1,17 @@
 /* Opens, revises and closes incidents as the waits come and go, and says why. Pure: time comes with each update. */
 #pragma once
 
+#include "diagnose/survey.h"
 #include "diagnose/waits.h"
-#include "model/settings.h"
 
 typedef struct OpenIncidents OpenIncidents;
 
 typedef enum IncidentChangeKind {
     CHANGE_OPENED,
-    CHANGE_RESUMED,  /* it opens with the id that an earlier tracker gave it */
+    CHANGE_RESUMED,  /* it opens with the id that an earlier tracker gave it, or that it had before it relapsed */
     CHANGE_JOINED,   /* tasks were added to it */
     CHANGE_REPLACED, /* one of its tasks now stands for a longer wait */
-    CHANGE_REVISED,  /* its kind, cause, resource, culprit or onset */
+    CHANGE_REVISED,  /* its kind, cause, resource, culprit, root, actor or onset */
     CHANGE_CLOSED,
 } IncidentChangeKind;
 
@@ -22,8 +22,10 @@ typedef enum IncidentReason {
     REASON_SLOW_TASK,
     REASON_ANY_WAIT, /* there is only one sample */
     REASON_INHERITED,
+    REASON_RELAPSE,
     /* To join. */
     REASON_SAME_STALL,
+    REASON_SAME_ROOT,
     REASON_BEHIND_HOLDER,
     REASON_ONLY_EXPLANATION,
     REASON_SHARED_TASKS,
@@ -32,6 +34,8 @@ typedef enum IncidentReason {
     REASON_DEEPER_CAUSE,
     REASON_NEW_CULPRIT,
     REASON_DEADLOCK,
+    REASON_NEW_ROOT,
+    REASON_ACTOR,
     REASON_CLOCK_STEP,
     /* To close. */
     REASON_RECOVERED,
@@ -51,7 +55,8 @@ typedef struct IncidentChange {
 } IncidentChange;
 
 typedef struct OpenIncidentsOptions {
-    const Settings *settings; /* borrowed, like the host */
+    const Settings *settings; /* borrowed, like the survey and the host */
+    Survey *survey;
     const char *host;
     uint64_t seed; /* makes ids differ between runs */
     /* There will be no second sample. Every stall is an incident then, if only a transient one, with all its tasks. */
@@ -71,6 +76,9 @@ void open_incidents_inherit(OpenIncidents *incidents, const Handover *handover, 
 /* Adds at most `limit` incidents, the warnings first. */
 void open_incidents_hand_over(const OpenIncidents *incidents, size_t limit, Handover *handover);
 
-/* Call it with the sample's times after waits_update(), and again when probes have added to the tasks. */
-void open_incidents_update(OpenIncidents *incidents, const Waits *waits, usec_t time, usec_t time_mono);
+/* Call it with the sample's times after waits_update(), and again when probes have added to the tasks or the survey has
+ * new readings. Returns whether the verdict on a long wait is pending for more of those. */
+bool open_incidents_update(OpenIncidents *incidents, const Waits *waits, usec_t time, usec_t time_mono);
+/* Asks the survey the same and returns the same, but changes no incident. */
+bool open_incidents_look(const OpenIncidents *incidents, const Waits *waits, usec_t time, usec_t time_mono);
 void open_incidents_shift_clock(OpenIncidents *incidents, int64_t step_us);

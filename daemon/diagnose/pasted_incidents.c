@@ -1,5 +1,6 @@
 #include "diagnose/pasted_incidents.h"
 
+#include "diagnose/paths.h"
 #include "diagnose/summary.h"
 
 IncidentList pasted_incidents_find(const TaskList *tasks) {
@@ -9,18 +10,19 @@ IncidentList pasted_incidents_find(const TaskList *tasks) {
     FOREACH(stall, stalls.items, stalls.count) {
         AUTO(incident_unref) Incident *incident = incident_new();
         /* Only the kernel's own reports give a time or an owner, and it makes none before a task is stuck. */
-        incident->kind = stall->longest_us >= SEC || stall->deadlock ? INCIDENT_STUCK : INCIDENT_TRANSIENT;
+        incident->kind = stall->longest->waited_us >= SEC || stall->deadlock ? INCIDENT_STUCK : INCIDENT_TRANSIENT;
         incident->deadlock = stall->deadlock;
         incident->culprit = task_ref(stall->culprit);
         FOREACH(member, stall->members, stall->member_count) {
             Task *task = tasks->items[member->position];
             task_list_add(&incident->tasks, task);
             incident->peak_tasks += task_is_blocked(task);
-            if (task_is_blocked(task) && !incident->first_tid && task->waited_us == stall->longest_us)
+            if (task_is_blocked(task) && !incident->first_tid && task->waited_us == stall->longest->waited_us)
                 incident->first_tid = task->tid;
         }
         incident->blocked_tasks = incident->peak_tasks;
         incident_take_stall(incident, stall, tasks);
+        incident_infer_path(incident);
         incident_summarize(incident);
         incident_list_add(&incidents, incident);
     }

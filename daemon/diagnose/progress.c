@@ -1,5 +1,6 @@
 #include "diagnose/progress.h"
 
+#include "base/word_list.h"
 #include "diagnose/classify.h"
 
 /* Clients resend and reconnect about once a second at most. A task that wakes more often is getting answers. */
@@ -46,6 +47,14 @@ bool wait_goes_on(const Task *before, const Task *now, uint64_t wakeups, usec_t 
 bool stayed_in_kernel(const SchedState *before, const Task *now) {
     return !task_lacks(now, FIELD_TIMES) && now->sched.switches == before->switches &&
            now->sched.progress == before->progress && now->sched.user_us <= before->user_us + USER_TIME_SLACK_US;
+}
+
+bool task_is_meant_to_spin(const Task *task) {
+    if (!task->comm)
+        return false;
+    /* These belong to the process that they work for. */
+    return name_in(task->comm, "iou-sqp-* vhost-*") ||
+           (task->kernel_thread && name_in(task->comm, "io_uring-sq napi/* kpktgend_* ksmd ksoftirqd/*"));
 }
 
 bool known_wait_goes_on(const KnownWait *known, const Task *task, usec_t now_mono) {

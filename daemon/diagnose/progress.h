@@ -12,5 +12,8 @@ bool wait_goes_on(const Task *before, const Task *now, uint64_t wakeups, usec_t 
 /* Whether a running task has neither slept, got anywhere nor run its own code since `before`. */
 bool stayed_in_kernel(const SchedState *before, const Task *now);
 
+/* Whether it is a thread that polls for work inside the kernel, or works there all its life. */
+bool task_is_meant_to_spin(const Task *task);
+
 /* Whether the task is still in the wait that another tracker has told of. */
 bool known_wait_goes_on(const KnownWait *known, const Task *task, usec_t now_mono);

@@ -1,41 +1,94 @@
 #include "diagnose/resolution.h"
 
-Vertex *resolution_vertex(const Resolution *resolution) {
-    return &resolution->graph->vertices[resolution->from];
-}
+#define MAX_THINGS 256
 
-const Reading *resolution_ask(Resolution *resolution, ReadingKind kind, const char *subject) {
-    if (!resolution->readings)
-        return NULL;
-    const Reading *reading = readings_find(resolution->readings, kind, subject);
-    if (reading)
-        return is_missing(reading->missing) ? NULL : reading;
-
+const Reading *resolution_request(Resolution *resolution, const ReadingRequest *request) {
     Graph *graph = resolution->graph;
-    *ARRAY_PUSH(graph->wanted, graph->wanted_count) = (WantedReading){kind, subject, resolution->from};
+    const Reading *reading = survey_ask(resolution->survey, request);
+    if (!reading) {
+        graph->awaits_readings = true;
+        return NULL;
+    }
+    bool is_listed = false;
+    FOREACH(listed, graph->readings, graph->reading_count)
+        is_listed |= *listed == reading;
+    if (!is_listed)
+        *ARRAY_PUSH(graph->readings, graph->reading_count) = reading;
+    if (!is_missing(reading->missing))
+        return reading;
+    if (resolution->thing)
+        resolution->thing->stands_in = true;
     return NULL;
 }
 
-void resolution_link(Resolution *resolution, Certainty certainty, Vertex thing) {
-    const Vertex *from = resolution_vertex(resolution);
-    thing.certainty = MIN(from->certainty, certainty);
-    thing.depth = from->depth + 1;
-    if (!thing.key)
-        thing.key = hash_string(hash_u64(HASH_SEED, thing.kind), thing.name);
-    size_t to = graph_add_thing(resolution->graph, &thing);
-    graph_add_edge(resolution->graph, resolution->from, (Edge){resolution->edge, certainty, to});
+const Reading *resolution_ask(Resolution *resolution, ReadingKind kind, const char *subject) {
+    ReadingRequest request = {.kind = kind, .subject = (char *)subject};
+    const Resource *resource = resolution->thing ? resolution->thing->resource : NULL;
+    if (resource)
+        request.resource = *resource;
+    if (resource == resolution->origin->resource)
+        request.pid = resolution->origin->witness;
+    return resolution_request(resolution, &request);
 }
 
-Vertex vertex_of_resource(const Resource *resource) {
-    /* This key is also that of the incident in state.json, so a restart across an upgrade relies on it. */
-    Vertex vertex = {.kind = NODE_FILESYSTEM,
-                     .certainty = CERTAINTY_MEASURED,
-                     .key = hash_string(HASH_SEED, resource_identity(resource)),
-                     .name = resource->mount ?: resource_identity(resource),
-                     .resource = resource};
-    if (!resource->mount && resource->device) {
-        vertex.kind = NODE_DEVICE;
-        vertex.name = resource->device;
+Motion resolution_motion(const Resolution *resolution, const Reading *reading) {
+    if (!reading || !reading_has(reading, MEASURE_STILL_US))
+        return MOTION_STILL;
+    return survey_motion(resolution->survey, reading, MEASURE_STILL_US);
+}
+
+static Thing *link_by_key(Resolution *resolution, Certainty certainty, NodeKind kind, const char *name, uint64_t key) {
+    Graph *graph = resolution->graph;
+    const Thing *parent = resolution->thing;
+    size_t known = graph_find_thing(graph, key);
+    if (known != NO_VERTEX)
+        graph_add_edge(graph, resolution->from, (Edge){resolution->edge, certainty, known});
+    if (known != NO_VERTEX || graph->count - graph->task_count >= MAX_THINGS)
+        return NULL;
+
+    Thing *thing = graph_add_thing(graph);
+    *thing = (Thing){
+        .node = {.kind = kind, .name = xstrdup(name), .certainty = certainty},
+        .key = key,
+        .subject = xstrdup(name),
+        .parent = parent,
+    };
+    if (parent) {
+        thing->node.certainty = MIN(certainty, parent->node.certainty);
+        thing->depth = parent->depth + 1;
+        thing->awaited =
+            parent->node.kind == NODE_DEVICE ? node_severity(&parent->node) >= SEVERITY_STALLED : parent->awaited;
+    } else {
+        thing->awaited = certainty == CERTAINTY_MEASURED;
     }
-    return vertex;
+    graph_add_edge(graph, resolution->from, (Edge){resolution->edge, certainty, graph->count - 1});
+    return thing;
+}
+
+Thing *resolution_link(Resolution *resolution, Certainty certainty, NodeKind kind, const char *identity) {
+    return link_by_key(resolution, certainty, kind, identity, hash_string(hash_u64(HASH_SEED, kind), identity));
+}
+
+Thing *resolution_link_resource(Resolution *resolution, Certainty certainty, const Resource *resource) {
+    if (!resource_identity(resource))
+        return NULL;
+    if (!resource->mount && resource->device)
+        return resolution_link(resolution, certainty, NODE_DEVICE, resource->device);
+    const char *name = resource_host_mount(resource) ?: resource_identity(resource);
+    Thing *thing = link_by_key(resolution, certainty, NODE_FILESYSTEM, name, resource_stall_key(resource));
+    if (thing) {
+        thing->resource = resource;
+        thing->node.detail = xstrdup(resource->fstype);
+    }
+    return thing;
+}
+
+void resolution_blame_stillness(const Resolution *resolution, Thing *thing, Condition condition) {
+    thing->node.condition = condition;
+    thing->node.certainty = MIN(thing->node.certainty, survey_certainty(resolution->survey));
+}
+
+void thing_take_values(Thing *thing, const Reading *reading) {
+    if (reading)
+        measurements_fill(&thing->node.readings, &reading->values);
 }

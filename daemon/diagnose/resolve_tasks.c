@@ -102,7 +102,7 @@ static void infer_holder(Resolution *resolution, Task *waiter) {
 }
 
 void resolve_stated_holder(Resolution *resolution) {
-    const TaskEdge *stated = &resolution_vertex(resolution)->task->blocked_by;
+    const TaskEdge *stated = &resolution->task->blocked_by;
     if (!stated->tid || stated->kind != resolution->edge)
         return;
     size_t holder = graph_find_task(resolution->graph, stated->tid);
@@ -111,15 +111,9 @@ void resolve_stated_holder(Resolution *resolution) {
 }
 
 void resolve_holder(Resolution *resolution) {
-    Task *task = resolution_vertex(resolution)->task;
+    Task *task = resolution->task;
     bool has_rule = rules[task->cause].fit && cause_info(task->cause)->edge == resolution->edge;
     if (resolution->may_infer && has_rule && task_is_blocked(task) && !task->blocked_by.tid)
         infer_holder(resolution, task);
     resolve_stated_holder(resolution);
-}
-
-void resolve_resource(Resolution *resolution) {
-    const Task *task = resolution_vertex(resolution)->task;
-    if (task_is_blocked(task) && cause_is_storage(task->cause) && resource_identity(&task->resource))
-        resolution_link(resolution, CERTAINTY_MEASURED, vertex_of_resource(&task->resource));
 }

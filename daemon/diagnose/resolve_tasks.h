@@ -1,4 +1,4 @@
-/* The edges from a task: to the task that holds it up, and to what it reads or writes. Pure. */
+/* The edges from a task to the task that holds it up. Pure. */
 #pragma once
 
 #include "diagnose/resolution.h"
@@ -7,5 +7,3 @@
 void resolve_stated_holder(Resolution *resolution);
 /* The same, or else to the likeliest holder, going by stacks and paths. */
 void resolve_holder(Resolution *resolution);
-/* To the filesystem or device, for a wait in any layer of storage. */
-void resolve_resource(Resolution *resolution);

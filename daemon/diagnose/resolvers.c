@@ -1,7 +1,10 @@
 #include "diagnose/resolvers.h"
 
 #include "diagnose/resolve_block.h"
-#include "diagnose/resolve_servers.h"
+#include "diagnose/resolve_limits.h"
+#include "diagnose/resolve_network.h"
+#include "diagnose/resolve_origin.h"
+#include "diagnose/resolve_processes.h"
 #include "diagnose/resolve_tasks.h"
 
 /* One for each kind of edge. A vertex gets its edges in the order of the kinds, and its chain follows the first. */
@@ -19,40 +22,48 @@ static const struct Resolver {
     [EDGE_LOWER_DEVICE] = {NODE_DEVICE, resolve_lower_devices},
     [EDGE_NETWORK] = {NODE_FILESYSTEM, resolve_network_server},
     [EDGE_FUSE] = {NODE_FILESYSTEM, resolve_fuse_server},
+    [EDGE_BACKING_FILE] = {NODE_DEVICE, resolve_backing_file},
+    [EDGE_NBD] = {NODE_DEVICE, resolve_nbd_server},
+    [EDGE_IO_LIMIT] = {NODE_DEVICE, resolve_io_limits},
+    [EDGE_MEMORY] = {NODE_TASK, resolve_memory},
+    [EDGE_SWAP] = {NODE_TASK, resolve_swap},
+    [EDGE_SUSPECT] = {NODE_TASK, resolve_suspects},
+    [EDGE_FREEZER] = {NODE_TASK, resolve_freezer},
+    [EDGE_KERNEL_WORK] = {NODE_TASK, resolve_kernel_work},
 };
 
 /* A thing that a resolver adds goes to the end of the graph, and so gets its turn too. */
-static void resolve_all(Resolution *resolution, bool tasks_only) {
-    for (resolution->from = 0; resolution->from < resolution->graph->count; resolution->from++)
-        for (resolution->edge = 0; resolution->edge < EDGE_KIND_COUNT; resolution->edge++) {
-            const struct Resolver *resolver = &resolvers[resolution->edge];
-            assert(resolver->resolve);
-            if (resolver->from == resolution_vertex(resolution)->kind &&
-                (!tasks_only || edge_is_between_tasks(resolution->edge)))
-                resolver->resolve(resolution);
+static void resolve_all(Resolution *resolution, EdgeKind first, EdgeKind end) {
+    for (resolution->from = 0; resolution->from < resolution->graph->count; resolution->from++) {
+        resolution->task = resolution->graph->vertices[resolution->from].task;
+        resolution->thing = resolution->graph->vertices[resolution->from].thing;
+        NodeKind kind = resolution->thing ? resolution->thing->node.kind : NODE_TASK;
+        for (resolution->edge = first; resolution->edge < end; resolution->edge++) {
+            assert(resolvers[resolution->edge].resolve);
+            if (resolvers[resolution->edge].from == kind)
+                resolvers[resolution->edge].resolve(resolution);
         }
+    }
     FOREACH(candidates, resolution->candidates, CAUSE_COUNT)
         task_list_done(&candidates->tasks);
 }
 
 Graph graph_as_stated(const TaskList *tasks) {
     Graph graph = graph_make(tasks);
-    resolve_all(&(Resolution){.graph = &graph}, true);
+    resolve_all(&(Resolution){.graph = &graph}, 0, FIRST_EDGE_TO_THING);
     return graph;
 }
 
 Graph graph_of_tasks(const TaskList *tasks) {
     Graph graph = graph_make(tasks);
-    resolve_all(&(Resolution){.graph = &graph, .may_infer = true}, false);
+    resolve_all(&(Resolution){.graph = &graph, .may_infer = true}, 0, FIRST_EDGE_TO_THING);
     return graph;
 }
 
-Graph graph_below(Task *task, const Resource *resource, const Readings *readings) {
-    Graph graph = graph_make(&(TaskList){&task, task ? 1 : 0});
-    if (resource_identity(resource)) {
-        Vertex top = vertex_of_resource(resource);
-        graph_add_thing(&graph, &top);
-    }
-    resolve_all(&(Resolution){.graph = &graph, .readings = readings}, false);
+Graph graph_below(const Origin *origin, Survey *survey) {
+    Task *task = origin->task;
+    Graph graph = graph_make(&(TaskList){&task, 1});
+    resolve_all(&(Resolution){.graph = &graph, .origin = origin, .survey = survey}, FIRST_EDGE_TO_THING,
+                EDGE_KIND_COUNT);
     return graph;
 }

@@ -67,6 +67,8 @@ static const Rule RULES[] = {
     {CAUSE_ZFS, "the ZFS intent log", "zil_commit*"},
     {CAUSE_MD_RAID, "a free RAID stripe", "raid5_get_active_stripe get_active_stripe"},
     {CAUSE_MD_RAID, "the RAID superblock to be written", "md_write_start md_super_wait"},
+    {CAUSE_MD_RAID, "its turn to resync the next part of the array", "md_do_sync", .flags = HINT,
+     .plural = "their turn to resync the next part of an array"},
     {CAUSE_MD_RAID, "a RAID resync barrier", "wait_barrier* wait_read_barrier raise_barrier freeze_array"},
     {CAUSE_DEVICE_MAPPER, "I/O to drain from a device that it suspends", "dm_wait_for_*completion"},
 
@@ -98,7 +100,9 @@ static const Rule RULES[] = {
     {CAUSE_FS_JOURNAL, "a journal commit",
      "jbd2_log_wait_commit log_wait_commit wait_transaction_locked wait_transaction_switching "
      "add_transaction_credits start_this_handle", .killable = KILLABLE_NO},
-    {CAUSE_FS_JOURNAL, "the commit that it is writing", "jbd2_journal_commit_transaction"},
+    {CAUSE_FS_JOURNAL, "the writes of its commit", "jbd2_journal_commit_transaction",
+     .plural = "the writes of their commits"},
+    {CAUSE_FS_JOURNAL, "room in the journal", "jbd2_log_do_checkpoint jbd2_log_wait_for_space"},
     {CAUSE_FS_JOURNAL, "the journal",
      "jbd2_* kjournald* journal_commit_transaction journal_stop log_do_checkpoint log_wait_for_space "
      "do_get_write_access sleep_on_shadow_bh ext4_fc_* [jbd2] [jbd]"},

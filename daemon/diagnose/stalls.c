@@ -67,12 +67,15 @@ static bool is_local_storage(Cause cause) {
     return cause_is_storage(cause) && layer_of(cause) <= LAYER_VOLUME;
 }
 
+uint64_t resource_stall_key(const Resource *resource) {
+    return hash_string(HASH_SEED, resource_identity(resource));
+}
+
 /* These keys stand in state.json, so an incident survives an upgrade only while they stay the same. */
 static uint64_t stall_key(const StallSearch *search, size_t deepest) {
-    size_t resource = graph_follow(&search->graph, deepest, EDGE_RESOURCE);
-    if (resource != NO_VERTEX)
-        return search->graph.vertices[resource].key;
     const Task *task = task_at(search, deepest);
+    if (cause_is_storage(task->cause) && resource_identity(&task->resource))
+        return resource_stall_key(&task->resource);
     if (search->pasted && is_local_storage(task->cause))
         return hash_string(HASH_SEED, "a local disk");
 
@@ -113,7 +116,7 @@ static bool can_hold_up(Cause lower, Cause upper) {
 static bool explains(const Stall *stall, const Stall *orphan) {
     const Task *stalled = stall->deepest;
     if (!cause_is_storage(stalled->cause) || !resource_identity(&stalled->resource) ||
-        stall->longest_us < orphan->longest_us / 2)
+        stall->longest->waited_us < orphan->longest->waited_us / 2)
         return false;
     if (resource_identity(&orphan->deepest->resource))
         return is_unexplained_wait_on(orphan, &stalled->resource);
@@ -170,9 +173,9 @@ static Stalls collect(const StallSearch *search, KeyedMember *keyed, size_t coun
             ARRAY_PUSH(stalls.items, stalls.count)->key = entry->key;
         Stall *stall = &stalls.items[stalls.count - 1];
         *ARRAY_PUSH(stall->members, stall->member_count) = entry->member;
-        const Task *task = task_at(search, entry->member.position);
-        if (task_is_blocked(task))
-            stall->longest_us = MAX(stall->longest_us, task->waited_us);
+        Task *task = task_at(search, entry->member.position);
+        if (task_is_blocked(task) && (!stall->longest || compare_longest_wait_first(&task, &stall->longest) < 0))
+            stall->longest = task;
     }
     FOREACH(stall, stalls.items, stalls.count)
         choose_deepest_and_culprit(search, stall);
@@ -218,7 +221,7 @@ Stalls stalls_find(const TaskList *tasks, bool pasted) {
     }
     stalls.holders = xcalloc(tasks->count, sizeof(size_t));
     for (size_t i = 0; i < tasks->count; i++)
-        stalls.holders[i] = chains.links[i].next < tasks->count ? chains.links[i].next : NO_HOLDER;
+        stalls.holders[i] = chains.links[i].next == NO_VERTEX ? NO_HOLDER : chains.links[i].next;
     return stalls;
 }
 
@@ -228,4 +231,20 @@ void stalls_done(Stalls *stalls) {
     free(stalls->items);
     free(stalls->holders);
     *stalls = (Stalls){0};
+}
+
+/* A kernel thread may know the device alone, and a victim the mount and the file as well. */
+static bool says_more_of_the_same(const Resource *other, const Resource *known) {
+    bool says_more = !known->path && other->mount && (!known->mount || other->path);
+    return says_more && (resource_is_empty(known) || streq(other->source, known->source));
+}
+
+const Resource *stall_resource(const Stall *stall, const TaskList *tasks) {
+    const Resource *resource = &stall->deepest->resource;
+    FOREACH(member, stall->members, stall->member_count) {
+        const Task *task = tasks->items[member->position];
+        if (!task->blocked_by.tid && says_more_of_the_same(&task->resource, resource))
+            resource = &task->resource;
+    }
+    return resource;
 }

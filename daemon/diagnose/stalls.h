@@ -11,11 +11,11 @@ typedef struct StallMember {
 typedef struct Stall {
     uint64_t key;  /* the same for the same stall, in any sample and any run */
     Task *deepest; /* the last blocked task of a chain; of several, the one that waits on the deepest layer */
+    Task *longest; /* the blocked task that has waited longest */
     Task *culprit; /* the end of the chain that holds up the most tasks, or NULL if none waits for another */
     bool deadlock;
     StallMember *members; /* the blocked tasks and their holders, in the order of the list */
     size_t member_count;
-    usec_t longest_us;
 } Stall;
 
 typedef struct Stalls {
@@ -35,3 +35,7 @@ void stalls_done(Stalls *stalls);
 /* Whether `task` tells more of a stall than the cause and resource so far: a disk lies behind the page that it holds
  * up, and either behind a lock. */
 bool task_is_deeper(const Task *task, Cause cause, const Resource *resource);
+/* The fullest description that its tasks give of the deepest one's resource. */
+const Resource *stall_resource(const Stall *stall, const TaskList *tasks);
+/* The key of the stall of all waits for the storage that resource_identity() names. */
+uint64_t resource_stall_key(const Resource *resource);

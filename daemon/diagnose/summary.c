@@ -1,48 +1,25 @@
 #include "diagnose/summary.h"
 
+#include <ctype.h>
+
+#include "base/word_list.h"
 #include "diagnose/classify.h"
+#include "diagnose/root_words.h"
 
-/* A root that is at fault explains the stall, whichever layer the tasks wait in. */
-static const struct RootWords {
-    NodeKind kind;
-    NodeState state;
-    const char *headline; /* takes the root's name */
-    const char *next;
-} root_words[] = {
-    {NODE_DEVICE, NODE_SUSPENDED, "Device %s is suspended",
-     "find the job that suspended the device; dmsetup resume lets its I/O go on"},
-};
-
-static const struct RootWords *find_root_words(const Incident *incident) {
-    FOREACH(words, root_words, ELEMENTS(root_words))
-        if (words->kind == incident->root.kind && words->state == incident->root.state)
-            return words;
-    return NULL;
-}
-
-bool incident_is_explained_by_root(const Incident *incident) {
-    return find_root_words(incident);
-}
-
-const char *incident_advice(const Incident *incident) {
-    const struct RootWords *words = find_root_words(incident);
-    return words ? words->next : cause_info(incident->cause)->next;
-}
-
-/* A kernel thread may know the device alone, and a victim the mount and the file as well. */
-static bool says_more_of_the_same(const Resource *other, const Resource *known) {
-    bool says_more = !known->path && other->mount && (!known->mount || other->path);
-    return says_more && (resource_is_empty(known) || streq(other->source, known->source));
+void incident_advise(const Incident *incident, Buffer *out) {
+    const Node *root = incident_root(incident);
+    const RootWords *words = root_words(root);
+    if (!words)
+        buffer_puts(out, cause_info(incident->cause)->next);
+    else if (words->next_v1 && measurements_get(&root->readings, MEASURE_VERSION) == 1)
+        root_words_fill(words->next_v1, root, out);
+    else
+        root_words_fill(words->next, root, out);
 }
 
 void incident_take_stall(Incident *incident, const Stall *stall, const TaskList *tasks) {
-    const Resource *resource = &stall->deepest->resource;
-    FOREACH(member, stall->members, stall->member_count) {
-        const Task *task = tasks->items[member->position];
-        if (!task->blocked_by.tid && says_more_of_the_same(&task->resource, resource))
-            resource = &task->resource;
-    }
-    incident_set_resource(incident, resource);
+    const Resource *resource = stall_resource(stall, tasks);
+    resource_assign(&incident->resource, resource);
     incident->cause = stall->deepest->cause;
 
     FOREACH(member, stall->members, stall->member_count) {
@@ -67,9 +44,45 @@ static void put_deadlock(Buffer *out, const Task *culprit) {
     buffer_puts(out, " in it");
 }
 
+/* The words of a root say that something is wrong, which a short wait does not show, unless nothing can move. */
+static const RootWords *words_for_root(const Incident *incident) {
+    const Node *root = incident_root(incident);
+    if (incident->kind == INCIDENT_TRANSIENT && node_severity(root) < SEVERITY_BARRIER)
+        return NULL;
+    return incident->deadlock ? NULL : root_words(root);
+}
+
+/* A server follows its filesystem in the path. */
+static const char *protocol_of_root(const Path *path) {
+    const char *type = path->count > 1 ? path->items[path->count - 2].detail : NULL;
+    if (path_root(path)->kind != NODE_SERVER || !type)
+        return "";
+    return name_in(type, "nfs*") ? "NFS " : name_in(type, "cifs smb*") ? "SMB " : "";
+}
+
+static void put_root(Buffer *out, const Incident *incident, const RootWords *words) {
+    const Node *root = incident_root(incident);
+    if (incident->kind == INCIDENT_SLOW && node_severity(root) <= SEVERITY_LIMIT)
+        buffer_puts(out, "Slow, but moving: ");
+    buffer_puts(out, protocol_of_root(&incident->path));
+    root_words_fill(words->headline, root, out);
+    out->data[0] = (char)toupper(out->data[0]);
+}
+
+/* The headlines of these causes blame a device, and the devices have been seen to be idle or to work. */
+static bool devices_show_no_fault(const Incident *incident) {
+    bool any = false;
+    FOREACH(reading, incident->layers.items, incident->layers.count) {
+        if (is_missing(reading->missing))
+            return false;
+        any |= reading->kind == READING_DEVICE && reading_has(reading, MEASURE_SPAN_US);
+    }
+    return any && cause_in(incident->cause, TRAIT_AWAITS_REQUESTS);
+}
+
 static void put_headline(Buffer *out, const Incident *incident, const Task *example) {
     const CauseInfo *cause = cause_info(incident->cause);
-    const struct RootWords *root = find_root_words(incident);
+    const RootWords *words = words_for_root(incident);
     AUTO(free) char *server = source_server(incident->resource.source);
     /* The causes' headlines say that something is broken, which a short wait does not show. A notice says no such
      * thing. */
@@ -77,16 +90,52 @@ static void put_headline(Buffer *out, const Incident *incident, const Task *exam
 
     if (incident->deadlock)
         put_deadlock(out, incident->culprit);
+    else if (words)
+        put_root(out, incident, words);
     else if (example && too_early_to_say && incident->kind == INCIDENT_SLOW)
         buffer_printf(out, "Slow, but moving: a task keeps waiting for %s", task_waits_for(example, false));
     else if (example && too_early_to_say)
         buffer_printf(out, "A task is waiting for %s", task_waits_for(example, false));
-    else if (root)
-        buffer_printf(out, root->headline, incident->root.name);
+    else if (example && devices_show_no_fault(incident))
+        buffer_printf(out, "A task is stuck waiting for %s, and the devices show no fault",
+                      task_waits_for(example, false));
     else if (cause->protocol && server)
         buffer_printf(out, "%s server %s is not answering", cause->protocol, server);
     else
         buffer_puts(out, cause->headline);
+}
+
+/* A service is known by its name. Of a login session, the program says more. */
+static void put_actor(Buffer *out, const Actor *actor) {
+    const Task *process = actor->process;
+    if (process->pod && process->pod->name)
+        buffer_printf(out, " Pod %s/%s", process->pod->namespace, process->pod->name);
+    else if (process->unit && endswith(process->unit, ".service"))
+        buffer_printf(out, " %s", process->unit);
+    else
+        buffer_printf(out, " %s[%d]", process->comm, process->pid);
+    buffer_putc(out, ' ');
+    actor_describe_deed(actor, out);
+    buffer_putc(out, '.');
+}
+
+static void put_more_of_root(Buffer *out, const Incident *incident) {
+    const RootWords *words = words_for_root(incident);
+    const Node *root = incident_root(incident);
+    if (!words)
+        return;
+    AUTO(buffer_done) Buffer reason = {0};
+    root_words_fill(words->reason, root, &reason);
+    if (reason.length > 0)
+        buffer_printf(out, " %s", reason.data);
+    if (root->state == NODE_DEADLOCK)
+        buffer_puts(out, " It waits for its own filesystem.");
+    if (root->certainty == CERTAINTY_LIKELY && node_severity(root) > SEVERITY_SLOW)
+        buffer_puts(out, " That is likely, not certain.");
+    if (incident->kind == INCIDENT_STUCK && node_severity(root) <= SEVERITY_LIMIT)
+        buffer_puts(out, " Tasks of others are held up behind that work.");
+    if (incident->actor.process)
+        put_actor(out, &incident->actor);
 }
 
 static const char *unit_or_cgroup(const Task *task) {
@@ -105,14 +154,18 @@ void incident_summarize(Incident *incident) {
 
     const Resource *resource = &incident->resource;
     const char *source = resource->source ?: resource->device;
-    const char *place = resource->mount ?: resource->path;
-    if (example && !place && !source)
+    const char *place = resource_host_mount(resource) ?: resource->path;
+    const Node *root = incident_root(incident);
+    if (example && !place && !source && node_severity(root) != SEVERITY_LIMIT)
         place = unit_or_cgroup(example);
     if (place && source)
         buffer_printf(&text, " (%s, %s)", place, source);
     else if (place || source)
         buffer_printf(&text, " (%s)", place ?: source);
     buffer_putc(&text, '.');
+    put_more_of_root(&text, incident);
+    if (incident->relapses > 0)
+        buffer_printf(&text, " It came back %u time%s.", incident->relapses, incident->relapses == 1 ? "" : "s");
     if (*incident->successor)
         buffer_printf(&text, " Its tasks wait on in incident %s.", incident->successor);
 

@@ -8,8 +8,6 @@
 void incident_take_stall(Incident *incident, const Stall *stall, const TaskList *tasks);
 /* Rewrites the summary from the incident's other members. */
 void incident_summarize(Incident *incident);
-/* What to do about it. Like the summary, it comes from the root if there is one with words of its own, and else from
- * the cause. */
-const char *incident_advice(const Incident *incident);
-/* Whether the root has such words. */
-bool incident_is_explained_by_root(const Incident *incident);
+/* Appends what to do about it, as raw text. Like the summary, that comes from the root if something is known to be the
+ * matter with it, and else from the cause. */
+void incident_advise(const Incident *incident, Buffer *out);

@@ -2,7 +2,13 @@
 
 #include <fnmatch.h>
 
-Triage triage_make(const Waits *waits, const Settings *settings, usec_t time, usec_t time_mono) {
+#include "diagnose/resolve_limits.h"
+
+/* Of a disk's I/O, in percent. */
+#define FLOOD_SHARE 60
+
+Triage triage_make(const Waits *waits, Survey *survey, const Settings *settings, bool one_shot, usec_t time,
+                   usec_t time_mono) {
     Triage triage = {.settings = settings, .time = time, .time_mono = time_mono};
     size_t count = 0;
     for (Wait *wait = waits_first(waits); wait; wait = wait->next) {
@@ -11,10 +17,13 @@ Triage triage_make(const Waits *waits, const Settings *settings, usec_t time, us
         task_list_add(&triage.tasks, wait->task);
     }
     triage.stalls = stalls_find(&triage.tasks, false);
+    survey_begin(survey, time_mono);
+    triage.findings = findings_make(&triage.stalls, triage.waits, &triage.tasks, survey, settings->after_us, one_shot);
     return triage;
 }
 
 void triage_done(Triage *triage) {
+    findings_free(triage->findings, triage->stalls.count);
     stalls_done(&triage->stalls);
     task_list_done(&triage->tasks);
     free(triage->waits);
@@ -38,16 +47,49 @@ bool triage_counts(const Triage *triage, const Stall *stall, const Wait *wait) {
     return wait_is_blocked(wait) && !is_ignored(&triage->settings->ignore, stall, wait->task);
 }
 
+static bool works_for_another(const Task *other, const Task *task) {
+    return !other->kernel_thread && task_owner(other) && !streq(task_owner(other), task_owner(task));
+}
+
+/* A kernel thread works for everybody, and a sync has asked to wait for everybody's writes. */
+static bool is_bystander(const Triage *triage, const Finding *finding, size_t position) {
+    const Task *task = triage->tasks.items[position];
+    if (task->kernel_thread || !task_owner(task))
+        return false;
+    if (finding_severity(finding) == SEVERITY_LIMIT) {
+        FOREACH(limit, finding->limits.items, finding->limits.count)
+            if (task_is_under_limit(task, limit))
+                return false;
+        return true;
+    }
+    size_t holder = triage->stalls.holders[position];
+    if (holder != NO_HOLDER && works_for_another(triage->tasks.items[holder], task))
+        return true;
+    return finding->actor.share >= FLOOD_SHARE && works_for_another(finding->actor.process, task) &&
+           !task_syncs_everything(task);
+}
+
+bool triage_excuses(const Triage *triage, const Stall *stall, const StallMember *member) {
+    const Finding *finding = triage_finding(triage, stall);
+    Severity severity = finding_severity(finding);
+    return (severity == SEVERITY_SLOW || severity == SEVERITY_LIMIT) &&
+           !is_bystander(triage, finding, member->position);
+}
+
 StallVerdict triage_judge(const Triage *triage, const Stall *stall, bool is_open) {
-    StallVerdict verdict = {INCIDENT_TRANSIENT, NULL};
+    usec_t after_us = triage->settings->after_us;
+    StallVerdict verdict = {.kind = INCIDENT_TRANSIENT};
     FOREACH(member, stall->members, stall->member_count) {
         const Wait *wait = triage->waits[member->position];
         if (!triage_counts(triage, stall, wait))
             continue;
-        if (wait_is_stuck(wait, triage->settings->after_us))
-            return (StallVerdict){INCIDENT_STUCK, wait};
-        if (wait->slow && (is_open || wait->present))
-            verdict = (StallVerdict){INCIDENT_SLOW, wait};
+        bool is_long = wait_is_long(wait, after_us);
+        if (is_long && triage_finding(triage, stall)->is_pending)
+            return (StallVerdict){INCIDENT_TRANSIENT, wait, true};
+        if (is_long && !triage_excuses(triage, stall, member))
+            return (StallVerdict){INCIDENT_STUCK, wait, false};
+        if (is_long ? triage->time >= wait->recovered + after_us : wait->slow && (is_open || wait->present))
+            verdict = (StallVerdict){INCIDENT_SLOW, wait, false};
         else if (!verdict.wait)
             verdict.wait = wait;
     }
@@ -62,7 +104,7 @@ bool triage_lacks_details(const Triage *triage, const Stall *stall) {
     FOREACH(member, stall->members, stall->member_count) {
         const Wait *wait = triage->waits[member->position];
         bool decides = wait->task == stall->deepest || wait->task == stall->culprit ||
-                       wait_is_stuck(wait, triage->settings->after_us);
+                       wait_is_long(wait, triage->settings->after_us);
         if (decides && wait_is_pending(wait))
             return true;
     }

@@ -241,7 +241,7 @@ static bool see_slow(const Waits *waits, TaskHistory *history, Task *task, bool 
 
 static void see_blocked(Waits *waits, TaskHistory *history, Task *task) {
     bool same = goes_on(waits, history, task);
-    if (!history->span_mono || (!same && history->wait && wait_is_stuck(history->wait, waits->options.after_us)))
+    if (!history->span_mono || (!same && history->wait && wait_is_long(history->wait, waits->options.after_us)))
         start_span(waits, history);
     history->span_blocked++;
     history->span_waits += !same;
@@ -268,6 +268,7 @@ static void see_blocked(Waits *waits, TaskHistory *history, Task *task) {
     if (!kept->since)
         set_onset(waits, history, history->began_mono, false);
     kept->waited_us = waits->time_mono - history->began_mono;
+    history->wait->wakeups = task->sched.switches - history->first_switches;
     backdate(waits, history, task);
 }
 
@@ -275,6 +276,7 @@ static void see_spinning(Waits *waits, TaskHistory *history, Task *task) {
     if (history->wait && wait_is_blocked(history->wait)) {
         refresh(history->wait->task, task, false);
         history->wait->task->waited_us = waits->time_mono - history->began_mono;
+        history->wait->spun_us = usec_between(history->kernel_cpu_us, task->cpu_us);
         return;
     }
     /* No scan can read the stack of a task on a CPU, so the perf sample's stays. */
@@ -285,6 +287,7 @@ static void see_spinning(Waits *waits, TaskHistory *history, Task *task) {
     classify_task(task);
     begin_wait(waits, history, task);
     set_onset(waits, history, history->kernel_mono, false);
+    history->wait->spun_us = usec_between(history->kernel_cpu_us, task->cpu_us);
 }
 
 /* It takes several samples to find a spin, which a tracker that has just started has not had. */
@@ -294,6 +297,8 @@ static bool resume_spin(Waits *waits, TaskHistory *history, Task *task) {
         return false;
     history->spinning = true;
     history->kernel_mono = known->began_mono;
+    if (*known->incident_id)
+        history->kernel_cpu_us = usec_between(waits->time_mono - known->began_mono, task->cpu_us);
     see_spinning(waits, history, task);
     string_copy(history->wait->incident_id, sizeof(history->wait->incident_id), known->incident_id);
     return true;
@@ -350,11 +355,11 @@ static void see_unblocked(Waits *waits, TaskHistory *history, Task *task, bool h
     if (!wait->task->since)
         set_onset(waits, history, history->running_mono, false);
     wait->task->waited_us = waits->time_mono - history->running_mono;
-    wait->suspect_of_spin = task->cpu_us >= history->kernel_cpu_us + SPIN_CPU_US;
+    wait->suspect_of_spin = task->cpu_us >= history->kernel_cpu_us + SPIN_CPU_US && !task_is_meant_to_spin(task);
 }
 
 static void leave_wait(const Waits *waits, TaskHistory *history) {
-    if (history->wait && wait_is_stuck(history->wait, waits->options.after_us))
+    if (history->wait && wait_is_long(history->wait, waits->options.after_us))
         history->span_mono = 0;
     set_latest(history, NULL);
 }
@@ -427,7 +432,7 @@ static void judge_span(Waits *waits, TaskHistory *history) {
         }
     } else if (over && wait && wait_is_blocked(wait) && !missed_its_stack(history)) {
         /* The slow wait stands for the whole span, but its sum starts now: the earlier waits have their own. */
-        if (!wait->slow && history->span_waits >= SLOW_WAITS && !wait_is_stuck(wait, waits->options.after_us)) {
+        if (!wait->slow && history->span_waits >= SLOW_WAITS && !wait_is_long(wait, waits->options.after_us)) {
             wait->slow = wait->task->summed = true;
             wait->task->since = MIN(wait->task->since, waits->time - (waits->time_mono - history->span_mono));
             wait->task->since_exact = false;

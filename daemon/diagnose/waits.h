@@ -24,6 +24,9 @@ typedef struct Wait {
     bool slow;    /* it stands for all the short waits of a slow task */
     bool present; /* in the latest sample; a slow task need not be */
     bool ended;
+    uint64_t wakeups;     /* how often the task has woken in this wait, only to sleep on */
+    usec_t recovered;     /* when an incident that it was stuck in ended and it went on as slow, or 0 */
+    usec_t spun_us;       /* the CPU time of a spin */
     unsigned moves;       /* how often a slow task has gone on to wait elsewhere */
     bool stack_is_coming; /* the engine has not got round to its stack, and should within a few samples */
     bool suspect_of_spin; /* it runs, and its counters say that it has not left the kernel */
@@ -39,8 +42,11 @@ static inline bool wait_is_blocked(const Wait *wait) {
     return task_is_blocked(wait->task);
 }
 
-static inline bool wait_is_stuck(const Wait *wait, usec_t after_us) {
-    return wait_is_blocked(wait) && !wait->slow && wait->task->waited_us >= after_us;
+/* A spin counts by its CPU time: a task that seldom gets a CPU takes long over any system call. */
+static inline bool wait_is_long(const Wait *wait, usec_t after_us) {
+    const Task *task = wait->task;
+    return wait_is_blocked(wait) && !wait->slow && task->waited_us >= after_us &&
+           (task->cause != CAUSE_KERNEL_SPIN || wait->spun_us >= after_us);
 }
 
 typedef struct WaitsOptions {

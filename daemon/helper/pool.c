@@ -39,6 +39,7 @@ typedef struct Helper {
     QueuedJob *job;
     JobLane *lane;
     bool abandoned;
+    uint64_t stuck_on;  /* the key of the target of the job that it was abandoned in, or 0 */
     usec_t since_mono;  /* when it became busy, idle or abandoned */
     usec_t asleep_mono; /* when it was first seen in its present sleep, or 0 */
     uint64_t switches;
@@ -113,6 +114,8 @@ static void helper_abandon(Helper *helper, int result) {
     shutdown(helper->child.fd, SHUT_WR);
     helper->abandoned = true;
     helper->since_mono = clock_now(CLOCK_MONOTONIC);
+    if (helper->job && helper->job->order.target)
+        helper->stuck_on = target_key(&helper->job->order);
     if (helper->job)
         finish(TAKE_PTR(helper->job), result);
 }
@@ -236,12 +239,22 @@ static int find_helper(Pool *pool, const JobLane *lane, usec_t now, Helper **ret
     return 0;
 }
 
+/* While one helper hangs on a target, a second would only hang beside it. */
+static bool is_backed_off(const Pool *pool, const JobOrder *order, usec_t now) {
+    if (!order->target)
+        return false;
+    uint64_t key = target_key(order);
+    for (const Helper *helper = pool->helpers; helper; helper = helper->next)
+        if (helper->stuck_on == key && helper_is_stuck(helper, now))
+            return true;
+    return backoff_holds(&pool->backoff, key, now);
+}
+
 /* Starts or refuses the lane's first job. Returns false if it has to wait. */
 static bool lane_advance(Pool *pool, JobLane *lane, usec_t now) {
     const JobOrder *order = &lane->jobs[!lane->jobs[false]]->order;
     Helper *helper = NULL;
-    bool backed_off = order->target && backoff_holds(&pool->backoff, target_key(order), now);
-    int r = backed_off ? -EHOSTDOWN : find_helper(pool, lane, now, &helper);
+    int r = is_backed_off(pool, order, now) ? -EHOSTDOWN : find_helper(pool, lane, now, &helper);
     if (r == -EAGAIN)
         return false;
     if (r == 0 && !helper)

@@ -33,6 +33,9 @@ struct pt_regs {
     { .pc = (regs)->ip, .sp = (regs)->sp, .fp = (regs)->bp }
 
 #define ARCH_SAVED_KERNEL_SP(task) BPF_CORE_READ(task, thread.sp)
+/* Of a kernel function, at a kprobe. */
+#define ARCH_FIRST_ARGUMENT(regs) BPF_CORE_READ(regs, di)
+#define ARCH_SECOND_ARGUMENT(regs) BPF_CORE_READ(regs, si)
 
 static __always_inline void arch_read_user_registers(struct pt_regs *regs, struct thread_info *info,
                                                      struct user_registers *out) {
@@ -78,6 +81,8 @@ struct pt_regs {
 } CORE;
 
 #define ARCH_SAVED_KERNEL_SP(task) BPF_CORE_READ(task, thread.cpu_context.sp)
+#define ARCH_FIRST_ARGUMENT(saved) BPF_CORE_READ(saved, regs[0])
+#define ARCH_SECOND_ARGUMENT(saved) BPF_CORE_READ(saved, regs[1])
 
 static __always_inline void arch_read_user_registers(struct pt_regs *regs, struct thread_info *info,
                                                      struct user_registers *out) {

@@ -66,12 +66,17 @@ char *block_device_disk(int root_fd, const char *name) {
     return xasprintf("%s", slash ? basename(link) : name);
 }
 
+char *block_device_backing_file(int root_fd, const char *name) {
+    char *path = host_read(root_fd, "sys/class/block/%s/loop/backing_file", name);
+    if (path && endswith(path, " (deleted)"))
+        path[strlen(path) - strlen(" (deleted)")] = '\0';
+    return path;
+}
+
 BlockState block_device_state(int root_fd, const char *name) {
     AUTO(free) char *in_flight = host_read(root_fd, "sys/class/block/%s/inflight", name);
-    AUTO(free) char *counters = host_read(root_fd, "sys/class/block/%s/stat", name);
     AUTO(free) char *suspended = host_read(root_fd, "sys/class/block/%s/dm/suspended", name);
-    uint64_t requests[2] = {0}, totals[5] = {0};
-    text_read_numbers(counters, totals, ELEMENTS(totals));
+    uint64_t requests[2] = {0};
     bool known = text_read_numbers(in_flight, requests, ELEMENTS(requests)) == ELEMENTS(requests);
-    return (BlockState){known, streq(suspended, "1"), requests[0], requests[1], totals[0] + totals[4]};
+    return (BlockState){known, streq(suspended, "1"), requests[0], requests[1]};
 }

@@ -11,13 +11,14 @@ char *block_device_from_path(int root_fd, const char *path);
 NEVER_NULL char *block_device_path(int root_fd, const char *name);
 /* The disk that a partition is part of; any other device's own name. */
 NEVER_NULL char *block_device_disk(int root_fd, const char *name);
+/* The file or device behind a loop device, by the path that it was opened with. */
+char *block_device_backing_file(int root_fd, const char *name);
 /* 0 where there is no such device. */
 dev_t block_device_number(int root_fd, const char *name);
 
 typedef struct BlockState {
     bool known, suspended;
     uint64_t reading, writing; /* requests in flight */
-    uint64_t completed;
 } BlockState;
 
 BlockState block_device_state(int root_fd, const char *name);

@@ -1,5 +1,7 @@
 #include "host/cgroup_names.h"
 
+#include "host/pod_names.h"
+
 #define ID_DIGITS 64
 #define SHORT_ID_DIGITS 12
 
@@ -100,8 +102,13 @@ void cgroup_parse(const char *text, Task *task) {
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
-        if (line && *line == '/')
-            by_rank[hierarchy_rank(controllers, line)] = line;
+        if (!line || *line != '/')
+            continue;
+        by_rank[hierarchy_rank(controllers, line)] = line;
+        if (strstr(controllers, "blkio"))
+            string_replace(&task->io_cgroup, line);
+        if (strstr(controllers, "memory"))
+            string_replace(&task->memory_cgroup, line);
     }
     for (size_t rank = ELEMENTS(by_rank); rank-- > 0;) {
         if (!by_rank[rank])
@@ -109,5 +116,8 @@ void cgroup_parse(const char *text, Task *task) {
         if (!task->cgroup)
             task->cgroup = xstrdup(by_rank[rank]);
         parse_path(by_rank[rank], task);
+        AUTO(free) char *uid = task->pod ? NULL : pod_uid_of_cgroup(by_rank[rank]);
+        if (uid)
+            task_set_pod(task, &(Pod){.uid = uid});
     }
 }

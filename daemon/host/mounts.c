@@ -167,3 +167,11 @@ const Mount *mounts_walk(const PathWalk *walk, const Mount *start, const char *d
         buffer_putc(out, '/');
     return mount;
 }
+
+char *mount_option(const Mount *mount, const char *name) {
+    AUTO(free) char *options = xstrdup(mount->options);
+    for (char *rest = options, *value; (value = strsep(&rest, ","));)
+        if (streq(strsep(&value, "="), name))
+            return xstrdup(value ? mounts_unescape(value) : "");
+    return NULL;
+}

@@ -27,6 +27,9 @@ void mounts_done(MountTable *table);
 /* Undoes the kernel's \040 in place, and returns `text`. */
 char *mounts_unescape(char *text);
 
+/* The value of one of its superblock's options, or NULL. The caller frees it. */
+char *mount_option(const Mount *mount, const char *name);
+
 const Mount *mounts_find_id(const MountTable *table, int id);
 /* The mount that best stands for a filesystem: the first of those that show the most of it. */
 const Mount *mounts_find_device(const MountTable *table, dev_t device);

@@ -3,11 +3,24 @@
 #include "base/text.h"
 
 static const char *const names[EDGE_KIND_COUNT] = {
-    [EDGE_LOCK] = "lock",       [EDGE_MUTEX] = "mutex",
-    [EDGE_RWSEM] = "rwsem",     [EDGE_VFORK] = "vfork",
-    [EDGE_JOURNAL] = "journal", [EDGE_RESOURCE] = "resource",
-    [EDGE_DISK] = "disk",       [EDGE_LOWER_DEVICE] = "lower-device",
-    [EDGE_NETWORK] = "network", [EDGE_FUSE] = "fuse",
+    [EDGE_LOCK] = "lock",
+    [EDGE_MUTEX] = "mutex",
+    [EDGE_RWSEM] = "rwsem",
+    [EDGE_VFORK] = "vfork",
+    [EDGE_JOURNAL] = "journal",
+    [EDGE_RESOURCE] = "resource",
+    [EDGE_DISK] = "disk",
+    [EDGE_LOWER_DEVICE] = "lower-device",
+    [EDGE_NETWORK] = "network",
+    [EDGE_FUSE] = "fuse",
+    [EDGE_BACKING_FILE] = "backing-file",
+    [EDGE_NBD] = "nbd",
+    [EDGE_IO_LIMIT] = "io-limit",
+    [EDGE_MEMORY] = "memory",
+    [EDGE_SWAP] = "swap",
+    [EDGE_SUSPECT] = "suspect",
+    [EDGE_FREEZER] = "freezer",
+    [EDGE_KERNEL_WORK] = "kernel-work",
 };
 
 const char *edge_kind_name(EdgeKind kind) {

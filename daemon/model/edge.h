@@ -16,6 +16,15 @@ typedef enum EdgeKind {
     EDGE_LOWER_DEVICE, /* from a partition or a map to what it is built on */
     EDGE_NETWORK,      /* from a filesystem to its server on another host */
     EDGE_FUSE,         /* from a filesystem to the process that serves it */
+    EDGE_BACKING_FILE, /* from a loop device to the filesystem of its file */
+    EDGE_NBD,          /* from a network block device to its server, on this host or another */
+    EDGE_IO_LIMIT,     /* from a device to a cgroup whose I/O on it is throttled */
+    /* From a task to a thing that no file names. */
+    EDGE_MEMORY, /* to its cgroup's limit, or the host's memory */
+    EDGE_SWAP,
+    EDGE_SUSPECT, /* to whatever storage is busy, for want of a resource */
+    EDGE_FREEZER,
+    EDGE_KERNEL_WORK, /* to work of the kernel's that is known to take long */
     EDGE_KIND_COUNT,
 } EdgeKind;
 
@@ -24,8 +33,10 @@ typedef enum Certainty {
     CERTAINTY_MEASURED, /* the kernel says so */
 } Certainty;
 
+#define FIRST_EDGE_TO_THING EDGE_RESOURCE
+
 static inline bool edge_is_between_tasks(EdgeKind kind) {
-    return kind < EDGE_RESOURCE;
+    return kind < FIRST_EDGE_TO_THING;
 }
 
 const char *edge_kind_name(EdgeKind kind);

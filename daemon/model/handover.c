@@ -2,13 +2,21 @@
 
 void handover_done(Handover *handover) {
     free(handover->waits);
+    FOREACH(known, handover->incidents, handover->incident_count) {
+        path_done(&known->path);
+        actor_done(&known->actor);
+    }
     free(handover->incidents);
     *handover = (Handover){0};
 }
 
-KnownIncident known_incident_from(const Incident *incident, uint64_t key) {
+KnownIncident known_incident_from(const Incident *incident, uint64_t key, uint64_t root_key) {
     KnownIncident known = {
         .key = key,
+        .root_key = root_key,
+        .path = incident->path,
+        .actor = incident->actor,
+        .relapses = incident->relapses,
         .kind = incident->kind,
         .cause = incident->cause,
         .start = incident->start,
@@ -22,6 +30,15 @@ KnownIncident known_incident_from(const Incident *incident, uint64_t key) {
     return known;
 }
 
+void handover_add_incident(Handover *handover, const KnownIncident *known) {
+    KnownIncident *copy = ARRAY_PUSH(handover->incidents, handover->incident_count);
+    *copy = *known;
+    copy->path = (Path){0};
+    copy->actor = (Actor){0};
+    path_assign(&copy->path, &known->path);
+    actor_assign(&copy->actor, &known->actor);
+}
+
 Incident known_incident_view(const KnownIncident *known) {
     Incident incident = {
         .kind = known->kind,
@@ -32,6 +49,8 @@ Incident known_incident_view(const KnownIncident *known) {
         .blocked_tasks = known->blocked_tasks,
         .first_tid = known->first_tid,
         .summary = (char *)known->summary,
+        .path = known->path,
+        .actor = known->actor,
     };
     string_copy(incident.id, sizeof(incident.id), known->id);
     return incident;

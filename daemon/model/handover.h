@@ -14,6 +14,7 @@ typedef struct KnownWait {
     char incident_id[INCIDENT_ID_SIZE];
 } KnownWait;
 
+/* In a handover it owns its path and its actor. */
 typedef struct KnownIncident {
     char id[INCIDENT_ID_SIZE];
     uint64_t key; /* of its stall */
@@ -22,7 +23,11 @@ typedef struct KnownIncident {
     usec_t start, peak_time;
     unsigned peak_tasks, blocked_tasks;
     pid_t first_tid;
-    char summary[256];
+    char summary[512];
+    uint64_t root_key; /* of its root, if that is at fault */
+    Path path;
+    Actor actor;
+    unsigned relapses;
 } KnownIncident;
 
 typedef struct Handover {
@@ -35,6 +40,9 @@ typedef struct Handover {
 
 void handover_done(Handover *handover);
 
-KnownIncident known_incident_from(const Incident *incident, uint64_t key);
-/* An open incident with no tasks, which borrows its summary. It is not to be freed. */
+/* It borrows from the incident. */
+KnownIncident known_incident_from(const Incident *incident, uint64_t key, uint64_t root_key);
+/* Adds a copy. */
+void handover_add_incident(Handover *handover, const KnownIncident *known);
+/* An open incident with no tasks, which borrows its summary, path and actor. It is not to be freed. */
 Incident known_incident_view(const KnownIncident *known);

@@ -20,17 +20,17 @@ void incident_unref(Incident *incident) {
     free(incident->summary);
     task_unref(incident->culprit);
     task_list_done(&incident->tasks);
-    node_done(&incident->root);
+    path_done(&incident->path);
+    actor_done(&incident->actor);
+    readings_done(&incident->layers);
     FOREACH(evidence, incident->evidence, incident->evidence_count)
         readings_done(&evidence->readings);
     free(incident->evidence);
     free(incident);
 }
 
-void incident_set_resource(Incident *incident, const Resource *resource) {
-    if (resources_differ(&incident->resource, resource))
-        node_done(&incident->root);
-    resource_assign(&incident->resource, resource);
+bool incident_may_relapse(const Incident *incident) {
+    return incident_root(incident)->condition != CONDITION_NONE && !*incident->successor;
 }
 
 const char *incident_kind_name(IncidentKind kind) {

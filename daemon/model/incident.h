@@ -6,6 +6,7 @@
 #include "model/task.h"
 
 #define INCIDENT_ID_SIZE 16
+#define RELAPSE_US MINUTE
 
 typedef enum IncidentKind {
     INCIDENT_STUCK,
@@ -28,8 +29,11 @@ typedef struct Incident {
     IncidentKind kind;
     Cause cause;
     Resource resource;
-    Node root;     /* the deepest node below its tasks that a reading has shown to be at fault, if any */
-    bool deadlock; /* its chain is a cycle */
+    Path path; /* from the longest wait to the root */
+    Actor actor;
+    unsigned relapses;                /* how often it has come back after a recovery */
+    usec_t relapse_time;              /* when it last did, or 0; not recorded */
+    bool deadlock;                    /* its chain is a cycle */
     char successor[INCIDENT_ID_SIZE]; /* if it ended because its tasks went to another; recorded only in the summary */
     char *summary;                    /* "NFS server nas1 is not answering (/mnt/backup, nas1:/export)." */
     unsigned blocked_tasks, peak_tasks;
@@ -40,6 +44,7 @@ typedef struct Incident {
     unsigned tasks_omitted; /* members that this snapshot leaves out; never the only one with its stack */
     HostEvidence *evidence; /* grown with ARRAY_PUSH, oldest first */
     size_t evidence_count;
+    Readings layers; /* the latest of all that lies below its tasks, for the next evidence; not recorded */
 } Incident;
 
 NEVER_NULL Incident *incident_new(void);
@@ -47,8 +52,16 @@ Incident *incident_ref(Incident *incident);
 void incident_unref(Incident *incident);
 DEFINE_CLEANUP(Incident *, incident_unref)
 
-/* A root that was found below another filesystem is forgotten. */
-void incident_set_resource(Incident *incident, const Resource *resource);
+/* A node with no name if the incident has no path. */
+static inline const Node *incident_root(const Incident *incident) {
+    return path_root(&incident->path);
+}
+/* Whether it would go on if its root stalled again within RELAPSE_US of its end. */
+bool incident_may_relapse(const Incident *incident);
+/* Whether a relapse can still come to light at `time`, since a new wait takes a while to be found stuck. */
+static inline bool incident_may_relapse_at(usec_t end, usec_t time, usec_t after_us) {
+    return time >= end && time - end <= RELAPSE_US + 2 * after_us;
+}
 
 const char *incident_kind_name(IncidentKind kind);
 const char *incident_event_name(IncidentEvent event);

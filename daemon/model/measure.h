@@ -19,12 +19,29 @@ typedef enum Measure {
     MEASURE_AVAILABLE_KIB,
     MEASURE_TAINT,
     MEASURE_NEXT_MESSAGE, /* the sequence number at which the kernel log is to be read on */
+    MEASURE_DECIDES,      /* a kernel message tells of the root's condition */
     /* A block device. */
     MEASURE_SUSPENDED,
     MEASURE_READS_IN_FLIGHT,
     MEASURE_WRITES_IN_FLIGHT,
     MEASURE_MEMBERS_MISSING,
     MEASURE_COMPLETED,
+    MEASURE_READS,
+    MEASURE_WRITES,
+    MEASURE_READ_BYTES,
+    MEASURE_WRITTEN_BYTES,
+    MEASURE_BUSY_US, /* the time that the completed requests took, summed */
+    MEASURE_MAJOR,
+    MEASURE_MINOR,
+    MEASURE_SYNCING,
+    /* A thin pool, or a multipath map. */
+    MEASURE_DATA_PERCENT,
+    MEASURE_DATA_BYTES,
+    MEASURE_METADATA_PERCENT,
+    MEASURE_OUT_OF_DATA,
+    MEASURE_READ_ONLY,
+    MEASURE_PATHS,
+    MEASURE_ACTIVE_PATHS,
     /* A filesystem's client. */
     MEASURE_SENT,
     MEASURE_REPLIES,
@@ -32,6 +49,37 @@ typedef enum Measure {
     MEASURE_TIMEOUTS,
     MEASURE_CONNECTION,
     MEASURE_WAITING,
+    MEASURE_DELAYED, /* the calls that wait to be tried again */
+    MEASURE_TRANSFERRED_BYTES,
+    /* The TCP connections to a server. */
+    MEASURE_ESTABLISHED,
+    MEASURE_RETRANSMITS, /* of data or a SYN that is still not acknowledged */
+    MEASURE_QUEUED_BYTES,
+    MEASURE_RECEIVED_BYTES,
+    /* A process. */
+    MEASURE_TRACER,
+    MEASURE_AGE_US,
+    MEASURE_RECENT_BYTES,
+    /* A cgroup. */
+    MEASURE_RBPS,
+    MEASURE_WBPS,
+    MEASURE_RIOPS,
+    MEASURE_WIOPS,
+    MEASURE_WRITEBACK_BYTES,
+    MEASURE_USED_BYTES,
+    MEASURE_HIGH_BYTES,
+    MEASURE_MAX_BYTES,
+    MEASURE_HIGH_EVENTS,
+    MEASURE_MAX_EVENTS,
+    MEASURE_REFAULTS,
+    MEASURE_RECLAIMED,
+    MEASURE_VERSION,
+    /* From a series of readings: how long a counter has stood still, and how long it has been watched. */
+    MEASURE_STILL_US,
+    MEASURE_READS_STILL_US, /* with reads in flight */
+    MEASURE_WRITES_STILL_US,
+    MEASURE_WATCHED_US,
+    MEASURE_LATENCY_US, /* the mean of the span */
     /* If present, the counters cover this span. Otherwise they are totals. */
     MEASURE_SPAN_US,
     MEASURE_COUNT,
@@ -56,10 +104,14 @@ double measurements_get(const Measurements *values, Measure measure);
 Measurements measurements_copy(const Measurements *values);
 void measurements_done(Measurements *values);
 
-/* Turns the counters of `values` into what they have gained since `before`, which was read `span_us` earlier. It leaves
- * them as totals if one has gone back, since they then belong to a new mount or device. */
+/* Sets those that `source` has and `values` has not. */
+void measurements_fill(Measurements *values, const Measurements *source);
+/* Turns the counters of `values` into what they have gained since `before`, which was read `span_us` earlier. One that
+ * has gone back belongs to a new mount or connection, and has gained nothing. */
 void measurements_subtract(Measurements *values, const Measurements *before, uint64_t span_us);
 
+/* Appends a value for people, in its measure's unit: "64 GiB", "4m 31s", "12". */
+void measure_format(Measure measure, double value, Buffer *out);
 const char *measure_name(Measure measure);
 /* Returns 0 or -EINVAL. */
 int measure_from_name(const char *name, Measure *ret);

@@ -17,6 +17,7 @@ Reading *readings_add_copy(Readings *readings, const Reading *reading) {
     copy->driver_state = xstrdup(reading->driver_state);
     FOREACH(dependency, reading->dependencies, reading->dependency_count)
         reading_add_dependency(copy, dependency);
+    actor_assign(&copy->actor, &reading->actor);
     copy->name = xstrdup(reading->name);
     copy->text = xstrdup(reading->text);
     return copy;
@@ -35,8 +36,13 @@ static void reading_done(Reading *reading) {
     missing_assign(&reading->missing, NOT_MISSING);
     free(reading->label);
     free(reading->driver_state);
-    FOREACH(dependency, reading->dependencies, reading->dependency_count)
+    FOREACH(dependency, reading->dependencies, reading->dependency_count) {
         free(dependency->name);
+        free(dependency->detail);
+        resource_done(&dependency->resource);
+        measurements_done(&dependency->values);
+    }
+    actor_done(&reading->actor);
     free(reading->dependencies);
     free(reading->name);
     free(reading->text);
@@ -49,10 +55,34 @@ void readings_done(Readings *readings) {
     *readings = (Readings){0};
 }
 
-void reading_add_dependency(Reading *reading, const Dependency *dependency) {
+Dependency *reading_add_dependency(Reading *reading, const Dependency *dependency) {
     Dependency *copy = ARRAY_PUSH(reading->dependencies, reading->dependency_count);
     *copy = *dependency;
     copy->name = xstrdup(dependency->name);
+    copy->detail = xstrdup(dependency->detail);
+    copy->resource = (Resource){0};
+    resource_assign(&copy->resource, &dependency->resource);
+    copy->values = measurements_copy(&dependency->values);
+    return copy;
+}
+
+bool reading_shows_busy_device(const Reading *reading) {
+    static const Measure signs[] = {MEASURE_SUSPENDED, MEASURE_MEMBERS_MISSING, MEASURE_SYNCING};
+    FOREACH(sign, signs, ELEMENTS(signs))
+        if (reading_value(reading, *sign) > 0)
+            return true;
+    return reading_has_requests(reading) || reading->driver_state;
+}
+
+static void pack_values(const Measurements *values, Buffer *out) {
+    FOREACH(item, values->items, values->count)
+        buffer_append(out, item, sizeof(*item));
+}
+
+static void unpack_values(Cursor *cursor, size_t count, Measurements *values) {
+    Measurement item;
+    for (size_t i = 0; i < count && cursor_copy(cursor, &item, sizeof(item)); i++)
+        measurements_set(values, item.measure, item.value);
 }
 
 /* Each struct goes as its bytes, and is followed by what its pointers lead to. */
@@ -63,11 +93,14 @@ void readings_pack(const Readings *readings, Buffer *out) {
         buffer_pack_string(out, reading->label);
         buffer_pack_string(out, reading->driver_state);
         missing_pack(reading->missing, out);
-        FOREACH(item, reading->values.items, reading->values.count)
-            buffer_append(out, item, sizeof(*item));
+        actor_pack(&reading->actor, out);
+        pack_values(&reading->values, out);
         FOREACH(dependency, reading->dependencies, reading->dependency_count) {
             buffer_append(out, dependency, sizeof(*dependency));
             buffer_pack_string(out, dependency->name);
+            buffer_pack_string(out, dependency->detail);
+            resource_pack(&dependency->resource, out);
+            pack_values(&dependency->values, out);
         }
     }
 }
@@ -79,14 +112,16 @@ void readings_unpack(Cursor *cursor, Readings *readings) {
         reading->label = xstrdup(cursor_string(cursor));
         reading->driver_state = xstrdup(cursor_string(cursor));
         missing_assign(&reading->missing, missing_unpack(cursor));
+        reading->actor = actor_unpack(cursor);
+        unpack_values(cursor, head.values.count, &reading->values);
 
-        Measurement item;
-        for (size_t i = 0; i < head.values.count && cursor_copy(cursor, &item, sizeof(item)); i++)
-            measurements_set(&reading->values, item.measure, item.value);
         Dependency dependency;
         for (size_t i = 0; i < head.dependency_count && cursor_copy(cursor, &dependency, sizeof(dependency)); i++) {
+            size_t count = TAKE_VALUE(dependency.values, (Measurements){0}).count;
             dependency.name = (char *)cursor_string(cursor);
-            reading_add_dependency(reading, &dependency);
+            dependency.detail = (char *)cursor_string(cursor);
+            dependency.resource = resource_unpack(cursor);
+            unpack_values(cursor, count, &reading_add_dependency(reading, &dependency)->values);
         }
     }
 }

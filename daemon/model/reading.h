@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/clock.h"
+#include "model/actor.h"
 #include "model/edge.h"
 #include "model/measure.h"
 #include "model/missing.h"
@@ -12,9 +13,21 @@
 /* In the order in which they are shown. */
 typedef enum ReadingKind {
     READING_DEVICE,
+    READING_MAP, /* the status of a device-mapper device */
+    READING_BACKING_FILE,
+    READING_NBD_SERVER,
     READING_NFS,
+    READING_CONNECTION,
+    READING_NFS_CALLS,
     READING_FUSE,
     READING_FUSE_SERVER,
+    READING_PROCESS,
+    READING_IO_LIMITS,
+    READING_MEMORY_LIMIT,
+    READING_SWAP,
+    READING_SUSPECTS,
+    READING_IO_USERS,
+    READING_ACTOR,
     READING_MESSAGE, /* of the kernel */
     READING_LOAD,
     READING_PRESSURE,
@@ -23,12 +36,17 @@ typedef enum ReadingKind {
     READING_OTHER, /* recorded by a later version */
 } ReadingKind;
 
-/* Something that the subject depends on: a device below it, or a process that serves it. */
+/* Something that the subject leads to: a device or a filesystem below it, a process that serves or uses it, a cgroup
+ * with a limit on it. In a reading it owns its strings. */
 typedef struct Dependency {
-    char *name;
+    char *name; /* NULL for a filesystem */
     pid_t pid;
     char state; /* as ps has it */
     Certainty certainty;
+    char *detail; /* a process's unit or else its cgroup; the file that holds a cgroup's limit */
+    Resource resource;
+    Measurements values;
+    usec_t seen_mono; /* the latest reading that had it */
 } Dependency;
 
 /* It owns its strings. */
@@ -40,10 +58,11 @@ typedef struct Reading {
 
     /* A recording has these only as part of the text. */
     usec_t time_mono;
-    char *label;        /* a device's path, a mount's options, the kernel's release or its message */
+    char *label; /* a device's path, a mount's options, a call, a directory, the kernel's release or its message */
     char *driver_state; /* of a device, unless it is the usual one */
     Dependency *dependencies;
     size_t dependency_count;
+    Actor actor;
 
     char *name, *text; /* "load" and "41.20 12.90 4.40"; NULL until reading_describe() */
 } Reading;
@@ -60,11 +79,35 @@ const Reading *readings_find(const Readings *readings, ReadingKind kind, const c
 void readings_done(Readings *readings);
 #define readings_done_cleanup readings_done
 
-void reading_add_dependency(Reading *reading, const Dependency *dependency);
+/* Adds a copy, which lasts until the next is added. */
+Dependency *reading_add_dependency(Reading *reading, const Dependency *dependency);
+
+static inline bool reading_has(const Reading *reading, Measure measure) {
+    return measurements_have(&reading->values, measure);
+}
+
+static inline void reading_set(Reading *reading, Measure measure, double value) {
+    measurements_set(&reading->values, measure, value);
+}
 
 static inline double reading_value(const Reading *reading, Measure measure) {
     return measurements_get(&reading->values, measure);
 }
+
+/* What a counter has gained of late; 0 while only its total is known. */
+static inline double reading_gain(const Reading *reading, Measure measure) {
+    return reading_has(reading, MEASURE_SPAN_US) ? reading_value(reading, measure) : 0;
+}
+
+/* Of a block device. */
+static inline bool reading_has_requests(const Reading *reading) {
+    return reading_value(reading, MEASURE_READS_IN_FLIGHT) + reading_value(reading, MEASURE_WRITES_IN_FLIGHT) +
+               reading_value(reading, MEASURE_WAITING) >
+           0;
+}
+
+/* Whether a block device has requests, is suspended or resyncs, or is unwell by its driver's word. */
+bool reading_shows_busy_device(const Reading *reading);
 
 /* For the way from a helper. Unpacking adds to `readings`. */
 void readings_pack(const Readings *readings, Buffer *out);

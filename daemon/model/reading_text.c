@@ -1,19 +1,13 @@
 #include "model/reading_text.h"
 
+#include "model/phrase.h"
 #include "model/task.h"
 
+#define MAX_LISTED 3
 #define LARGE_KIB (10 * 1024)
 
 static void put_separator(Buffer *out) {
     buffer_puts(out, out->length > 0 ? ", " : "");
-}
-
-static bool has(const Reading *reading, Measure measure) {
-    return measurements_have(&reading->values, measure);
-}
-
-static TimeText span_of_counters(const Reading *reading) {
-    return format_duration((usec_t)reading_value(reading, MEASURE_SPAN_US));
 }
 
 /* dm-0 (/dev/mapper/data) is suspended: 0 reads and 3 writes in flight, 0 completed in the last 30s */
@@ -29,40 +23,35 @@ static void describe_device(const Reading *reading, Buffer *out) {
         buffer_printf(out, ", state %.20s", reading->driver_state);
     if (reading_value(reading, MEASURE_MEMBERS_MISSING) > 0)
         buffer_printf(out, ", members missing: %.0f", reading_value(reading, MEASURE_MEMBERS_MISSING));
-    if (has(reading, MEASURE_SPAN_US))
-        buffer_printf(out, ", %.0f completed in the last %s", reading_value(reading, MEASURE_COMPLETED),
-                      span_of_counters(reading).text);
+    phrase_fill("[, {waiting} queued][, {completed} completed in the last {span_us}]",
+                &(Blanks){.values = &reading->values}, out);
 }
 
-/* 112 requests sent, 110 replies, 3 connects, 1 timeouts so far (vers=4.2,hard,proto=tcp) */
-static void describe_nfs(const Reading *reading, Buffer *out) {
-    buffer_printf(out, "%.0f requests sent, %.0f replies, %.0f connects, %.0f timeouts ",
-                  reading_value(reading, MEASURE_SENT), reading_value(reading, MEASURE_REPLIES),
-                  reading_value(reading, MEASURE_CONNECTS), reading_value(reading, MEASURE_TIMEOUTS));
-    if (has(reading, MEASURE_SPAN_US))
-        buffer_printf(out, "in the last %s", span_of_counters(reading).text);
-    else
-        buffer_printf(out, "so far (%s)", reading->label);
+static void describe_io_limits(const Reading *reading, Buffer *out) {
+    FOREACH(cgroup, reading->dependencies, MIN(reading->dependency_count, MAX_LISTED)) {
+        buffer_printf(out, "%s%s on %s:", out->length > 0 ? "; " : "", cgroup->name, reading->subject);
+        phrase_fill("[ reads {rbps}/s][ writes {wbps}/s][ {riops} reads/s][ {wiops} writes/s]"
+                    "[, {writeback_bytes} under writeback]",
+                    &(Blanks){.values = &cgroup->values}, out);
+    }
 }
 
-static void describe_fuse(const Reading *reading, Buffer *out) {
-    buffer_printf(out, "requests waiting on connection %.0f: %.0f", reading_value(reading, MEASURE_CONNECTION),
-                  reading_value(reading, MEASURE_WAITING));
+static void describe_process(const Reading *reading, Buffer *out) {
+    FOREACH(process, reading->dependencies, reading->dependency_count)
+        buffer_printf(out, "%s[%d] is in state %s", process->name, process->pid, task_state_text(process->state));
 }
 
 /* the server is probably sshfs[40] in state T (stopped), or s3fs[52] in state S (sleeping) */
-static void describe_fuse_server(const Reading *reading, Buffer *out) {
+static void describe_server(const Reading *reading, Buffer *out) {
     FOREACH(server, reading->dependencies, reading->dependency_count) {
         if (out->length > 0)
             buffer_puts(out, ", or ");
         else
             buffer_puts(out, server->certainty == CERTAINTY_MEASURED ? "the server is " : "the server is probably ");
-        buffer_printf(out, "%s[%d] in state %s", server->name, server->pid, task_state_text(server->state));
+        buffer_puts(out, server->name);
+        if (server->pid)
+            buffer_printf(out, "[%d] in state %s", server->pid, task_state_text(server->state));
     }
-}
-
-static void describe_message(const Reading *reading, Buffer *out) {
-    buffer_puts(out, reading->label);
 }
 
 static void describe_load(const Reading *reading, Buffer *out) {
@@ -76,7 +65,7 @@ static void describe_pressure(const Reading *reading, Buffer *out) {
         Measure some, full;
     } rows[] = {{MEASURE_IO, MEASURE_IO_FULL}, {MEASURE_MEMORY, MEASURE_MEMORY_FULL}, {MEASURE_CPU, MEASURE_CPU_FULL}};
     FOREACH(row, rows, ELEMENTS(rows)) {
-        if (!has(reading, row->some))
+        if (!reading_has(reading, row->some))
             continue;
         put_separator(out);
         buffer_printf(out, "%s %.0f%%", measure_name(row->some), reading_value(reading, row->some));
@@ -94,7 +83,7 @@ static void describe_memory(const Reading *reading, Buffer *out) {
     } rows[] = {
         {MEASURE_DIRTY_KIB, "dirty"}, {MEASURE_WRITEBACK_KIB, "under writeback"}, {MEASURE_AVAILABLE_KIB, "available"}};
     FOREACH(row, rows, ELEMENTS(rows)) {
-        if (!has(reading, row->measure))
+        if (!reading_has(reading, row->measure))
             continue;
         unsigned long long kib = (unsigned long long)reading_value(reading, row->measure);
         put_separator(out);
@@ -109,7 +98,7 @@ static void describe_memory(const Reading *reading, Buffer *out) {
 static void describe_version(const Reading *reading, Buffer *out) {
     static const char letters[] = "PFSRMBUDAWCIOELKXTNJ";
     buffer_printf(out, "Linux %s", reading->label);
-    if (!has(reading, MEASURE_TAINT))
+    if (!reading_has(reading, MEASURE_TAINT))
         return;
     uint64_t taint = (uint64_t)reading_value(reading, MEASURE_TAINT);
     buffer_puts(out, taint ? ", tainted: " : ", not tainted");
@@ -118,19 +107,42 @@ static void describe_version(const Reading *reading, Buffer *out) {
             buffer_putc(out, bit < strlen(letters) ? letters[bit] : '?');
 }
 
+/* In a phrase the name is the reading's subject, and the detail its label. A kind with neither a phrase nor a function
+ * is shown only when it could not be read. */
 static const struct {
     const char *name;
     void (*describe)(const Reading *reading, Buffer *out);
+    const char *phrase;
 } kinds[READING_OTHER] = {
-    [READING_DEVICE] = {"device", describe_device},
-    [READING_NFS] = {"nfs", describe_nfs},
-    [READING_FUSE] = {"fuse", describe_fuse},
-    [READING_FUSE_SERVER] = {"fuse", describe_fuse_server},
-    [READING_MESSAGE] = {"kernel", describe_message},
-    [READING_LOAD] = {"load", describe_load},
-    [READING_PRESSURE] = {"pressure", describe_pressure},
-    [READING_MEMORY] = {"memory", describe_memory},
-    [READING_VERSION] = {"version", describe_version},
+    [READING_DEVICE] = {"device", describe_device, NULL},
+    [READING_MAP] = {"map", NULL,
+                     "[{name} is a thin pool: data {data_percent}% of {data_bytes}, metadata {metadata_percent}%]"
+                     "[{name} has {active_paths} of {paths} paths active]"},
+    [READING_BACKING_FILE] = {"loop", NULL, "[{name} is on {detail}]"},
+    [READING_NBD_SERVER] = {"nbd", describe_server, NULL},
+    [READING_NFS] = {"nfs", NULL,
+                     "{sent} requests sent, {replies} replies, {connects} connects, {timeouts} timeouts "
+                     "[in the last {span_us}|so far][ ({detail})]"},
+    [READING_CONNECTION] = {"connection", NULL,
+                            "{name}: {established} established, {queued_bytes} not acknowledged, {retransmits} "
+                            "retransmissions[, {transferred_bytes} carried in the last {span_us}]"},
+    [READING_NFS_CALLS] = {"calls", NULL, "[the oldest of {waiting} open calls is {detail}]"},
+    [READING_FUSE] = {"fuse", NULL, "requests waiting on connection {connection}: {waiting}"},
+    [READING_FUSE_SERVER] = {"fuse", describe_server, NULL},
+    [READING_PROCESS] = {"process", describe_process, NULL},
+    [READING_IO_LIMITS] = {"limit", describe_io_limits, NULL},
+    [READING_MEMORY_LIMIT] = {"limit", NULL,
+                              "[{name} uses {used_bytes}][, memory.high {high_bytes}][, limit {max_bytes}]"
+                              "[, {refaults} pages read back in the last {span_us}]"},
+    [READING_SWAP] = {"swap", NULL, NULL},
+    [READING_SUSPECTS] = {"storage", NULL, NULL},
+    [READING_IO_USERS] = {"users", NULL, NULL},
+    [READING_ACTOR] = {"actor", NULL, NULL},
+    [READING_MESSAGE] = {"kernel", NULL, "[{detail}]"},
+    [READING_LOAD] = {"load", describe_load, NULL},
+    [READING_PRESSURE] = {"pressure", describe_pressure, NULL},
+    [READING_MEMORY] = {"memory", describe_memory, NULL},
+    [READING_VERSION] = {"version", describe_version, NULL},
 };
 
 void reading_describe(Reading *reading) {
@@ -138,8 +150,10 @@ void reading_describe(Reading *reading) {
     AUTO(buffer_done) Buffer text = {0};
     if (is_missing(reading->missing))
         buffer_printf(&text, "not read: %s", reading->missing.reason);
-    else
+    else if (kinds[reading->kind].describe)
         kinds[reading->kind].describe(reading, &text);
+    else if (kinds[reading->kind].phrase)
+        phrase_fill(kinds[reading->kind].phrase, &(Blanks){reading->subject, reading->label, &reading->values}, &text);
     string_replace(&reading->name, kinds[reading->kind].name);
     string_replace(&reading->text, buffer_string(&text));
 }

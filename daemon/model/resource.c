@@ -14,6 +14,8 @@ void resource_assign(Resource *resource, const Resource *source) {
     string_replace(&resource->fstype, source->fstype);
     string_replace(&resource->source, source->source);
     string_replace(&resource->device, source->device);
+    string_replace(&resource->host_mount, source->host_mount);
+    string_replace(&resource->volume, source->volume);
 }
 
 void resource_done(Resource *resource) {
@@ -21,14 +23,16 @@ void resource_done(Resource *resource) {
 }
 
 void resource_pack(const Resource *resource, Buffer *out) {
-    const char *members[] = {resource->path, resource->mount, resource->fstype, resource->source, resource->device};
+    const char *members[] = {resource->path,   resource->mount,      resource->fstype, resource->source,
+                             resource->device, resource->host_mount, resource->volume};
     FOREACH(member, members, ELEMENTS(members))
         buffer_pack_string(out, *member);
 }
 
 Resource resource_unpack(Cursor *cursor) {
     Resource resource;
-    char **members[] = {&resource.path, &resource.mount, &resource.fstype, &resource.source, &resource.device};
+    char **members[] = {&resource.path,   &resource.mount,      &resource.fstype, &resource.source,
+                        &resource.device, &resource.host_mount, &resource.volume};
     FOREACH(member, members, ELEMENTS(members))
         **member = (char *)cursor_string(cursor);
     return resource;
@@ -38,7 +42,7 @@ const char *resource_identity(const Resource *resource) {
     const char *source = resource->source;
     if (source && (*source == '/' || strchr(source, ':')) && !streq(source, "/dev/fuse"))
         return source;
-    return resource->device ? resource->device : resource->mount;
+    return resource->device ?: resource_host_mount(resource);
 }
 
 bool resources_differ(const Resource *a, const Resource *b) {

@@ -5,7 +5,9 @@
 
 typedef struct Resource {
     char *path, *mount, *fstype, *source;
-    char *device; /* the kernel's name for the block device ("dm-3", "sda1"), which ties kernel threads to mounts */
+    char *device;     /* the kernel's name for the block device ("dm-3", "sda1"), which ties kernel threads to mounts */
+    char *host_mount; /* where the host has the filesystem, if `mount` is a container's name for it */
+    char *volume;     /* its name in Kubernetes */
 } Resource;
 
 bool resource_is_empty(const Resource *resource);
@@ -14,6 +16,11 @@ void resource_done(Resource *resource);
 /* For the way to or from a helper. The unpacked resource borrows its strings from the message. */
 void resource_pack(const Resource *resource, Buffer *out);
 Resource resource_unpack(Cursor *cursor);
+
+/* The mount point as the host knows it, or NULL. */
+static inline const char *resource_host_mount(const Resource *resource) {
+    return resource->host_mount ?: resource->mount;
+}
 
 /* What names the filesystem or device, or NULL. A source such as "tmpfs" or "/dev/fuse" names none. */
 const char *resource_identity(const Resource *resource);

@@ -58,6 +58,35 @@ Task *task_copy(const Task *task) {
     return copy;
 }
 
+void task_set_pod(Task *task, const Pod *pod) {
+    AUTO(free) Pod *old = TAKE_PTR(task->pod);
+    if (pod) {
+        task->pod = NEW(Pod);
+        *task->pod = (Pod){xstrdup(pod->uid), xstrdup(pod->namespace), xstrdup(pod->name), xstrdup(pod->container)};
+    }
+    if (old) {
+        free(old->uid);
+        free(old->namespace);
+        free(old->name);
+        free(old->container);
+    }
+}
+
+void pod_pack(const Pod *pod, Buffer *out) {
+    pod = pod ?: &(const Pod){0};
+    const char *names[] = {pod->uid, pod->namespace, pod->name, pod->container};
+    FOREACH(name, names, ELEMENTS(names))
+        buffer_pack_string(out, *name);
+}
+
+Pod pod_unpack(Cursor *cursor) {
+    Pod pod;
+    char **names[] = {&pod.uid, &pod.namespace, &pod.name, &pod.container};
+    FOREACH(name, names, ELEMENTS(names))
+        **name = (char *)cursor_string(cursor);
+    return pod;
+}
+
 void task_copy_field(Task *task, const Task *source, Field field) {
     if (task == source)
         return;
@@ -82,6 +111,9 @@ void task_copy_field(Task *task, const Task *source, Field field) {
         string_replace(&task->cgroup, source->cgroup);
         string_replace(&task->unit, source->unit);
         string_replace(&task->container, source->container);
+        string_replace(&task->io_cgroup, source->io_cgroup);
+        string_replace(&task->memory_cgroup, source->memory_cgroup);
+        task_set_pod(task, source->pod);
         break;
     case FIELD_SYSCALL:
         string_replace(&task->syscall, source->syscall);

@@ -17,7 +17,7 @@ typedef enum Field {
     FIELD_USER,
     FIELD_TIMES, /* start time, CPU times and tty */
     FIELD_CMDLINE,
-    FIELD_CGROUP, /* with the unit and the container */
+    FIELD_CGROUP, /* with the unit, the container and the pod */
     FIELD_SYSCALL,
     FIELD_KERNEL_STACK,
     FIELD_USER_STACK,
@@ -32,6 +32,11 @@ typedef struct TaskEdge {
     EdgeKind kind;
     Certainty certainty;
 } TaskEdge;
+
+/* A Kubernetes pod. The cgroup gives its uid, and the kubelet's directories the names. */
+typedef struct Pod {
+    char *uid, *namespace, *name, *container;
+} Pod;
 
 typedef enum Killable {
     KILLABLE_UNKNOWN,
@@ -70,6 +75,8 @@ typedef struct Task {
     usec_t started, cpu_us;  /* of the thread; `started` is 0 where unknown */
     Strings cmdline;         /* masked */
     char *cgroup, *unit, *container;
+    char *io_cgroup, *memory_cgroup; /* only where these controllers are of version 1; not recorded */
+    Pod *pod;                        /* NULL outside one */
     char *syscall;
     Stack *kernel_stack;
     UserStack *user_stack;
@@ -120,6 +127,15 @@ static inline bool task_lacks(const Task *task, Field field) {
 }
 /* Overwrites one field of `task`, and its mark, with that of `source`. */
 void task_copy_field(Task *task, const Task *source, Field field);
+/* Copies the pod, which may be NULL. */
+void task_set_pod(Task *task, const Pod *pod);
+/* For the way from a helper. The pod may be NULL, which gives one with no uid. The unpacked one borrows its strings. */
+void pod_pack(const Pod *pod, Buffer *out);
+Pod pod_unpack(Cursor *cursor);
+/* Whose work it does: its unit, or else its cgroup. NULL if that is not known. */
+static inline const char *task_owner(const Task *task) {
+    return task->unit ?: task->cgroup;
+}
 /* As the C column of ps: CPU time over age, in percent. */
 unsigned task_cpu_percent(const Task *task, usec_t now);
 

@@ -16,6 +16,10 @@ static const char *const message_ids[] = {
     [INCIDENT_CLOSED] = "4b7648324f2547f19f106a92eb825e9d",
 };
 
+static bool has_just_relapsed(const Incident *incident) {
+    return incident->relapse_time && incident->last_seen < incident->relapse_time + RELAPSE_US;
+}
+
 /* "incident 7f3a9c goes on: 41 tasks stuck for 2m 10s. NFS server nas1 is not answering (…)." */
 static void append_headline(Buffer *out, const Incident *incident, IncidentEvent event) {
     TimeText duration = format_duration(incident_duration(incident));
@@ -26,7 +30,9 @@ static void append_headline(Buffer *out, const Incident *incident, IncidentEvent
         words_count(out, incident->peak_tasks, "task");
         buffer_printf(out, " %s at the peak. It was: ", incident_kind_name(incident->kind));
     } else {
-        buffer_puts(out, event == INCIDENT_OPENED ? " opened: " : " goes on: ");
+        buffer_puts(out, event == INCIDENT_OPENED      ? " opened: "
+                         : has_just_relapsed(incident) ? " is back: "
+                                                       : " goes on: ");
         words_count(out, incident->blocked_tasks, "task");
         buffer_printf(out, " %s for %s. ", incident_kind_name(incident->kind), duration.text);
     }
@@ -97,12 +103,40 @@ static void add_number(Strings *fields, const char *name, uint64_t value) {
     *ARRAY_PUSH(fields->items, fields->count) = xasprintf("%s=%" PRIu64, name, value);
 }
 
+static const Pod *first_pod(const Incident *incident) {
+    const Task *lead = incident_lead_task(incident);
+    if (lead && lead->pod)
+        return lead->pod;
+    FOREACH(task, incident->tasks.items, incident->tasks.count)
+        if ((*task)->pod)
+            return (*task)->pod;
+    return NULL;
+}
+
+static void add_root_fields(Strings *fields, const Incident *incident) {
+    const Node *root = incident_root(incident);
+    add_field(fields, "KSTACKS_ROOT", root->name);
+    add_field(fields, "KSTACKS_ROOT_STATE", root->name ? node_state_name(root->state) : NULL);
+    AUTO(buffer_done) Buffer text = {0};
+    if (incident->actor.process) {
+        words_task_and_owner(&text, incident->actor.process);
+        *ARRAY_PUSH(fields->items, fields->count) = xasprintf("KSTACKS_ACTOR=%s", text.data);
+    }
+    const Pod *pod = first_pod(incident);
+    if (pod) {
+        buffer_truncate(&text, 0);
+        words_pod(&text, pod);
+        *ARRAY_PUSH(fields->items, fields->count) = xasprintf("KSTACKS_POD=%s", buffer_string(&text));
+    }
+}
+
 Strings present_journal_entry(const Incident *incident, IncidentEvent event) {
     Strings fields = {0};
     *ARRAY_PUSH(fields.items, fields.count) = message_field(incident, event);
     add_field(&fields, "MESSAGE_ID", message_ids[event]);
     add_number(&fields, "PRIORITY",
-               incident_is_warning(incident) && event != INCIDENT_CLOSED ? LOG_WARNING : LOG_NOTICE);
+               incident_is_warning(incident) && event != INCIDENT_CLOSED && !has_just_relapsed(incident) ? LOG_WARNING
+                                                                                                         : LOG_NOTICE);
     add_field(&fields, "SYSLOG_IDENTIFIER", "kstacks");
     add_field(&fields, "KSTACKS_INCIDENT", incident->id);
     add_field(&fields, "KSTACKS_EVENT", incident_event_name(event));
@@ -113,6 +147,7 @@ Strings present_journal_entry(const Incident *incident, IncidentEvent event) {
     add_number(&fields, "KSTACKS_TASKS", incident->blocked_tasks);
     add_number(&fields, "KSTACKS_PEAK_TASKS", incident->peak_tasks);
     add_number(&fields, "KSTACKS_DURATION_USEC", incident_duration(incident));
+    add_root_fields(&fields, incident);
 
     const Task *task = incident_lead_task(incident);
     if (task) {

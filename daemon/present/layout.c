@@ -2,12 +2,15 @@
 
 #include "diagnose/classify.h"
 #include "model/frame_pattern.h"
+#include "present/remarks.h"
+#include "present/tree.h"
 
 #define TABLE_INDENT 2
 #define TABLE_GAP 2
 #define NARROWEST_CELL 24
 #define COMFORTABLE_CELL 32
-#define DEEPEST_INDENT 6
+#define DEEPEST_INDENT 10
+#define LABEL_COLUMNS 10
 
 void layout_paint(Buffer *out, const TextStyle *style, Paint paint, const char *text) {
     static const char *const codes[] = {
@@ -191,58 +194,57 @@ void table_flush(Table *table, const TextStyle *style, Buffer *out) {
     table->count = 0;
 }
 
-/* Whether a later group waits for the same group as that at `index`'s ancestor of this depth. */
-static bool has_later_sibling(const TaskGroups *chain, size_t count, size_t index, unsigned depth) {
-    for (size_t i = index + 1; i < count && chain->items[i].depth >= depth; i++)
-        if (chain->items[i].depth == depth)
+/* Whether a later row hangs from the same row as the ancestor of this depth of the row at `index`. */
+static bool has_later_sibling(const Tree *tree, size_t index, unsigned depth) {
+    for (size_t i = index + 1; i < tree->count && tree->rows[i].depth >= depth; i++)
+        if (tree->rows[i].depth == depth)
             return true;
     return false;
 }
 
-static void append_branch(Buffer *out, const TaskGroups *chain, size_t count, size_t index) {
-    unsigned depth = chain->items[index].depth;
+static void append_branch(Buffer *out, const Tree *tree, size_t index) {
+    unsigned depth = tree->rows[index].depth;
     for (unsigned level = 1; level < MIN(depth, DEEPEST_INDENT); level++)
-        buffer_puts(out, has_later_sibling(chain, count, index, level) ? "│  " : "   ");
+        buffer_puts(out, has_later_sibling(tree, index, level) ? "│  " : "   ");
     if (depth > 0)
-        buffer_puts(out, has_later_sibling(chain, count, index, depth) ? "├─ " : "└─ ");
+        buffer_puts(out, has_later_sibling(tree, index, depth) ? "├─ " : "└─ ");
 }
 
 void layout_chain(Buffer *out, const TextStyle *style, const Incident *incident, const TaskGroups *chain,
                   size_t max_rows) {
     Table table = {.right_aligned = 1U << 1, .may_shrink = 1U << 0 | 1U << 2};
-    size_t shown = chain->count <= max_rows ? chain->count : max_rows - 1, rest = incident->tasks_omitted;
-    for (size_t i = 0; i < shown; i++) {
-        const TaskGroup *group = &chain->items[i];
+    AUTO(tree_done) Tree tree = tree_make(incident, chain, chain->count <= max_rows ? max_rows : max_rows - 1);
+    FOREACH(row, tree.rows, tree.count) {
+        const TaskGroup *group = row->group;
         Buffer *cells = table_add_row(&table);
-        append_branch(&cells[0], chain, shown, i);
+        append_branch(&cells[0], &tree, row - tree.rows);
+        if (!group) {
+            text_escape(&cells[0], row->layer->name);
+            words_layer_caption(&cells[2], row);
+            continue;
+        }
         words_group_who(&cells[0], group);
         words_waited(&cells[1], group->tasks.items[0]);
         words_call(&cells[2], group->tasks.items[0], group->one_path);
         words_group_wait(&cells[3], group);
     }
-    for (size_t i = shown; i < chain->count; i++)
-        rest += chain->items[i].count;
-    if (rest > 0 && shown > 0) {
+    if (tree.tasks_left_out > 0 && chain->count > 0) {
         Buffer *cells = table_add_row(&table);
         buffer_puts(cells, "and ");
-        words_count(cells, rest, "more task");
+        words_count(cells, tree.tasks_left_out, "more task");
     }
     table_flush(&table, style, out);
 }
 
 void layout_advice(Buffer *out, const TextStyle *style, const Incident *incident) {
-    static const struct {
-        const char *label;
-        void (*words)(Buffer *, const Incident *);
-    } lines[] = {{"Evidence  ", words_evidence}, {"Next      ", words_next}};
-
-    FOREACH(line, lines, ELEMENTS(lines)) {
+    FOREACH(remark, incident_remarks, REMARK_COUNT) {
         AUTO(buffer_done) Buffer text = {0};
-        line->words(&text, incident);
+        remark->words(&text, incident);
         if (text.length == 0)
             continue;
-        layout_paint(out, style, PAINT_STRONG, line->label);
-        layout_wrap(out, style, strlen(line->label), text.data);
+        AUTO(free) char *label = xasprintf("%-*s", LABEL_COLUMNS, remark->label);
+        layout_paint(out, style, PAINT_STRONG, label);
+        layout_wrap(out, style, LABEL_COLUMNS, text.data);
     }
 }
 

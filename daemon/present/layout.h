@@ -40,10 +40,10 @@ Buffer *table_add_row(Table *table);
 /* Appends the table, indented, and frees its rows. */
 void table_flush(Table *table, const TextStyle *style, Buffer *out);
 
-/* One row for each of the first `max_rows` groups of a chain. */
+/* One row for each of the incident's layers, and for each of the first `max_rows` groups of its chain. */
 void layout_chain(Buffer *out, const TextStyle *style, const Incident *incident, const TaskGroups *chain,
                   size_t max_rows);
-/* The lines "Evidence" and "Next". */
+/* The lines "Actor", "Evidence" and "Next". */
 void layout_advice(Buffer *out, const TextStyle *style, const Incident *incident);
 void layout_readings(Buffer *out, const char *indent, const Readings *readings);
 /* The `ps -f` header, a line for each of the first `max_lines` processes, and then the stacks of the first task. */

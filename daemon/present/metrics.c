@@ -1,4 +1,4 @@
-/* Labels take only the names of causes, kinds and engines, so the number of series is fixed. */
+/* Labels take only the names of causes, kinds, states and engines, so the number of series is bounded. */
 #include <inttypes.h>
 
 #include "present/outputs.h"
@@ -19,12 +19,34 @@ static void append_open_incidents(Buffer *out, const IncidentList *incidents) {
                           incident_kind_name(slow ? INCIDENT_SLOW : INCIDENT_STUCK), counts[cause][slow]);
 }
 
+static void append_open_roots(Buffer *out, const IncidentList *incidents) {
+    struct {
+        bool is_listed;
+        unsigned counts[2];
+    } roots[NODE_KIND_COUNT][NODE_STATE_COUNT] = {0};
+    for (Condition condition = CONDITION_NONE + 1; condition < CONDITION_COUNT; condition++)
+        roots[condition_info(condition)->kind][condition_info(condition)->state].is_listed = true;
+    FOREACH(incident, incidents->items, incidents->count) {
+        const Node *root = incident_root(*incident);
+        roots[root->kind][root->state].is_listed = true;
+        roots[root->kind][root->state].counts[incident_is_warning(*incident)]++;
+    }
+    describe(out, "open_roots", "Incidents that have not ended, by the kind and state of their root.");
+    for (NodeKind kind = 0; kind < NODE_KIND_COUNT; kind++)
+        for (NodeState state = 0; state < NODE_STATE_COUNT; state++)
+            for (int warning = 0; warning < 2 && roots[kind][state].is_listed; warning++)
+                buffer_printf(out, "kstacks_open_roots{kind=\"%s\",state=\"%s\",severity=\"%s\"} %u\n",
+                              node_kind_name(kind), node_state_name(state), warning ? "warning" : "notice",
+                              roots[kind][state].counts[warning]);
+}
+
 static void append_by_cause(Buffer *out, const Metrics *metrics) {
     describe(out, "blocked_tasks", "Tasks that were blocked in the last sample.");
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
         buffer_printf(out, "kstacks_blocked_tasks{cause=\"%s\"} %u\n", cause_name(cause),
                       metrics->counts.by_cause[cause]);
     append_open_incidents(out, &metrics->open_incidents);
+    append_open_roots(out, &metrics->open_incidents);
     describe(out, "incidents_total", "Incidents with stuck tasks since the recorder started.");
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
         buffer_printf(out, "kstacks_incidents_total{cause=\"%s\"} %" PRIu64 "\n", cause_name(cause),

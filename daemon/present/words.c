@@ -3,9 +3,8 @@
 #include <inttypes.h>
 
 #include "diagnose/classify.h"
-#include "diagnose/summary.h"
 
-#define EVIDENCE_FRAMES 4
+#define LISTED_OWNERS 3
 
 void words_count(Buffer *out, uint64_t count, const char *noun) {
     buffer_printf(out, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
@@ -120,19 +119,53 @@ void words_waits_for(Buffer *out, const Task *task, bool many) {
     buffer_printf(out, "%s for %s", many ? "wait" : "waits", task_waits_for(task, many));
 }
 
+void words_pod(Buffer *out, const Pod *pod) {
+    text_escape(out, pod->name && pod->namespace ? pod->namespace : "");
+    buffer_puts(out, pod->name && pod->namespace ? "/" : "");
+    text_escape(out, pod->name ?: pod->uid ?: "?");
+}
+
+/* The unit of a pod's task is only the container's id. */
+static void put_owner(Buffer *out, const Task *task) {
+    if (task->pod) {
+        buffer_puts(out, "pod ");
+        words_pod(out, task->pod);
+    } else if (task->unit) {
+        text_escape(out, task->unit);
+    }
+}
+
+void words_task_and_owner(Buffer *out, const Task *task) {
+    words_task(out, task);
+    buffer_puts(out, task->pod || task->unit ? " " : "");
+    put_owner(out, task);
+}
+
+static void put_owners(Buffer *out, const TaskGroup *group) {
+    AUTO(strings_done) Strings owners = {0};
+    AUTO(buffer_done) Buffer owner = {0};
+    for (size_t i = 0; i < group->tasks.count && owners.count <= LISTED_OWNERS; i++) {
+        buffer_truncate(&owner, 0);
+        put_owner(&owner, group->tasks.items[i]);
+        if (owner.length > 0 && !strings_have(&owners, owner.data))
+            strings_add(&owners, owner.data);
+    }
+    for (size_t i = 0; i < MIN(owners.count, LISTED_OWNERS); i++)
+        buffer_printf(out, "%s%s", i > 0 ? ", " : " ", owners.items[i]);
+    if (owners.count > LISTED_OWNERS || (owners.count > 0 && !group->one_unit && group->tasks.count < group->count))
+        buffer_puts(out, " and others");
+}
+
 void words_group_who(Buffer *out, const TaskGroup *group) {
     const Task *task = group->tasks.items[0];
     if (group->count == 1) {
-        words_task(out, task);
-    } else {
-        AUTO(free) char *name = task->comm ? xstrndup(task->comm, task_kind_length(task)) : xstrdup("task");
-        buffer_printf(out, "%zu × ", group->count);
-        text_escape(out, name);
+        words_task_and_owner(out, task);
+        return;
     }
-    if (group->one_unit && task->unit) {
-        buffer_putc(out, ' ');
-        text_escape(out, task->unit);
-    }
+    AUTO(free) char *name = task->comm ? xstrndup(task->comm, task_kind_length(task)) : xstrdup("task");
+    buffer_printf(out, "%zu × ", group->count);
+    text_escape(out, name);
+    put_owners(out, group);
 }
 
 void words_call(Buffer *out, const Task *task, bool with_path) {
@@ -148,6 +181,10 @@ void words_call(Buffer *out, const Task *task, bool with_path) {
     } else if (place) {
         buffer_puts(out, task->syscall ? " on " : "on ");
         text_escape(out, place);
+    }
+    if (resource->volume || resource->host_mount) {
+        buffer_puts(out, resource->volume ? ", volume " : ", on the host's ");
+        text_escape(out, resource->volume ?: resource->host_mount);
     }
 }
 
@@ -198,76 +235,4 @@ void words_summary(Buffer *out, const Incident *incident) {
         text_escape(out, incident->summary);
     else
         buffer_printf(out, "%s.", cause_info(incident->cause)->headline);
-}
-
-static bool shows_cause(const Task *task, Cause cause) {
-    return task && task->cause == cause && task->deciding_frames && task->deciding_frames->frames.count > 0;
-}
-
-static const Stack *deciding_frames(const Incident *incident) {
-    const Task *lead = incident_lead_task(incident);
-    if (shows_cause(lead, incident->cause))
-        return lead->deciding_frames;
-    FOREACH(task, incident->tasks.items, incident->tasks.count)
-        if (shows_cause(*task, incident->cause))
-            return (*task)->deciding_frames;
-    return lead ? lead->kernel_stack : NULL;
-}
-
-static const char *first_reading(const Incident *incident, ReadingKind kind) {
-    FOREACH(evidence, incident->evidence, incident->evidence_count)
-        FOREACH(reading, evidence->readings.items, evidence->readings.count)
-            if (reading->kind == kind && !is_missing(reading->missing))
-                return reading->text;
-    return NULL;
-}
-
-static void append_deciding_frames(Buffer *out, const Incident *incident) {
-    const Stack *stack = deciding_frames(incident);
-    for (size_t i = 0; stack && i < MIN(stack->frames.count, EVIDENCE_FRAMES); i++) {
-        AUTO(free) char *name = xstrndup(stack->frames.items[i], frame_name_length(stack->frames.items[i]));
-        buffer_puts(out, i > 0 ? " < " : "");
-        text_escape(out, name);
-    }
-}
-
-void words_evidence(Buffer *out, const Incident *incident) {
-    size_t start = out->length;
-    append_deciding_frames(out, incident);
-    const char *device = first_reading(incident, READING_DEVICE);
-    if (device) {
-        buffer_puts(out, out->length > start ? "; " : "");
-        text_escape(out, device);
-    }
-    const char *message = first_reading(incident, READING_MESSAGE);
-    if (message && !incident_is_explained_by_root(incident)) {
-        buffer_puts(out, out->length > start ? "; kernel: \"" : "kernel: \"");
-        text_escape(out, message);
-        buffer_putc(out, '"');
-    }
-}
-
-/* What kill -9 does to the waits at the root, if that is known and the same for all of them. */
-static Killable root_killable(const Incident *incident) {
-    unsigned seen = 0;
-    FOREACH(task, incident->tasks.items, incident->tasks.count)
-        if ((*task)->cause == incident->cause && !(*task)->kernel_thread)
-            seen |= 1U << (*task)->killable;
-    return seen == 1U << KILLABLE_YES ? KILLABLE_YES : seen == 1U << KILLABLE_NO ? KILLABLE_NO : KILLABLE_UNKNOWN;
-}
-
-void words_next(Buffer *out, const Incident *incident) {
-    buffer_puts(out, incident_advice(incident));
-    Killable killable = incident->kind == INCIDENT_SLOW ? KILLABLE_UNKNOWN : root_killable(incident);
-    if (killable == KILLABLE_UNKNOWN)
-        return;
-
-    bool all = true;
-    FOREACH(task, incident->tasks.items, incident->tasks.count)
-        all &= (*task)->killable == killable || !task_is_blocked(*task);
-    buffer_printf(out, "; kill -9 %s ", killable == KILLABLE_YES ? "ends" : "does not end");
-    if (all)
-        buffer_puts(out, incident->peak_tasks == 1 ? "this wait" : "these waits");
-    else
-        buffer_printf(out, "the %s waits", cause_name(incident->cause));
 }

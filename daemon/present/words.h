@@ -11,6 +11,10 @@
 void words_count(Buffer *out, uint64_t count, const char *noun);
 /* "mkdir[2541]", with the thread id. */
 void words_task(Buffer *out, const Task *task);
+/* "mkdir[2541] backup.service", or "mkdir[2541] pod shop/db-0" */
+void words_task_and_owner(Buffer *out, const Task *task);
+/* "shop/db-0", or else its uid. */
+void words_pod(Buffer *out, const Pod *pod);
 /* Its command line, or else its name in brackets. */
 void words_command(Buffer *out, const Task *task);
 /* Cuts `out` to about `length` bytes, between characters, and marks the cut. */
@@ -30,14 +34,10 @@ void words_waited(Buffer *out, const Task *task);
 /* "waits for its vfork child", or "wait for their vfork child" */
 void words_waits_for(Buffer *out, const Task *task, bool many);
 
-/* "mkdir[2541] backup.service" or "38 × rsync" */
+/* "mkdir[2541] backup.service" or "38 × rsync a.service, b.service" */
 void words_group_who(Buffer *out, const TaskGroup *group);
 /* "wait for a directory lock held by 2541" */
 void words_group_wait(Buffer *out, const TaskGroup *group);
 
 /* The summary, or else the sentence of the cause. */
 void words_summary(Buffer *out, const Incident *incident);
-/* The deciding frames, the device, and a message: rpc_wait_bit_killable < nfs3_proc_mkdir; kernel: "…" */
-void words_evidence(Buffer *out, const Incident *incident);
-/* "check the server and the route to it; kill -9 ends these waits" */
-void words_next(Buffer *out, const Incident *incident);

@@ -5,6 +5,7 @@
 
 #include "host/cgroup_names.h"
 #include "host/host_files.h"
+#include "host/pod_names.h"
 #include "probe/cmdline.h"
 #include "probe/resource_find.h"
 
@@ -85,6 +86,15 @@ static int run_cgroup(Job *job) {
     return 0;
 }
 
+static int run_pod(Job *job) {
+    AUTO(task_unref) Task *task = task_new();
+    task_set_pod(task, &(Pod){.uid = (char *)cursor_string(&job->request)});
+    task->container = xstrdup(cursor_string(&job->request));
+    pod_read_names(HOST_ROOT, task);
+    pod_pack(task->pod, &job->reply);
+    return 0;
+}
+
 static int run_operands(Job *job) {
     ResourceQuery query;
     if (!cursor_copy(&job->request, &query, sizeof(query)))
@@ -113,6 +123,7 @@ static int run_resource(Job *job) {
 static const JobKind user_job = {run_user, TIMEOUT_US, 0};                       /* the name service */
 static const JobKind cmdline_job = {run_cmdline, TIMEOUT_US, MAX_SLEEP_US};      /* mmap_lock */
 static const JobKind cgroup_job = {run_cgroup, TIMEOUT_US, 0};                   /* cgroup_mutex */
+static const JobKind pod_job = {run_pod, TIMEOUT_US, 0};                         /* the filesystem of /var/log */
 static const JobKind descriptors_job = {run_operands, TIMEOUT_US, MAX_SLEEP_US}; /* the exec lock */
 static const JobKind memory_job = {run_operands, TIMEOUT_US, MAX_SLEEP_US};      /* that, and mmap_lock */
 static const JobKind worker_name_job = {run_operands, TIMEOUT_US, 0};            /* the workqueues' mutex */
@@ -190,6 +201,25 @@ static void fill(Field field, const Cursor *reply, Task *task, size_t *spent) {
         fill_resource(*reply, task);
 }
 
+static void on_pod_read(int result, Cursor *reply, void *userdata) {
+    DetailsRequest *fetch = userdata;
+    Pod pod = pod_unpack(reply);
+    if (result >= 0 && pod.uid)
+        task_set_pod(fetch->task, &pod);
+    fetch_release(fetch);
+}
+
+/* Without its names, the pod keeps its uid. */
+static void fetch_pod_names(Details *details, DetailsRequest *fetch) {
+    AUTO(buffer_done) Buffer request = {0};
+    buffer_pack_string(&request, fetch->task->pod->uid);
+    buffer_pack_string(&request, fetch->task->container);
+    fetch->pending++;
+    pool_submit(
+        details->pool,
+        &(JobOrder){.kind = &pod_job, .target = 1, .request = &request, .on_reply = on_pod_read, .userdata = fetch});
+}
+
 static void on_field_read(int result, Cursor *reply, void *userdata) {
     FieldProbe *probe = userdata;
     probe->details->lock_stuck_probes -= probe->lock_stuck;
@@ -204,6 +234,8 @@ static void on_field_read(int result, Cursor *reply, void *userdata) {
             fill(probe->field, reply, (*waiter)->task, &spent);
         else
             task_set_missing((*waiter)->task, probe->field, describe_failure(probe->field, result));
+        if (result >= 0 && probe->field == FIELD_CGROUP && (*waiter)->task->pod)
+            fetch_pod_names(probe->details, *waiter);
         fetch_release(*waiter);
     }
     free(probe->waiters);

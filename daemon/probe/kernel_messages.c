@@ -46,8 +46,12 @@ static const struct Topic {
     {"*rejecting I/O*", DISK, false},
     {"*rport*", DISK, false},
     {"*connection[0-9]*error*", DISK, false},
+    {"device-mapper: multipath: [0-9]*path*", DISK, true},
     {"device-mapper: multipath: *path*", DISK, false},
+    {"device-mapper: thin: [0-9]*", DISK, true},
     {"device-mapper: thin: *", DISK, false},
+    {"block nbd*", DISK, true},
+    {"*session recovery timed out*", DISK, false},
     {"md/raid*", DISK, true},
     {"md: *", ON(MD_RAID), true},
     {"WARNING: Pool *", ON(ZFS), false},
@@ -67,6 +71,35 @@ static const struct Topic {
     {"*general protection fault*", 0, false},
     {"*Hardware Error*", 0, false},
 };
+
+#define IS(condition) (UINT64_C(1) << CONDITION_##condition)
+#define NO_ANSWER (IS(UNREACHABLE) | IS(SILENT) | IS(UNANSWERED_CALL) | IS(NO_REPLY))
+#define NO_COMPLETIONS (IS(OFFLINE) | IS(NO_COMPLETIONS) | IS(HUNG_LEG))
+
+/* Of the messages that bear on an incident, these tell of its root's condition itself. */
+static const struct Sign {
+    const char *pattern;
+    uint64_t conditions;
+} signs[] = {
+    {"*switching pool to out-of-data-space*", IS(OUT_OF_DATA)},
+    {"*metadata space*", IS(OUT_OF_METADATA)},
+    {"*switching pool to read-only*", IS(OUT_OF_METADATA)},
+    {"*Failing path*", IS(NO_PATH)},
+    {"*not respond*", NO_ANSWER},
+    {"*tim[ei]*out*", NO_COMPLETIONS | IS(NO_REPLY) | IS(SILENT_PROCESS) | IS(STOPPED)},
+    {"*rejecting I/O*", NO_COMPLETIONS},
+    {"*reset*", NO_COMPLETIONS},
+    {"*conn*error*", NO_COMPLETIONS},
+    {"*rport*", NO_COMPLETIONS},
+    {"md: *of RAID array*", IS(RESYNC)},
+};
+
+static bool decides(const MessageFilter *filter, const char *text) {
+    FOREACH(sign, signs, ELEMENTS(signs))
+        if (sign->conditions >> filter->condition & 1 && fnmatch(sign->pattern, text, 0) == 0)
+            return true;
+    return false;
+}
 
 /* As a whole word, so that sda is not found in sdab. */
 static bool mentions(const char *text, const Strings *names) {
@@ -104,7 +137,10 @@ void message_filter_feed(MessageFilter *filter, const char *record) {
     if (sequence < filter->next_sequence)
         return;
     filter->next_sequence = sequence + 1;
-    if (time_mono < usec_between(BEFORE_ONSET_US, filter->onset_mono) || startswith(semicolon + 1, "kstacks"))
+    /* A pool may have been full for hours before anybody wrote to it. */
+    bool is_old = time_mono < usec_between(BEFORE_ONSET_US, filter->onset_mono);
+    if ((is_old && condition_info(filter->condition)->state != NODE_FULL && filter->condition != CONDITION_NO_PATH) ||
+        startswith(semicolon + 1, "kstacks"))
         return;
 
     /* Routine: a filesystem has tried a discard or the like, and goes on without. */
@@ -114,23 +150,30 @@ void message_filter_feed(MessageFilter *filter, const char *record) {
     AUTO(free) char *text = xstrndup(semicolon + 1, strcspn(semicolon + 1, "\n"));
     const struct Topic *found = NULL;
     FOREACH(topic, topics, ELEMENTS(topics))
-        if (!found && (!topic->causes || cause_in(filter->cause, topic->causes)) &&
-            fnmatch(topic->pattern, text, 0) == 0)
+        if (!found && (!topic->causes || (filter->causes & topic->causes)) && fnmatch(topic->pattern, text, 0) == 0)
             found = topic;
     /* Notices such as "mounted filesystem" name the device too. */
     bool is_warning = (strtoul(record, NULL, 10) & 7) <= LOG_WARNING;
     bool related = mentions(text, &filter->names) ? found || is_warning
                                                   : found && !(found->about_other && filter->names.count > 0);
-    if (found && !found->causes)
+    if (related && (!found || found->causes) && decides(filter, text)) {
+        keep(&filter->deciding, 1, text);
+    } else if (is_old) {
+        return;
+    } else if (found && !found->causes) {
         keep(&filter->general, MAX_GENERAL, text);
-    else if (related && time_mono < filter->onset_mono && endswith(text, " OK"))
-        strings_done(&filter->specific); /* they were about an earlier outage */
-    else if (related)
+    } else if (related && time_mono < filter->onset_mono && endswith(text, " OK")) {
+        /* They were about an earlier outage. */
+        strings_done(&filter->specific);
+        strings_done(&filter->deciding);
+    } else if (related) {
         keep(&filter->specific, MAX_SPECIFIC, text);
+    }
 }
 
 void message_filter_done(MessageFilter *filter) {
     strings_done(&filter->names);
     strings_done(&filter->specific);
     strings_done(&filter->general);
+    strings_done(&filter->deciding);
 }

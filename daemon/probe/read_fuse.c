@@ -4,101 +4,82 @@
 #include <sys/sysmacros.h>
 
 #include "host/host_files.h"
-#include "host/mount_cache.h"
-#include "host/proc_parse.h"
+#include "probe/cmdline.h"
+#include "probe/mount_resource.h"
+#include "probe/server_choice.h"
 
-#define MAX_PROCESSES 32768
 /* A server opens /dev/fuse early. */
 #define FIRST_DESCRIPTORS 32
-#define MAX_SERVERS_NAMED 3
 
-typedef enum Serves {
-    SERVES_NOT,
-    SERVES_MAYBE, /* it has /dev/fuse open, and before Linux 6.16 nothing says for which mount */
-    SERVES_SURELY,
-} Serves;
+typedef struct FuseSearch {
+    int root_fd;
+    pid_t pid;
+    uint64_t connection;
+    bool may_serve; /* it has /dev/fuse open, and before Linux 6.16 nothing says for which mount */
+} FuseSearch;
 
-static Serves process_serves(int root_fd, const char *pid, uint64_t connection) {
-    AUTO(strings_done) Strings fds = host_list(root_fd, FIRST_DESCRIPTORS, "proc/%s/fd", pid);
-    Serves serves = SERVES_NOT;
-    FOREACH(fd, fds.items, fds.count) {
-        AUTO(free) char *target = host_read_link(root_fd, "proc/%s/fd/%s", pid, *fd);
-        if (!streq(target, "/dev/fuse"))
-            continue;
-        AUTO(free) char *info = host_read(root_fd, "proc/%s/fdinfo/%s", pid, *fd);
-        uint64_t number;
-        if (!text_find_number(info, "fuse_connection:", &number))
-            serves = SERVES_MAYBE;
-        else if (number == connection)
-            return SERVES_SURELY;
-    }
-    return serves;
+static bool is_the_connection(const char *fd, const char *target, void *userdata) {
+    FuseSearch *search = userdata;
+    if (!streq(target, "/dev/fuse"))
+        return false;
+    AUTO(free) char *info = host_read(search->root_fd, "proc/%d/fdinfo/%s", search->pid, fd);
+    uint64_t number;
+    bool is_told = text_find_number(info, "fuse_connection:", &number);
+    search->may_serve |= !is_told;
+    return is_told && number == search->connection;
 }
 
 /* The number of the mount's connection, which is the kernel's own form of its device number. */
 static bool find_connection(int root_fd, const ReadingRequest *request, uint64_t *ret) {
-    usec_t now_mono = clock_now(CLOCK_MONOTONIC);
-    const MountTable *table = request->pid ? mount_cache_task(root_fd, request->pid, request->pid, NULL, NULL, now_mono)
-                                           : mount_cache_host(root_fd, now_mono);
-    const Mount *mount = mounts_find_path(table, request->subject);
-    if (!mount || !streq(mount->point, request->subject) || !startswith(mount->fstype, "fuse"))
-        return false;
-    *ret = (uint64_t)major(mount->device) << 20 | minor(mount->device);
-    return true;
+    const Mount *mount = mount_of_request(root_fd, request);
+    if (mount)
+        *ret = (uint64_t)major(mount->device) << 20 | minor(mount->device);
+    return mount;
 }
 
-void read_fuse(int root_fd, const ReadingRequest *request, Readings *out) {
+void read_fuse(int root_fd, const ReadingRequest *request, Reading *reading) {
     uint64_t connection, waiting;
     if (!find_connection(root_fd, request, &connection))
         return;
     AUTO(free) char *text = host_read(root_fd, "sys/fs/fuse/connections/%" PRIu64 "/waiting", connection);
     if (text_read_numbers(text, &waiting, 1) != 1)
         return;
-    Reading *reading = readings_add(out, READING_FUSE, request->subject);
-    measurements_set(&reading->values, MEASURE_CONNECTION, (double)connection);
-    measurements_set(&reading->values, MEASURE_WAITING, (double)waiting);
+    reading_set(reading, MEASURE_CONNECTION, (double)connection);
+    reading_set(reading, MEASURE_WAITING, (double)waiting);
 }
 
-/* A process that hangs in exec keeps its descriptors locked. It has one thread by then, and that is in D. */
-static bool may_hang_in_exec(const ProcStatus *status) {
-    return status->state == 'D' && status->threads <= 1;
+static bool has_argument(int root_fd, pid_t pid, const char *mount) {
+    AUTO(buffer_done) Buffer text = {0};
+    cmdline_read(root_fd, pid, pid, NULL, &text);
+    bool found = false;
+    for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1) {
+        const char *rest = startswith(text.data + at, mount);
+        found |= rest && (!*rest || streq(rest, "/"));
+    }
+    if (text.data)
+        explicit_bzero(text.data, text.length);
+    return found;
 }
 
-static void add_server(Reading *reading, ProcStatus *status, Certainty certainty) {
-    reading_add_dependency(reading, &(Dependency){status->comm, status->pid, status->state, certainty});
-}
-
-static Strings list_candidates(int root_fd, pid_t known) {
-    if (!known)
-        return host_list(root_fd, MAX_PROCESSES, "proc");
-    Strings names = {0};
-    *ARRAY_PUSH(names.items, names.count) = xasprintf("%d", known);
-    return names;
-}
-
-void read_fuse_server(int root_fd, const ReadingRequest *request, Readings *out) {
+void read_fuse_server(int root_fd, const ReadingRequest *request, Reading *reading) {
     uint64_t connection;
     if (!find_connection(root_fd, request, &connection))
         return;
-    Reading *reading = readings_add(out, READING_FUSE_SERVER, request->subject);
-    AUTO(strings_done) Strings names = list_candidates(root_fd, request->server);
-    ProcStatus possible[MAX_SERVERS_NAMED];
-    size_t possible_count = 0;
-
-    FOREACH(name, names.items, names.count) {
-        pid_t pid;
-        ProcStatus status;
-        if (parse_pid(*name, &pid) < 0 || proc_read_status(root_fd, &status, "proc/%d/status", pid) < 0 ||
-            may_hang_in_exec(&status))
-            continue;
-        Serves serves = process_serves(root_fd, *name, connection);
-        if (serves == SERVES_SURELY) {
-            add_server(reading, &status, CERTAINTY_MEASURED);
+    const char *mount = resource_host_mount(&request->resource);
+    AUTO(processes_done) Processes all = processes_list(root_fd), possible = {0}, named = {0};
+    FOREACH(status, all.items, all.count) {
+        if (named.count > 0 && process_may_hang_in_exec(status))
+            break;
+        FuseSearch search = {root_fd, status->pid, connection, false};
+        if (process_find_descriptor(root_fd, status->pid, FIRST_DESCRIPTORS, is_the_connection, &search)) {
+            server_choose(reading, &(Processes){status, 1}, CERTAINTY_MEASURED);
             return;
         }
-        if (serves == SERVES_MAYBE && possible_count++ < MAX_SERVERS_NAMED)
-            possible[possible_count - 1] = status;
+        if (!search.may_serve || startswith(status->comm, "fusermount"))
+            continue;
+        *ARRAY_PUSH(possible.items, possible.count) = *status;
+        if (has_argument(root_fd, status->pid, mount))
+            *ARRAY_PUSH(named.items, named.count) = *status;
     }
-    for (size_t i = 0; possible_count <= MAX_SERVERS_NAMED && i < possible_count; i++)
-        add_server(reading, &possible[i], CERTAINTY_LIKELY);
+    server_choose(reading, named.count > 0 ? &named : &possible, CERTAINTY_LIKELY);
 }

@@ -97,7 +97,8 @@ void read_kernel_log(int root_fd, const ReadingRequest *request, Readings *out) 
     usec_t age_us = usec_between(request->onset, clock_now(CLOCK_REALTIME));
     AUTO(message_filter_done)
     MessageFilter filter = {
-        .cause = request->cause,
+        .causes = request->causes,
+        .condition = request->condition,
         .names = strings_copy(&request->names),
         .onset_mono = usec_between(age_us, clock_now(CLOCK_MONOTONIC)),
         .next_sequence = request->next_message,
@@ -114,6 +115,9 @@ void read_kernel_log(int root_fd, const ReadingRequest *request, Readings *out) 
     }
     measurements_set(&readings_add(out, READING_MESSAGE, NULL)->values, MEASURE_NEXT_MESSAGE,
                      (double)filter.next_sequence);
+    add_messages(out, &filter.deciding);
+    if (filter.deciding.count > 0)
+        reading_set(&out->items[out->count - 1], MEASURE_DECIDES, 1);
     add_messages(out, &filter.specific);
     add_messages(out, &filter.general);
 }

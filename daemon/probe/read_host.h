@@ -1,7 +1,7 @@
 /* Readings of the host as a whole. */
 #pragma once
 
-#include "diagnose/evidence_round.h"
+#include "model/reading_request.h"
 
 /* Load, pressure, memory and the version. Sleeps on no lock. */
 void read_host(int root_fd, const ReadingRequest *request, Readings *out);

@@ -1,28 +1,46 @@
 #include "probe/readers.h"
 
 #include "host/host_files.h"
+#include "probe/read_actor.h"
 #include "probe/read_block.h"
+#include "probe/read_cgroup.h"
+#include "probe/read_connection.h"
 #include "probe/read_fuse.h"
 #include "probe/read_host.h"
+#include "probe/read_map.h"
+#include "probe/read_nbd.h"
 #include "probe/read_nfs.h"
+#include "probe/read_process.h"
+
+/* For a search through all processes or cgroups, and for a query that may have to wait for its module. */
+#define SEARCH_US (3 * SEC)
 
 static int run_reader(Job *job);
 
 /* Each is a kind of job of its own, so that one which hangs costs only its own reading. */
-#define READER(function) \
-    { \
-        function, { \
-            .run = run_reader, .timeout_us = SEC \
-        } \
-    }
-
 static const struct ReaderKind {
-    void (*read)(int root_fd, const ReadingRequest *request, Readings *out);
     JobKind job;
+    void (*read)(int root_fd, const ReadingRequest *request, Reading *reading);
+    void (*read_several)(int root_fd, const ReadingRequest *request, Readings *out);
 } readers[READING_OTHER] = {
-    [READING_DEVICE] = READER(read_block_device), [READING_NFS] = READER(read_nfs),
-    [READING_FUSE] = READER(read_fuse),           [READING_FUSE_SERVER] = READER(read_fuse_server),
-    [READING_MESSAGE] = READER(read_kernel_log),  [READING_LOAD] = READER(read_host),
+    [READING_DEVICE] = {{run_reader, SEC}, read_block_device},
+    [READING_MAP] = {{run_reader, SEC}, read_map},
+    [READING_BACKING_FILE] = {{run_reader, SEC}, read_backing_file},
+    [READING_NBD_SERVER] = {{run_reader, SEARCH_US}, read_nbd_server},
+    [READING_NFS] = {{run_reader, SEC}, read_nfs},
+    [READING_CONNECTION] = {{run_reader, SEARCH_US}, read_connection},
+    [READING_NFS_CALLS] = {{run_reader, SEC}, read_nfs_calls},
+    [READING_FUSE] = {{run_reader, SEC}, read_fuse},
+    [READING_FUSE_SERVER] = {{run_reader, SEARCH_US}, read_fuse_server},
+    [READING_PROCESS] = {{run_reader, SEC}, read_process},
+    [READING_IO_LIMITS] = {{run_reader, SEARCH_US}, read_io_limits},
+    [READING_MEMORY_LIMIT] = {{run_reader, SEC}, read_memory_limit},
+    [READING_SWAP] = {{run_reader, SEC}, read_swap},
+    [READING_SUSPECTS] = {{run_reader, SEARCH_US}, read_suspects},
+    [READING_IO_USERS] = {{run_reader, SEARCH_US}, read_io_users},
+    [READING_ACTOR] = {{run_reader, SEARCH_US}, read_actor},
+    [READING_MESSAGE] = {{run_reader, SEC}, NULL, read_kernel_log},
+    [READING_LOAD] = {{run_reader, SEC}, NULL, read_host},
 };
 
 typedef struct ReadersCall {
@@ -33,10 +51,27 @@ typedef struct ReadersCall {
 } ReadersCall;
 
 void readers_read(int root_fd, const ReadingRequest *request, Readings *out) {
+    const struct ReaderKind *reader = &readers[request->kind];
     size_t first = out->count;
-    readers[request->kind].read(root_fd, request, out);
+    if (reader->read)
+        reader->read(root_fd, request, readings_add(out, request->kind, request->subject));
+    else
+        reader->read_several(root_fd, request, out);
     for (size_t i = first; i < out->count; i++)
         out->items[i].time_mono = clock_now(CLOCK_MONOTONIC);
+}
+
+static void pack_strings(const Strings *strings, Buffer *out) {
+    for (size_t i = 0; strings && i < strings->count; i++)
+        buffer_pack_string(out, strings->items[i]);
+    buffer_pack_string(out, NULL);
+}
+
+static Strings unpack_strings(Cursor *cursor) {
+    Strings strings = {0};
+    for (const char *text; (text = cursor_string(cursor));)
+        strings_add(&strings, text);
+    return strings;
 }
 
 /* The struct goes as its bytes, and is followed by what its pointers lead to. */
@@ -44,8 +79,8 @@ static void pack_request(const ReadingRequest *request, Buffer *out) {
     buffer_append(out, request, sizeof(*request));
     buffer_pack_string(out, request->subject);
     resource_pack(&request->resource, out);
-    FOREACH(name, request->names.items, request->names.count)
-        buffer_pack_string(out, *name);
+    pack_strings(&request->names, out);
+    pack_strings(request->mask_patterns, out);
 }
 
 static int run_reader(Job *job) {
@@ -54,10 +89,10 @@ static int run_reader(Job *job) {
         return -EINVAL;
     request.subject = (char *)cursor_string(&job->request);
     request.resource = resource_unpack(&job->request);
-    AUTO(strings_done) Strings names = {0};
-    for (const char *name; (name = cursor_string(&job->request));)
-        strings_add(&names, name);
-    request.names = names;
+    AUTO(strings_done) Strings names = request.names = unpack_strings(&job->request);
+    AUTO(strings_done) Strings patterns = unpack_strings(&job->request);
+    request.mask_patterns = request.mask_patterns ? &patterns : NULL;
+    request.trace_fd = job->fd_count > 0 ? job->fds : NULL;
 
     AUTO(readings_done) Readings readings = {0};
     readers_read(HOST_ROOT, &request, &readings);
@@ -78,11 +113,16 @@ static void on_reply(int result, Cursor *reply, void *userdata) {
 }
 
 void readers_fetch(Pool *probes, const ReadingRequest *request, ReadingsDone done, void *userdata) {
-    assert(readers[request->kind].read);
+    assert(readers[request->kind].job.run);
     ReadersCall *call = NEW(ReadersCall);
     *call = (ReadersCall){request->kind, xstrdup(request->subject), done, userdata};
     AUTO(buffer_done) Buffer packed = {0};
     pack_request(request, &packed);
-    JobOrder order = {.kind = &readers[request->kind].job, .request = &packed, .on_reply = on_reply, .userdata = call};
-    pool_submit(probes, &order);
+    pool_submit(probes, &(JobOrder){.kind = &readers[request->kind].job,
+                                    .target = request->subject ? hash_string(HASH_SEED, request->subject) : 0,
+                                    .request = &packed,
+                                    .fds = request->trace_fd,
+                                    .fd_count = request->trace_fd != NULL,
+                                    .on_reply = on_reply,
+                                    .userdata = call});
 }

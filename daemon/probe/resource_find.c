@@ -2,9 +2,11 @@
 
 #include <sys/sysmacros.h>
 
+#include "base/word_list.h"
 #include "host/block_device.h"
 #include "host/mount_cache.h"
 #include "probe/cached_links.h"
+#include "probe/mount_resource.h"
 
 #define MAX_LAYERS 128
 
@@ -57,10 +59,8 @@ static const Mount *find_device(const ResourceSearch *search, dev_t device) {
     return mounts_find_device(search->own, device) ?: mounts_find_device(search->host, device);
 }
 
-/* btrfs hides its device behind a number of its own. */
 static char *device_name(const ResourceSearch *search, const Mount *mount, dev_t device) {
-    char *name = block_device_from_number(search->root_fd, device);
-    return name || !mount || !mount_is_local(mount) ? name : block_device_from_path(search->root_fd, mount->source);
+    return mount ? mount_device_name(search->root_fd, mount) : block_device_from_number(search->root_fd, device);
 }
 
 /* A file in an overlay is really on the filesystem of one of its layers, and is written only in the upper one. */
@@ -179,35 +179,18 @@ static bool narrow(ResourceSearch *search, Preference prefer) {
     return kept > 0;
 }
 
-/* One name for a filesystem, however it was mounted. A bind mount of an NFS directory shows a longer source. */
-static const char *remote_source(const ResourceSearch *search, const Mount *mount) {
-    const char *source = mount->source;
-    const MountTable *tables[] = {search->host, search->own};
-    FOREACH(table, tables, ELEMENTS(tables))
-        FOREACH(other, (*table)->items, (*table)->count)
-            if (other->device == mount->device && *other->source &&
-                (path_within(source, other->source) ||
-                 (endswith(other->source, "/") && startswith(source, other->source))))
-                source = other->source;
-    return source;
-}
-
 static void describe(const ResourceSearch *search, Resource *ret) {
     const ResourceCandidate *first = search->candidates;
     const char *path = first->path;
     FOREACH(other, search->candidates, search->count)
         if (first->rank != OPERAND_NAMED && !streq(other->path, path))
             path = NULL;
+    AUTO(free) char *device = first->mount ? NULL : device_name(search, NULL, first->device);
+    if (first->mount)
+        *ret = resource_of_mount(search->root_fd, first->mount, search->own, search->host);
+    else if (device)
+        *ret = resource_of_device(search->root_fd, device);
     ret->path = xstrdup(path);
-    ret->device = device_name(search, first->mount, first->device);
-    if (ret->device)
-        ret->source = block_device_path(search->root_fd, ret->device);
-    if (!first->mount)
-        return;
-    ret->mount = xstrdup(first->mount->point);
-    ret->fstype = xstrdup(first->mount->fstype);
-    if (!ret->source && *first->mount->source)
-        ret->source = xstrdup(remote_source(search, first->mount));
 }
 
 /* Adds each filesystem that fits once. Some calls, such as sync(), reach beyond the task's namespace. */
@@ -223,11 +206,19 @@ static void add_all_filesystems(ResourceSearch *search) {
         }
 }
 
+/* The worker of a loop device waits for what is behind that, and not for the device. */
+static bool add_backing_file(ResourceSearch *search, const char *device) {
+    AUTO(free) char *path = startswith(device, "loop") ? block_device_backing_file(search->root_fd, device) : NULL;
+    if (path && !add_block_node(search, path, NULL))
+        add_if_it_fits(search, mount_of_file(search->host, search->host, path), path, NULL);
+    return path;
+}
+
 /* A thread that writes pages back is named after the whole disk, not the partition. */
 static void add_kernel_thread(ResourceSearch *search, const char *name) {
     bool cut;
     AUTO(free) char *device = kernel_thread_device(name, &cut);
-    if (!device)
+    if (!device || (name_in(name, "loop* kworker/*+loop* kworker/*-loop*") && add_backing_file(search, device)))
         return;
     char *colon;
     unsigned high = strtoul(device, &colon, 10);

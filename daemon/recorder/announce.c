@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "present/outputs.h"
-#include "recorder/hook.h"
 
 #define BURST 30
 #define PACE_US (10 * SEC)
@@ -54,14 +53,14 @@ void announcer_open(Announcer *announcer, sd_event *event, Spawner *spawner, con
         .journal = output_make(spawner, &output_journal),
         .errors = output_make(spawner, &output_stderr),
         .kernel_log = output_make(spawner, &output_kernel_log),
-        .hooks = hook_pool_new(event, spawner),
+        .hooks.pool = hook_pool_new(event, spawner),
         .stderr_is_journal = stderr_is_journal(),
     };
     log_redirect(on_message, announcer);
 }
 
 void announcer_close(Announcer *announcer, usec_t deadline_mono) {
-    pool_free(announcer->hooks);
+    pool_free(announcer->hooks.pool);
     output_close(&announcer->kernel_log, deadline_mono);
     output_close(&announcer->journal, deadline_mono);
     output_close(&announcer->errors, deadline_mono);
@@ -110,7 +109,7 @@ void announce_to_command(Announcer *announcer, const Incident *incident, Inciden
         return;
     AUTO(buffer_done) Buffer json = {0};
     present_incident_json(incident, event, &json);
-    hook_run(announcer->hooks, announcer->settings, &json);
+    hook_run(&announcer->hooks, announcer->settings, &json);
 }
 
 bool announce_to_kernel_log(Announcer *announcer, const Incident *incident) {

@@ -2,8 +2,7 @@
  * takes the recorder's own messages off stderr. Only announcer_close() blocks. */
 #pragma once
 
-#include "helper/pool.h"
-#include "model/settings.h"
+#include "recorder/hook.h"
 #include "recorder/output.h"
 #include "store/format/record.h"
 
@@ -16,7 +15,7 @@ typedef struct RateLimit {
 typedef struct Announcer {
     const Settings *settings;
     Output journal, errors, kernel_log;
-    Pool *hooks;
+    Hooks hooks;
     bool stderr_is_journal;
     RateLimit warnings, notices, kernel_lines, messages;
     uint64_t suppressed;

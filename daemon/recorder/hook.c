@@ -116,7 +116,7 @@ static void on_problem(JobPart *problem, void *userdata) {
 }
 
 static void on_done(int result, void *userdata) {
-    (void)userdata;
+    ((Hooks *)userdata)->unfinished--;
     if (result == -ECANCELED)
         log_warning("[incident] command is cut short: the recorder is stopping");
     else if (result < 0)
@@ -128,25 +128,27 @@ Pool *hook_pool_new(sd_event *event, Spawner *spawner) {
                     &(PoolOptions){.name = "command", .max_working = MAX_RUNNING, .max_stuck = MAX_RUNNING});
 }
 
-void hook_run(Pool *pool, const Settings *settings, const Buffer *input) {
-    if (pool_health(pool).queued >= MAX_WAITING) {
+void hook_run(Hooks *hooks, const Settings *settings, const Buffer *input) {
+    if (pool_health(hooks->pool).queued >= MAX_WAITING) {
         log_warning("[incident] command is not run: %d earlier runs are still waiting", MAX_WAITING);
         return;
     }
+    hooks->unfinished++;
     AUTO(close) int fd = memfd_create("incident", MFD_CLOEXEC);
     int r = fd < 0 ? -errno : write_all(fd, input->data, input->length);
     if (r < 0 || lseek(fd, 0, SEEK_SET) < 0) {
-        on_done(r < 0 ? r : -errno, NULL);
+        on_done(r < 0 ? r : -errno, hooks);
         return;
     }
 
     AUTO(buffer_done) Buffer request = {0};
     buffer_pack_string(&request, settings->command);
     buffer_pack_u64(&request, settings->command_timeout_us);
-    pool_submit(pool, &(JobOrder){.kind = &command_job,
-                                  .request = &request,
-                                  .fds = &fd,
-                                  .fd_count = 1,
-                                  .on_part = on_problem,
-                                  .on_done = on_done});
+    pool_submit(hooks->pool, &(JobOrder){.kind = &command_job,
+                                         .request = &request,
+                                         .fds = &fd,
+                                         .fd_count = 1,
+                                         .on_part = on_problem,
+                                         .on_done = on_done,
+                                         .userdata = hooks});
 }

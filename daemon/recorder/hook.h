@@ -4,6 +4,11 @@
 #include "helper/pool.h"
 #include "model/settings.h"
 
+typedef struct Hooks {
+    Pool *pool;
+    unsigned unfinished;
+} Hooks;
+
 NEVER_NULL Pool *hook_pool_new(sd_event *event, Spawner *spawner);
 /* Logs a warning if the command cannot be run, fails or takes too long. */
-void hook_run(Pool *pool, const Settings *settings, const Buffer *input);
+void hook_run(Hooks *hooks, const Settings *settings, const Buffer *input);

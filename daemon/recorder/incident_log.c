@@ -8,8 +8,18 @@ static void tell_kernel_log(IncidentLog *log, const Incident *incident) {
         strings_add(&log->in_kernel_log, incident->id);
 }
 
+/* To the site's command, an incident that relapses has never ended. */
+static void take_back_end(IncidentLog *log, const Incident *incident) {
+    FOREACH(ended, log->may_relapse.items, log->may_relapse.count)
+        if (streq((*ended)->id, incident->id)) {
+            incident_list_remove(&log->may_relapse, *ended);
+            return;
+        }
+}
+
 static void announce_update(IncidentLog *log, const IncidentNews *news) {
     Incident *incident = news->incident;
+    take_back_end(log, incident);
     if (!incident_list_has(&log->open, incident))
         incident_list_add(&log->open, incident);
     if (announce(log->announcer, incident, news->event, false) && !strings_have(&log->announced, incident->id))
@@ -25,7 +35,10 @@ static void announce_end(IncidentLog *log, const IncidentNews *news) {
     if (incident_list_has(&log->open, incident))
         tell_kernel_log(log, incident);
     announce(log->announcer, incident, INCIDENT_CLOSED, news->resumed || strings_have(&log->announced, incident->id));
-    announce_to_command(log->announcer, incident, INCIDENT_CLOSED);
+    if (incident_may_relapse(incident) && *log->settings->command)
+        incident_list_add(&log->may_relapse, incident);
+    else
+        announce_to_command(log->announcer, incident, INCIDENT_CLOSED);
     strings_remove(&log->announced, incident->id);
     strings_remove(&log->in_kernel_log, incident->id);
     incident_list_remove(&log->open, incident);
@@ -45,7 +58,20 @@ void incident_log_catch_up(IncidentLog *log) {
         tell_kernel_log(log, *incident);
 }
 
+void incident_log_confirm_ends(IncidentLog *log, usec_t time) {
+    for (size_t i = 0; i < log->may_relapse.count;) {
+        Incident *ended = log->may_relapse.items[i];
+        if (incident_may_relapse_at(ended->end, time, log->settings->after_us)) {
+            i++;
+            continue;
+        }
+        announce_to_command(log->announcer, ended, INCIDENT_CLOSED);
+        incident_list_remove(&log->may_relapse, ended);
+    }
+}
+
 void incident_log_done(IncidentLog *log) {
+    incident_list_done(&log->may_relapse);
     incident_list_done(&log->open);
     strings_done(&log->announced);
     strings_done(&log->in_kernel_log);

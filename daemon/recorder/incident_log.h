@@ -11,6 +11,7 @@ typedef struct IncidentLog {
     RecordWriter *writer;
     Announcer *announcer;
     IncidentList open;            /* those that have been written, oldest first */
+    IncidentList may_relapse;     /* those that have ended, of which the site's command has not been told yet */
     Strings announced;            /* the ids of those whose end is owed to the journal */
     Strings in_kernel_log;        /* the ids of those that this run or an earlier one has put there */
     uint64_t totals[CAUSE_COUNT]; /* of the stuck incidents that this run opened */
@@ -19,4 +20,6 @@ typedef struct IncidentLog {
 void incident_log_write(IncidentLog *log, const IncidentNews *news);
 /* Puts the open incidents in the kernel log, if that is wanted now and they are not there yet. */
 void incident_log_catch_up(IncidentLog *log);
+/* Tells the site's command of the ends that no relapse can undo any more, as of `time`. USEC_NEVER tells of all. */
+void incident_log_confirm_ends(IncidentLog *log, usec_t time);
 void incident_log_done(IncidentLog *log);

@@ -39,8 +39,9 @@ typedef struct Recorder {
 } Recorder;
 
 static void publish(Recorder *recorder, bool running) {
-    incident_log_catch_up(&recorder->incidents);
     Metrics *metrics = &recorder->metrics;
+    incident_log_catch_up(&recorder->incidents);
+    incident_log_confirm_ends(&recorder->incidents, running ? metrics->time : USEC_NEVER);
     PoolHealth probes = pool_health(recorder->setup.session->probes);
     LogPipelineHealth log = log_pipeline_health(recorder->writer.pipeline);
     metrics->period_us = recorder->settings.period_us;
@@ -261,6 +262,7 @@ static void recorder_close(Recorder *recorder) {
     write_stop(recorder, unwritten);
 
     log_pipeline_close(recorder->writer.pipeline, deadline_mono + STOP_LOG_US);
+    loop_wait(recorder->event, &recorder->announcer.hooks.unfinished, deadline_mono + STOP_LOG_US);
     deadline_mono = MIN(clock_now(CLOCK_MONOTONIC), deadline_mono + STOP_LOG_US) + STOP_OUTPUTS_US;
     status_close(&recorder->status, deadline_mono);
     announcer_close(&recorder->announcer, deadline_mono);

@@ -5,8 +5,14 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "store/format/decode_root.h"
+#include "store/format/encode.h"
 
 #define MAX_FILE_BYTES ((size_t)1 << 20)
+/* 1.0.0 reads no larger file, so the roots get only a part of it. The warnings come first. */
+#define MAX_ROOTS_BYTES (MAX_FILE_BYTES / 4)
+#define MAX_TEXT_BYTES 512
+#define ROOT_POSITION 11 /* in an incident's entry */
 
 State state_for_here(void) {
     State state = {0};
@@ -25,20 +31,38 @@ void state_done(State *state) {
     *state = (State){0};
 }
 
+static json_t *encode_root(const KnownIncident *known) {
+    const Packer packer = {.text_limit = MAX_TEXT_BYTES};
+    return json_pack("{sIsososi}", "key", (json_int_t)known->root_key, "path", encode_path(&known->path, &packer),
+                     "actor", encode_actor(&known->actor, &packer), "relapses", known->relapses);
+}
+
+static void decode_root(const json_t *object, KnownIncident *known) {
+    known->root_key = (uint64_t)json_integer_value(json_object_get(object, "key"));
+    decode_path(json_object_get(object, "path"), &known->path);
+    known->actor = decode_actor(json_object_get(object, "actor"));
+    known->relapses = json_get_count(object, "relapses");
+}
+
 void state_encode(const State *state, Buffer *out) {
     json_t *waits = json_array(), *incidents = json_array();
     FOREACH(wait, state->handover.waits, state->handover.wait_count)
         json_array_append_new(waits, json_pack("[iIsIIbs]", wait->tid, (json_int_t)wait->started,
                                                cause_name(wait->cause), (json_int_t)wait->switches,
                                                (json_int_t)wait->began_mono, wait->exact, wait->incident_id));
+    size_t roots_bytes = 0;
     FOREACH(known, state->handover.incidents, state->handover.incident_count) {
         AUTO(buffer_done) Buffer summary = {0};
         text_escape(&summary, known->summary);
-        json_array_append_new(
-            incidents, json_pack("[sIbsIIiiisb]", known->id, (json_int_t)known->key, known->kind == INCIDENT_STUCK,
-                                 cause_name(known->cause), (json_int_t)known->start, (json_int_t)known->peak_time,
-                                 known->peak_tasks, known->blocked_tasks, known->first_tid, buffer_string(&summary),
-                                 strings_have(&state->in_kernel_log, known->id)));
+        json_t *entry = json_pack("[sIbsIIiiisb]", known->id, (json_int_t)known->key, known->kind == INCIDENT_STUCK,
+                                  cause_name(known->cause), (json_int_t)known->start, (json_int_t)known->peak_time,
+                                  known->peak_tasks, known->blocked_tasks, known->first_tid, buffer_string(&summary),
+                                  strings_have(&state->in_kernel_log, known->id));
+        AUTO(json_decref) json_t *root = encode_root(known);
+        roots_bytes += json_dumpb(root, NULL, 0, JSON_COMPACT);
+        if (roots_bytes <= MAX_ROOTS_BYTES)
+            json_array_append(entry, root);
+        json_array_append_new(incidents, entry);
     }
     json_t *root = json_pack("{sssIsIsIsbsbsoso}", "boot_id", state->boot_id, "pid_namespace",
                              (json_int_t)state->pid_namespace, "time_mono", (json_int_t)state->handover.time_mono,
@@ -83,6 +107,7 @@ static void decode_incident(json_t *entry, State *state) {
     known.peak_time = peak_time;
     string_copy(known.id, sizeof(known.id), id);
     string_copy(known.summary, sizeof(known.summary), summary);
+    decode_root(json_array_get(entry, ROOT_POSITION), &known);
     *ARRAY_PUSH(state->handover.incidents, state->handover.incident_count) = known;
 }
 

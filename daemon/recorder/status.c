@@ -55,7 +55,8 @@ static void publish_metrics(Status *status, const Metrics *metrics, usec_t time_
     uint64_t hash = hash_bytes(HASH_SEED, metrics->counts.by_cause, sizeof(metrics->counts.by_cause));
     hash = hash_string(hash_u64(hash, metrics->log_writable), status->settings->metrics_file);
     FOREACH(incident, metrics->open_incidents.items, metrics->open_incidents.count)
-        hash = hash_u64(hash_string(hash, (*incident)->id), (*incident)->kind);
+        hash = hash_u64(hash_u64(hash_string(hash, (*incident)->id), (*incident)->kind),
+                        incident_root(*incident)->condition);
     usec_t pause_us = hash == status->metrics_hash ? METRICS_REFRESH_US : SHORTEST_PAUSE_US;
     if (running && status->metrics_mono && time_mono < status->metrics_mono + pause_us)
         return;
@@ -73,6 +74,7 @@ static uint64_t hash_incidents(const State *state) {
         Incident incident = known_incident_view(known);
         hash = hash_u64(hash_string(hash, known->id), incident_is_warning(&incident));
         hash = hash_u64(hash, strings_have(&state->in_kernel_log, known->id));
+        hash = hash_u64(hash_u64(hash, known->root_key), known->actor.process != NULL);
     }
     return hash;
 }

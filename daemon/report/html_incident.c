@@ -1,9 +1,11 @@
 #include "report/html_incident.h"
-#include "present/layout.h"
 
+#include "present/layout.h"
+#include "present/tree.h"
 #include "report/html_timeline.h"
 
 #define CHAIN_ROWS 30
+#define DEEPEST_INDENT 12
 #define STACK_GROUPS 100
 #define OPEN_STACKS 4
 #define TASK_ROWS 8
@@ -22,11 +24,29 @@ static void append_bar(Buffer *out, const Incident *incident, const Task *task) 
     buffer_puts(out, "</td>");
 }
 
-static void append_chain_row(Buffer *out, const Incident *incident, const TaskGroup *group) {
+static void begin_row(Buffer *out, const TreeRow *row) {
+    buffer_printf(out, "<tr><td class=\"who%s\" style=\"--depth:%u\">", row->depth > 0 ? " victim" : "",
+                  MIN(row->depth, DEEPEST_INDENT));
+}
+
+static void append_layer_row(Buffer *out, const Incident *incident, const TreeRow *row) {
+    AUTO(buffer_done) Buffer words = {0};
+    begin_row(out, row);
+    text_escape(&words, row->layer->name);
+    html_flush(out, "span", NULL, &words);
+    if (row->layer == incident_root(incident))
+        buffer_puts(out, " <b class=\"tag\">root</b>");
+    buffer_puts(out, "</td><td colspan=\"4\">");
+    words_layer_caption(&words, row);
+    html_flush(out, "span", NULL, &words);
+    buffer_puts(out, "</td></tr>\n");
+}
+
+static void append_group_row(Buffer *out, const Incident *incident, const TreeRow *row) {
+    const TaskGroup *group = row->group;
     const Task *task = group->tasks.items[0];
     AUTO(buffer_done) Buffer words = {0};
-    buffer_printf(out, "<tr><td class=\"who%s\" style=\"--depth:%u\">", group->depth > 0 ? " victim" : "",
-                  MIN(group->depth, 8));
+    begin_row(out, row);
     words_group_who(&words, group);
     html_flush(out, "span", NULL, &words);
     if (task == incident->culprit)
@@ -43,16 +63,13 @@ static void append_chain_row(Buffer *out, const Incident *incident, const TaskGr
 }
 
 static void append_chain(Buffer *out, const ReportedIncident *reported) {
-    size_t shown = MIN(reported->chain.count, CHAIN_ROWS), rest = reported->incident->tasks_omitted;
+    AUTO(tree_done) Tree tree = tree_make(reported->incident, &reported->chain, CHAIN_ROWS);
     buffer_puts(out, "<h3>Who waited for whom</h3>\n<table class=\"chain\"><thead><tr><th>Task</th><th>Call</th>"
                      "<th>Wait</th><th class=\"number\">Longest</th><th>When</th></tr></thead>\n");
-    for (size_t i = 0; i < reported->chain.count; i++)
-        if (i < shown)
-            append_chain_row(out, reported->incident, &reported->chain.items[i]);
-        else
-            rest += reported->chain.items[i].count;
-    if (rest > 0)
-        buffer_printf(out, "<tr><td colspan=\"5\" class=\"faint\">and %zu more</td></tr>\n", rest);
+    FOREACH(row, tree.rows, tree.count)
+        (row->group ? append_group_row : append_layer_row)(out, reported->incident, row);
+    if (tree.tasks_left_out > 0)
+        buffer_printf(out, "<tr><td colspan=\"5\" class=\"faint\">and %zu more</td></tr>\n", tree.tasks_left_out);
     buffer_puts(out, "</table>\n");
 }
 

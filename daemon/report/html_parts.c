@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "present/words.h"
+#include "present/remarks.h"
 
 void html_element(Buffer *out, const char *tag, const char *class, const char *text) {
     if (class)
@@ -42,9 +42,9 @@ void html_remark(Buffer *out, const char *label, Buffer *words) {
 
 void html_advice(Buffer *out, const Incident *incident) {
     AUTO(buffer_done) Buffer words = {0};
-    words_evidence(&words, incident);
-    if (words.length > 0)
-        html_remark(out, "Evidence", &words);
-    words_next(&words, incident);
-    html_remark(out, "Next", &words);
+    FOREACH(remark, incident_remarks, REMARK_COUNT) {
+        remark->words(&words, incident);
+        if (words.length > 0)
+            html_remark(out, remark->label, &words);
+    }
 }

@@ -17,7 +17,7 @@ void html_anchor(Buffer *out, const Incident *incident);
 
 /* A labelled line. It empties `words`. */
 void html_remark(Buffer *out, const char *label, Buffer *words);
-/* The lines "Evidence" and "Next". */
+/* The lines "Actor", "Evidence" and "Next". */
 void html_advice(Buffer *out, const Incident *incident);
 /* "warning" or "notice" */
 const char *html_severity(const Incident *incident);

@@ -18,7 +18,7 @@ static const char *const DISK_NAMES[] = {"sd", "vd", "xvd", "nvme", "dm-", "md",
 static const char BEFORE_HOSTS[] = " server host peer node portal ";
 static const char PLAIN_WORDS[] = " is not has and to or in at process was for ";
 /* A name with dots is no domain name if it starts or ends with one of these. */
-static const char SETTING_PREFIXES[] = " memory cgroup io cpu freezer vm kernel ";
+static const char SETTING_PREFIXES[] = " memory cgroup io blkio cpu freezer vm kernel ";
 static const char FILE_SUFFIXES[] = " service scope slice mount socket c h so ko cold x86_64 aarch64 ";
 
 /* A name that the report's fields hold, and so its free text may. */
@@ -323,6 +323,38 @@ static void redact_resource(Redactor *redactor, Resource *resource) {
     if (!streq(resource->source, resource->fstype))
         apply(redactor, rewrite_source, &resource->source);
     apply(redactor, rewrite_text, &resource->device);
+    apply(redactor, rewrite_path, &resource->host_mount);
+    apply(redactor, rewrite_name, &resource->volume);
+}
+
+static void redact_pod(Redactor *redactor, Pod *pod) {
+    char **names[] = {&pod->uid, &pod->namespace, &pod->name, &pod->container};
+    FOREACH(name, names, ELEMENTS(names))
+        apply(redactor, rewrite_name, *name);
+}
+
+/* "sda1" stays. "vg-data" and "vg/data" do not. */
+static void rewrite_device(Redactor *redactor, const char *name, Buffer *out) {
+    AUTO(free) char *path = xasprintf("/dev/%s", name);
+    if (is_disk(path))
+        buffer_puts(out, name);
+    else
+        rewrite_path(redactor, name, out);
+}
+
+static void redact_node(Redactor *redactor, Node *node) {
+    static const struct {
+        Rewrite name, detail;
+    } rewrites[NODE_KIND_COUNT] = {
+        [NODE_FILESYSTEM] = {rewrite_source, NULL},
+        [NODE_DEVICE] = {rewrite_device, rewrite_device},
+        [NODE_SERVER] = {rewrite_host, NULL},
+        [NODE_CGROUP] = {rewrite_path, rewrite_path},
+    };
+    bool detail_is_name = node->condition != CONDITION_OFFLINE && node->condition != CONDITION_NO_PATH;
+    apply(redactor, rewrites[node->kind].name ?: rewrite_text, &node->name);
+    if (node->kind != NODE_FILESYSTEM)
+        apply(redactor, (detail_is_name ? rewrites[node->kind].detail : NULL) ?: rewrite_text, &node->detail);
 }
 
 /* A program may have written anything over its first argument, so that becomes the task's name. */
@@ -345,6 +377,8 @@ static void redact_task(Redactor *redactor, Task *task) {
     apply(redactor, rewrite_unit, &task->unit);
     apply(redactor, rewrite_text, &task->unit);
     apply(redactor, rewrite_name, &task->container);
+    if (task->pod)
+        redact_pod(redactor, task->pod);
     apply(redactor, rewrite_text, &task->comm);
     redact_cmdline(redactor, task);
     FOREACH(missing, task->missing, FIELD_COUNT)
@@ -371,7 +405,10 @@ static void redact_incident(Redactor *redactor, Incident *incident) {
     apply(redactor, rewrite_text, &incident->summary);
     FOREACH(task, incident->tasks.items, incident->tasks.count)
         redact_task(redactor, *task);
-    apply(redactor, rewrite_text, &incident->root.name);
+    FOREACH(node, incident->path.items, incident->path.count)
+        redact_node(redactor, node);
+    if (incident->actor.process)
+        redact_task(redactor, incident->actor.process);
     FOREACH(evidence, incident->evidence, incident->evidence_count)
         FOREACH(reading, evidence->readings.items, evidence->readings.count)
             redact_reading(redactor, reading);

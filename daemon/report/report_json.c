@@ -1,4 +1,5 @@
 #include "diagnose/classify.h"
+#include "present/remarks.h"
 #include "present/words.h"
 #include "report/report_formats.h"
 #include "store/format/encode.h"

@@ -3,6 +3,7 @@
 #include <uthash.h>
 #include <utlist.h>
 
+#include "diagnose/paths.h"
 #include "store/format/encode.h"
 
 #define MAX_TASKS 16384
@@ -62,7 +63,8 @@ static size_t stack_share(const Stack *stack) {
 
 static size_t resource_size(const Resource *resource) {
     return text_size(resource->path) + text_size(resource->mount) + text_size(resource->fstype) +
-           text_size(resource->source) + text_size(resource->device);
+           text_size(resource->source) + text_size(resource->device) + text_size(resource->host_mount) +
+           text_size(resource->volume);
 }
 
 size_t task_size(const Task *task) {
@@ -72,6 +74,9 @@ size_t task_size(const Task *task) {
                                  task->unit, task->container, task->syscall};
     FOREACH(text, texts, ELEMENTS(texts))
         size += text_size(*text);
+    const Pod *pod = task->pod;
+    if (pod)
+        size += text_size(pod->uid) + text_size(pod->namespace) + text_size(pod->name) + text_size(pod->container);
     FOREACH(missing, task->missing, FIELD_COUNT)
         size += text_size(missing->reason);
     if (task->user_stack)
@@ -90,6 +95,10 @@ static size_t reported_size(const ReportedIncident *reported) {
                   resource_size(&incident->resource) + reported->chain.count * 128 + 64;
     FOREACH(task, incident->tasks.items, incident->tasks.count)
         size += task_size(*task) + 32;
+    FOREACH(node, incident->path.items, incident->path.count)
+        size +=
+            sizeof(Node) + text_size(node->name) + text_size(node->detail) + node->readings.count * sizeof(Measurement);
+    size += incident->actor.process ? task_size(incident->actor.process) : 0;
     FOREACH(evidence, incident->evidence, incident->evidence_count)
         FOREACH(reading, evidence->readings.items, evidence->readings.count)
             size += reading_size(reading);
@@ -192,8 +201,11 @@ static void take_verdict(Incident *incident, const Incident *snapshot) {
     incident->deadlock = snapshot->deadlock;
     incident->blocked_tasks = snapshot->blocked_tasks;
     incident->first_tid = snapshot->first_tid ? snapshot->first_tid : incident->first_tid;
+    incident->relapses = snapshot->relapses;
+    if (resources_differ(&incident->resource, &snapshot->resource))
+        path_done(&incident->path);
     if (!resource_is_empty(&snapshot->resource))
-        incident_set_resource(incident, &snapshot->resource);
+        resource_assign(&incident->resource, &snapshot->resource);
     if (snapshot->summary)
         string_replace(&incident->summary, snapshot->summary);
 }
@@ -201,9 +213,12 @@ static void take_verdict(Incident *incident, const Incident *snapshot) {
 /* A recording of 1.0.0 shows the root only in the record that has the reading, so a record without one takes none away.
  */
 static void merge_root(Incident *incident, const Incident *snapshot, bool latest) {
-    bool fills_a_gap = !node_is_known(&incident->root) && !resources_differ(&incident->resource, &snapshot->resource);
-    if (node_is_known(&snapshot->root) && (latest || fills_a_gap))
-        node_assign(&incident->root, &snapshot->root);
+    bool fills_a_gap = incident->path.count == 0 && !resources_differ(&incident->resource, &snapshot->resource);
+    if (snapshot->path.count == 0 || !(latest || fills_a_gap))
+        return;
+    if (snapshot->actor.process || !streq(incident_root(incident)->name, incident_root(snapshot)->name))
+        actor_assign(&incident->actor, &snapshot->actor);
+    path_assign(&incident->path, &snapshot->path);
 }
 
 static void merge_parts(Incident *incident, Incident *snapshot, bool latest) {
@@ -321,8 +336,10 @@ void reported_incidents_add(ReportedIncidents *incidents, Incident *snapshot, us
     IncidentSlot *slot = lookup_or_add(incidents, snapshot);
     Incident *incident = slot->reported.incident;
     /* Within a run the order of the records counts, since the clock may have been stepped. */
-    bool active = slot->active || time > slot->heard || (snapshot->end && !incident->end);
-    bool latest = active && !(slot->active && incident->end && !snapshot->end);
+    bool has_relapsed = snapshot->relapses > incident->relapses;
+    bool active = slot->active || time > slot->heard || (snapshot->end && !incident->end) || has_relapsed;
+    bool latest = has_relapsed || (active && snapshot->relapses == incident->relapses &&
+                                   !(slot->active && incident->end && !snapshot->end));
     unlist(incidents, slot);
     if (latest) {
         take_verdict(incident, snapshot);
@@ -396,8 +413,10 @@ ReportedIncident **reported_incidents_finish(ReportedIncidents *incidents, size_
     ReportedIncident **selected = xcalloc(HASH_COUNT(incidents->by_key), sizeof(ReportedIncident *));
     size_t count = 0;
     for (IncidentSlot *slot = incidents->by_key; slot; slot = slot->hh.next)
-        if (slot->selected)
+        if (slot->selected) {
+            incident_infer_path(slot->reported.incident);
             selected[count++] = &slot->reported;
+        }
     qsort(selected, count, sizeof(ReportedIncident *), by_onset);
     *ret_count = count;
     *ret_omitted = incidents->omitted;

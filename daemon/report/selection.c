@@ -5,6 +5,7 @@
 void selection_done(Selection *selection) {
     free(selection->pids);
     strings_done(&selection->units);
+    strings_done(&selection->pods);
     strings_done(&selection->mounts);
 }
 
@@ -33,9 +34,25 @@ static bool has_unit(const Selection *selection, const char *unit) {
     return selection->units.count == 0;
 }
 
+static bool has_pod(const Selection *selection, const Pod *pod) {
+    if (!pod || selection->pods.count == 0)
+        return selection->pods.count == 0;
+    AUTO(free) char *whole = xasprintf("%s/%s", pod->namespace ?: "", pod->name ?: "");
+    const char *names[] = {pod->name, whole, pod->uid};
+    FOREACH(pattern, selection->pods.items, selection->pods.count)
+        FOREACH(name, names, ELEMENTS(names))
+            if (*name && fnmatch(*pattern, *name, FNM_NOESCAPE) == 0)
+                return true;
+    return false;
+}
+
+static bool has_process(const Selection *selection, const Task *task) {
+    return has_pid(selection, task) && has_unit(selection, task->unit) && has_pod(selection, task->pod);
+}
+
 static bool has_mount(const Selection *selection, const Resource *resource) {
     FOREACH(mount, selection->mounts.items, selection->mounts.count)
-        if (streq(*mount, resource->mount))
+        if (streq(*mount, resource->mount) || streq(*mount, resource->host_mount))
             return true;
     return selection->mounts.count == 0;
 }
@@ -45,8 +62,7 @@ static bool has_cause(const Selection *selection, Cause cause) {
 }
 
 bool selection_has_task(const Selection *selection, const Task *task) {
-    return has_cause(selection, task->cause) && has_pid(selection, task) && has_unit(selection, task->unit) &&
-           has_mount(selection, &task->resource);
+    return has_cause(selection, task->cause) && has_process(selection, task) && has_mount(selection, &task->resource);
 }
 
 bool selection_has_incident(const Selection *selection, const Incident *incident) {
@@ -57,10 +73,13 @@ bool selection_has_incident(const Selection *selection, const Incident *incident
         return false;
 
     bool mount = has_mount(selection, &incident->resource);
-    bool task_matches = selection->pid_count == 0 && selection->units.count == 0;
+    FOREACH(node, incident->path.items, incident->path.count)
+        mount = mount || (node->kind == NODE_FILESYSTEM && strings_have(&selection->mounts, node->name));
+    bool task_matches = (selection->pid_count == 0 && selection->units.count == 0 && selection->pods.count == 0) ||
+                        (incident->actor.process && has_process(selection, incident->actor.process));
     FOREACH(task, incident->tasks.items, incident->tasks.count) {
         mount = mount || has_mount(selection, &(*task)->resource);
-        task_matches = task_matches || (has_pid(selection, *task) && has_unit(selection, (*task)->unit));
+        task_matches = task_matches || has_process(selection, *task);
     }
     return mount && task_matches;
 }

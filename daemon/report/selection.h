@@ -9,8 +9,9 @@ typedef struct Selection {
     const char *incident; /* an id, or the start of one */
     pid_t *pids;          /* of a process or a thread */
     size_t pid_count;
-    Strings units; /* shell patterns; ".service" may be left out */
-    Strings mounts;
+    Strings units;  /* shell patterns; ".service" may be left out */
+    Strings pods;   /* shell patterns for a name, "namespace/name" or a uid */
+    Strings mounts; /* as a task or the host knows them */
     CauseSet causes;
 } Selection;
 
@@ -21,5 +22,5 @@ bool selection_has_span(const Selection *selection, usec_t start, usec_t end);
 /* How much of the span is selected. */
 usec_t selection_overlap(const Selection *selection, usec_t start, usec_t end);
 bool selection_has_task(const Selection *selection, const Task *task);
-/* Its own cause counts, and the process, the unit or the mount of any of its tasks. */
+/* Its own cause counts, the process, unit or pod of its actor or any of its tasks, and any mount that they wait on. */
 bool selection_has_incident(const Selection *selection, const Incident *incident);

@@ -39,7 +39,9 @@ void report_find_shared_stalls(Report *report) {
     size_t count = 0;
     FOREACH(reported, report->incidents, report->incident_count) {
         const Incident *incident = (*reported)->incident;
-        AUTO(free) char *server = source_server(incident->resource.source);
+        const Node *root = incident_root(incident);
+        AUTO(free)
+        char *server = root->kind == NODE_SERVER ? xstrdup(root->name) : source_server(incident->resource.source);
         if (!server || incident->kind != INCIDENT_STUCK)
             continue;
         retire(report, open, &count, incident->start);

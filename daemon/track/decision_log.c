@@ -4,9 +4,13 @@
 
 static const char *const reasons[REASON_COUNT] = {
     [REASON_LONG_WAIT] = "one wait has passed incident.after",
-    [REASON_SLOW_TASK] = "a task is blocked in most samples, in many short waits",
+    [REASON_SLOW_TASK] = "a task is blocked in most samples, and the work that it waits for moves",
     [REASON_ANY_WAIT] = "a task is blocked, though not known to be for long",
     [REASON_INHERITED] = "the recorder's state had it open",
+    [REASON_RELAPSE] = "its root has stalled again within a minute",
+    [REASON_SAME_ROOT] = "what it waits for has the same root",
+    [REASON_NEW_ROOT] = "the layers below show another root",
+    [REASON_ACTOR] = "its actor has been found",
     [REASON_SAME_STALL] = "it waits for the same thing",
     [REASON_BEHIND_HOLDER] = "it waits for another task, and that chain ends in this stall",
     [REASON_ONLY_EXPLANATION] = "no other stall can explain its wait",
@@ -55,6 +59,9 @@ void decision_log(const IncidentChange *change, const Settings *settings) {
 
     if (change->reason == REASON_LONG_WAIT || change->reason == REASON_GOT_STUCK)
         buffer_printf(&who, " (%s)", format_duration(settings->after_us).text);
+    if (change->reason == REASON_NEW_ROOT)
+        buffer_printf(&who, "; %s (%s)", incident_root(incident)->name,
+                      node_state_name(incident_root(incident)->state));
     if (change->task) {
         buffer_puts(&who, change->count > 1 ? "; the first is " : "; ");
         put_task(&who, change->task);

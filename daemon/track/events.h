@@ -24,7 +24,7 @@ typedef struct IncidentNews {
     IncidentEvent event;
     Incident *incident;
     bool notable;                      /* otherwise it only has more tasks, or evidence that came late */
-    bool resumed;                      /* an earlier tracker opened it, so its first event is an update or its end */
+    bool resumed;                      /* an earlier tracker opened it, or it has relapsed: it comes with no opening */
     bool got_stuck;                    /* this is the first event of any tracker in which it is stuck */
     size_t first_task, first_evidence; /* those before are as an earlier event had them */
 } IncidentNews;

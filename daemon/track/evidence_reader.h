@@ -6,7 +6,7 @@
 
 typedef struct EvidenceReader EvidenceReader;
 
-/* The incident's root is up to date by then. The callee owns the evidence. */
+/* The callee owns the evidence. */
 typedef void (*EvidenceDone)(HostEvidence evidence, void *userdata);
 
 NEVER_NULL EvidenceReader *evidence_reader_new(Pool *probes, Incident *incident, EvidenceDone done, void *userdata);

@@ -3,7 +3,6 @@
 #include <uthash.h>
 
 #include "base/loop.h"
-#include "diagnose/summary.h"
 #include "track/evidence_reader.h"
 #include "track/wait_schedule.h"
 
@@ -16,7 +15,7 @@ typedef struct FollowedIncident {
     Incident *incident;
     FollowedIncidents *owner;
     EvidenceReader *reader;
-    bool resumed, revised, closed;
+    bool resumed, relapsed, revised, closed;
 
     /* What has been told. */
     bool told;
@@ -46,7 +45,6 @@ static void on_evidence(HostEvidence evidence, void *userdata) {
         item->told_evidence -= item->told_evidence > 1;
     }
     *ARRAY_PUSH(incident->evidence, incident->evidence_count) = evidence;
-    incident_summarize(incident);
 }
 
 static void read_evidence(FollowedIncident *item) {
@@ -68,6 +66,7 @@ void followed_incidents_note(FollowedIncidents *followed, const IncidentChange *
     }
     assert(!item->closed);
     item->resumed |= change->kind == CHANGE_RESUMED;
+    item->relapsed |= change->reason == REASON_RELAPSE;
     item->revised |= change->kind == CHANGE_REVISED;
     item->closed = change->kind == CHANGE_CLOSED;
     if (change->kind == CHANGE_REPLACED)
@@ -144,7 +143,7 @@ static void advance(FollowedIncident *item, usec_t now_mono, bool stopping) {
     if (awaits_evidence && !item->closed && !stopping)
         return;
     /* All that is left to say of an earlier tracker's incident may be its end. */
-    if (item->resumed && item->closed && !item->told)
+    if (item->resumed && !item->relapsed && item->closed && !item->told)
         return;
     if (item->notable_mono || !item->told)
         tell_notable(item, now_mono);

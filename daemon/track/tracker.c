@@ -5,6 +5,7 @@
 #include "track/followed_incidents.h"
 #include "track/followed_waits.h"
 #include "track/sampler.h"
+#include "track/survey_reader.h"
 
 /* After a longer absence, the same stall is a new incident. */
 #define RECENT_HANDOVER_US (2 * MINUTE)
@@ -13,6 +14,8 @@
 #define ONE_SHOT_PERF_SAMPLES 64
 #define ONE_SHOT_EVIDENCE_INCIDENTS 16
 #define ONE_SHOT_EVIDENCE_US (250 * MSEC)
+/* So that the first sample, and with it the word that the service is ready, finds the trace in place. */
+#define TRACE_START_US (3 * SEC)
 
 struct Tracker {
     TrackerOptions options;
@@ -24,6 +27,8 @@ struct Tracker {
     Waits *waits;
     OpenIncidents *incidents;
     Enrichment enrichment;
+    SurveyReader surveyor;
+    ActorTrace *actors; /* or NULL */
     FollowedWaits followed_waits;
     FollowedIncidents followed_incidents;
 };
@@ -68,35 +73,50 @@ static void take_sample(Tracker *tracker, const Sample *sample) {
 
 /* On a local disk, a lock or a driver can hold tasks up while every other file reads well. On a server's mount, a wait
  * that is not understood is most likely for that server. */
-static bool stalls_its_mount(const Incident *incident) {
-    const Resource *resource = &incident->resource;
-    if (!incident_is_warning(incident) || !resource->mount)
+static bool is_stalled_mount(const Resource *resource, Cause cause) {
+    if (!resource->mount)
         return false;
     AUTO(free) char *server = source_server(resource->source);
-    return cause_is_storage(incident->cause) || server || resource_has_type(resource, "fuse");
+    return cause_is_storage(cause) || server || resource_has_type(resource, "fuse");
 }
 
-/* To open a binary there would only add the unwinder's helper to the victims. */
+/* To open a binary there would only add the unwinder's helper to the victims. One root may stall many mounts. */
 static void protect_stalled_mounts(const Tracker *tracker) {
     AUTO(incident_list_done) IncidentList incidents = followed_incidents_open(&tracker->followed_incidents);
-    FOREACH(incident, incidents.items, incidents.count)
-        if (stalls_its_mount(*incident))
-            unwinder_avoid(tracker->enrichment.unwinder, &(*incident)->resource);
+    FOREACH(item, incidents.items, incidents.count) {
+        const Incident *incident = *item;
+        const Resource *last = &incident->resource;
+        if (!incident_is_warning(incident))
+            continue;
+        if (is_stalled_mount(last, incident->cause))
+            unwinder_avoid(tracker->enrichment.unwinder, last);
+        FOREACH(task, incident->tasks.items, incident->tasks.count)
+            if (cause_is_storage((*task)->cause) && (*task)->resource.mount &&
+                resources_differ(&(*task)->resource, last))
+                unwinder_avoid(tracker->enrichment.unwinder, last = &(*task)->resource);
+    }
 }
 
-static void diagnose(Tracker *tracker) {
+/* Returns when the survey needs the next turn, or USEC_NEVER if the next sample will do. */
+static usec_t diagnose(Tracker *tracker, usec_t now_mono) {
     assert(tracker->time_mono);
-    open_incidents_update(tracker->incidents, tracker->waits, tracker->time, tracker->time_mono);
+    SurveyReader *surveyor = &tracker->surveyor;
+    surveyor->is_awaited = open_incidents_update(tracker->incidents, tracker->waits, tracker->time, tracker->time_mono);
+    survey_reader_fetch(surveyor, now_mono);
+    return surveyor->is_awaited ? now_mono + survey_interval(surveyor->survey) : USEC_NEVER;
 }
 
 /* Draws the conclusions from the latest sample and from the probes so far, and tells of them. */
 static void conclude(Tracker *tracker, bool stopping) {
     usec_t now_mono = clock_now(CLOCK_MONOTONIC);
     usec_t details_mono = followed_waits_check_deadlines(&tracker->followed_waits, now_mono);
-    diagnose(tracker);
+    tracker->surveyor.no_news = 1;
+    usec_t survey_mono = diagnose(tracker, now_mono);
     bool more = followed_waits_tell(&tracker->followed_waits, tracker->time, tracker->time_mono, stopping);
     usec_t evidence_mono = followed_incidents_tell(&tracker->followed_incidents, now_mono, stopping);
-    timer_arm(tracker->wake_up, more ? now_mono : MIN(details_mono, evidence_mono));
+    /* A reading that is refused comes back at once. */
+    more |= !tracker->surveyor.no_news;
+    timer_arm(tracker->wake_up, more ? now_mono : MIN(MIN(details_mono, evidence_mono), survey_mono));
     if (!stopping && tracker->options.events.caught_up)
         tracker->options.events.caught_up(tracker->options.events.userdata);
 }
@@ -115,8 +135,14 @@ static Tracker *tracker_new(const TrackerOptions *options, bool one_shot) {
     tracker->options = *options;
     tracker->wake_up = timer_new(options->session->event, on_wake_up, tracker);
     tracker->waits = waits_new(&(WaitsOptions){settings->after_us, one_shot, on_wait_began, tracker});
-    tracker->incidents = open_incidents_new(
-        &(OpenIncidentsOptions){settings, options->host, options->seed, one_shot, on_incident_changed, tracker});
+    tracker->surveyor = (SurveyReader){
+        .survey = survey_new(settings, one_shot),
+        .settings = &settings->capture,
+        .probes = options->session->probes,
+        .wake_up = tracker->wake_up,
+    };
+    tracker->incidents = open_incidents_new(&(OpenIncidentsOptions){
+        settings, tracker->surveyor.survey, options->host, options->seed, one_shot, on_incident_changed, tracker});
 
     tracker->enrichment = (Enrichment){
         .session = options->session,
@@ -149,6 +175,8 @@ void tracker_free(Tracker *tracker) {
         sampler_free(tracker->sampler);
     followed_incidents_done(&tracker->followed_incidents);
     open_incidents_free(tracker->incidents);
+    survey_free(tracker->surveyor.survey);
+    actor_trace_free(tracker->actors);
     followed_waits_done(&tracker->followed_waits);
     waits_free(tracker->waits);
     sd_event_source_disable_unref(tracker->wake_up);
@@ -163,6 +191,7 @@ static void on_sample(Sample *sample, void *userdata) {
     if (tracker->stopped)
         return;
     take_sample(tracker, sample);
+    actor_trace_refresh(tracker->actors);
     protect_stalled_mounts(tracker);
     followed_waits_probe(&tracker->followed_waits, sample, tracker->options.settings->capture.user_stacks);
     conclude(tracker, false);
@@ -187,6 +216,9 @@ static void on_scan_failed(int error, void *userdata) {
 
 Tracker *tracker_start(const TrackerOptions *options, usec_t end_mono) {
     Tracker *tracker = tracker_new(options, false);
+    if (engine_kind(options->session->engine) == ENGINE_BPF)
+        tracker->actors = actor_trace_start(options->session->probes, clock_now(CLOCK_MONOTONIC) + TRACE_START_US);
+    tracker->surveyor.trace = tracker->actors;
     tracker->sampler = sampler_new(options->session, options->settings, end_mono,
                                    &(SamplerEvents){on_sample, on_lapse, on_scan_failed, tracker});
     return tracker;
@@ -208,6 +240,8 @@ static void drop_cmdlines(Tracker *tracker) {
             task_drop_cmdline(*task);
         if ((*incident)->culprit)
             task_drop_cmdline((*incident)->culprit);
+        if ((*incident)->actor.process)
+            task_drop_cmdline((*incident)->actor.process);
     }
 }
 
@@ -224,6 +258,7 @@ void tracker_reconfigure(Tracker *tracker, const Settings *old) {
 unsigned tracker_stop(Tracker *tracker, usec_t deadline_mono) {
     sampler_stop(tracker->sampler, deadline_mono);
     loop_wait(tracker->options.session->event, &tracker->enrichment.new_waits, deadline_mono);
+    survey_end(tracker->surveyor.survey);
     enrichment_cancel(&tracker->enrichment);
     if (tracker->time_mono)
         conclude(tracker, true);
@@ -244,6 +279,30 @@ Handover tracker_hand_over(const Tracker *tracker, size_t max_waits, size_t max_
 
 /* One sample: the same steps, each of them once. */
 
+/* The layers are read and watched while the details come in. */
+static void survey_once(Tracker *tracker, usec_t details_mono, usec_t deadline_mono) {
+    sd_event *event = tracker->options.session->event;
+    SurveyReader *surveyor = &tracker->surveyor;
+    const unsigned *new_waits = &tracker->enrichment.new_waits;
+    usec_t interval_us = survey_interval(surveyor->survey), now_mono = clock_now(CLOCK_MONOTONIC);
+    surveyor->is_awaited = true;
+    loop_wait(event, new_waits, MIN(now_mono + interval_us, details_mono));
+    while ((now_mono = clock_now(CLOCK_MONOTONIC)) < deadline_mono) {
+        if (now_mono >= details_mono)
+            followed_waits_give_up_details(&tracker->followed_waits);
+        bool is_pending = open_incidents_look(tracker->incidents, tracker->waits, tracker->time, tracker->time_mono);
+        surveyor->no_news = 1;
+        survey_reader_fetch(surveyor, now_mono);
+        bool reads = !surveyor->no_news || survey_awaits_first_reading(surveyor->survey);
+        if (!is_pending && !reads && *new_waits == 0)
+            break;
+        usec_t until_mono = MIN(now_mono + interval_us, *new_waits > 0 ? details_mono : deadline_mono);
+        loop_wait(event, reads || is_pending ? &surveyor->no_news : new_waits, until_mono);
+    }
+    followed_waits_give_up_details(&tracker->followed_waits);
+    survey_end(surveyor->survey);
+}
+
 static void examine_once(Tracker *tracker, const Sample *sample, usec_t deadline_mono) {
     sd_event *event = tracker->options.session->event;
     bool user_stacks = tracker->options.settings->capture.user_stacks;
@@ -252,9 +311,9 @@ static void examine_once(Tracker *tracker, const Sample *sample, usec_t deadline
     /* User stacks have to wait until it is known which mounts are stalled, so they get half of the time. */
     usec_t left_us = usec_between(clock_now(CLOCK_MONOTONIC), deadline_mono);
     followed_waits_probe(&tracker->followed_waits, sample, false);
-    loop_wait(event, &tracker->enrichment.new_waits, user_stacks ? deadline_mono - left_us / 2 : deadline_mono);
-    followed_waits_give_up_details(&tracker->followed_waits);
-    diagnose(tracker);
+    usec_t details_mono = user_stacks ? deadline_mono - left_us / 2 : deadline_mono;
+    survey_once(tracker, details_mono, details_mono + ONE_SHOT_EVIDENCE_US / 2);
+    diagnose(tracker, clock_now(CLOCK_MONOTONIC));
 
     usec_t evidence_mono = clock_now(CLOCK_MONOTONIC) + ONE_SHOT_EVIDENCE_US;
     followed_incidents_read_worst(&tracker->followed_incidents, ONE_SHOT_EVIDENCE_INCIDENTS);

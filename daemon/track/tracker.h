@@ -18,7 +18,8 @@ typedef struct TrackerOptions {
     const Handover *handover; /* of an earlier or a running tracker, or NULL; needed only during the call */
 } TrackerOptions;
 
-/* Samples at the configured period, once the event loop runs, until `end_mono`. Never blocks. */
+/* Samples at the configured period, once the event loop runs, until `end_mono`. Runs the loop for a moment
+ * itself, to start the trace of actors. */
 NEVER_NULL Tracker *tracker_start(const TrackerOptions *options, usec_t end_mono);
 /* Call it when the settings have changed from `old`. */
 void tracker_reconfigure(Tracker *tracker, const Settings *old);

@@ -7,7 +7,9 @@
 #include "host/mappings.h"
 #include "model/reading_text.h"
 #include "probe/kernel_messages.h"
+#include "probe/read_actor.h"
 #include "probe/read_host.h"
+#include "probe/read_map.h"
 #include "probe/read_nfs.h"
 #include "probe/resource_find.h"
 #include "scratch.h"
@@ -91,7 +93,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     free(kernel_thread_device(line, &(bool){false}));
     text_find_number(text, "mnt_id:", &(uint64_t){0});
 
-    AUTO(message_filter_done) MessageFilter filter = {.cause = size % CAUSE_COUNT};
+    AUTO(readings_done) Readings readings = {0};
+    map_parse_status(size % 2 ? "thin-pool" : "multipath", size, text, readings_add(&readings, READING_MAP, NULL));
+    nfs_calls_parse(text, readings_add(&readings, READING_NFS_CALLS, NULL));
+    free(map_volume_name(text));
+    command_does(text, ACTION_FROZE, "/mnt");
+
+    AUTO(message_filter_done)
+    MessageFilter filter = {.causes = CAUSE_BIT(size % CAUSE_COUNT), .condition = size % CONDITION_COUNT};
     strings_add(&filter.names, "sda");
     message_filter_feed(&filter, text);
     return 0;

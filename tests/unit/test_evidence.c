@@ -1,5 +1,7 @@
 #include "fake_host.h"
+#include "world.h"
 
+#include "diagnose/evidence_round.h"
 #include "diagnose/summary.h"
 #include "probe/kernel_messages.h"
 #include "probe/read_nfs.h"
@@ -20,64 +22,76 @@
     "\t       WRITE: 9 12 " timeouts " 100 200 0 1 1 0\n" \
     "device tmpfs mounted on /tmp with fstype tmpfs\n"
 
-/* An incident whose rounds are half a minute apart. */
+#define FROZEN_STACK "percpu_rwsem_wait mnt_want_write do_mkdirat"
+#define FUSE_STACK "request_wait_answer fuse_simple_request fuse_lookup"
+
+/* One stuck task on a fake host, with rounds of evidence that are half a minute apart. */
 typedef struct Subject {
-    Incident *incident;
+    const FakeHost *host;
+    World *world;
+    Task *task;
     EvidenceRound round;
-    usec_t time_mono;
     unsigned hanging; /* a bit for each kind of reading that times out */
 } Subject;
 
-static Subject subject_make(Cause cause, Resource resource, pid_t witness) {
-    Subject subject = {.incident = incident_new()};
-    subject.incident->cause = cause;
-    resource_assign(&subject.incident->resource, &resource);
-    AUTO(task_unref) Task *task = task_new();
-    task->pid = witness;
-    resource_assign(&task->resource, &resource);
-    task_list_add(&subject.incident->tasks, task);
+static void read_fake_host(World *world, const ReadingRequest *request, Readings *out) {
+    const Subject *subject = world->layers;
+    AUTO(readings_done) Readings taken = {0};
+    if (subject->hanging & 1U << request->kind)
+        missing_assign(&readings_add(&taken, request->kind, request->subject)->missing, missing_from_error(-ETIMEDOUT));
+    else
+        readers_read(subject->host->fd, request, &taken);
+    AUTO(buffer_done) Buffer packed = {0};
+    readings_pack(&taken, &packed);
+    readings_unpack(&CURSOR(packed.data, packed.length), out);
+}
+
+static Subject subject_make(const char *stack, Resource resource) {
+    void *world;
+    world_set_up(&world);
+    Subject subject = {.world = world, .task = add_task(world, 7, 'D', stack)};
+    subject.world->read = read_fake_host;
+    resource_assign(&subject.task->resource, &resource);
     return subject;
 }
 
 static void subject_done_cleanup(Subject *subject) {
     evidence_round_done(&subject->round);
-    incident_unref(subject->incident);
+    world_tear_down(&(void *){subject->world});
 }
 
-static void answer(const FakeHost *host, Subject *subject, const ReadingRequest *request, size_t number) {
-    AUTO(readings_done) Readings taken = {0}, arrived = {0};
-    if (subject->hanging & 1U << request->kind)
-        missing_assign(&readings_add(&taken, request->kind, request->subject)->missing, missing_from_error(-ETIMEDOUT));
-    else
-        readers_read(host->fd, request, &taken);
-    FOREACH(reading, taken.items, taken.count)
-        reading->time_mono = subject->time_mono;
-    AUTO(buffer_done) Buffer packed = {0};
-    readings_pack(&taken, &packed);
-    readings_unpack(&CURSOR(packed.data, packed.length), &arrived);
-    evidence_round_answer(&subject->round, number, &arrived);
+static const Incident *incident_of(const Subject *subject) {
+    return the_incident(subject->world);
 }
 
 static void expect(const FakeHost *host, Subject *subject, const char *expected) {
     if (faccessat(host->fd, "dev/kmsg", F_OK, 0) < 0)
         fake_file(host, "dev/kmsg", "");
-    subject->time_mono += 30 * SEC;
-    evidence_round_begin(&subject->round, subject->incident);
-    size_t number;
-    for (const ReadingRequest *request; (request = evidence_round_next(&subject->round, &number));)
-        answer(host, subject, request, number);
+    subject->host = host;
+    subject->world->layers = subject;
+    sample(subject->world, 30 * SEC / PERIOD_US);
 
-    AUTO(readings_done) Readings shown = evidence_round_finish(&subject->round, subject->incident);
+    AUTO(reading_request_done) ReadingRequest messages = evidence_round_begin(&subject->round, incident_of(subject));
+    AUTO(readings_done) Readings answers = {0};
+    read_fake_host(subject->world, &messages, &answers);
+    read_fake_host(subject->world, &(ReadingRequest){.kind = READING_LOAD}, &answers);
+    evidence_round_add(&subject->round, &answers);
+    AUTO(readings_done) Readings shown = evidence_round_finish(&subject->round, incident_of(subject));
     AUTO(buffer_done) Buffer text = {0};
     FOREACH(reading, shown.items, shown.count)
         buffer_printf(&text, "%s: %s\n", reading->name, reading->text);
     assert_string_equal(buffer_string(&text), expected);
-    incident_summarize(subject->incident);
+}
+
+static void expect_advice(const Subject *subject, const char *expected) {
+    AUTO(buffer_done) Buffer advice = {0};
+    incident_advise(incident_of(subject), &advice);
+    assert_non_null(strstr(advice.data, expected));
 }
 
 static void host_counters(void **state) {
     const FakeHost *host = *state;
-    AUTO(subject_done) Subject subject = subject_make(CAUSE_UNKNOWN, (Resource){0}, 0);
+    AUTO(subject_done) Subject subject = subject_make("some_function", (Resource){0});
     expect(host, &subject, "");
 
     fake_file(host, "proc/loadavg", "41.20 12.90 4.40 3/812 9921\n");
@@ -103,39 +117,39 @@ static void a_device_and_those_below_it(void **state) {
     fake_file(host, "sys/block/dm-0/slaves/sda2", "");
     fake_file(host, "sys/block/dm-0/inflight", "       0        3\n");
     fake_file(host, "sys/block/dm-0/stat", "  10 0 80 1  20 0 160 1 3 1 1\n");
+    fake_file(host, "sys/block/sda/sda2/inflight", "0 0\n");
     fake_file(host, "sys/block/sda/inflight", "       0        0\n");
     fake_file(host, "sys/block/sda/device/state", "running\n");
 
-    AUTO(subject_done) Subject subject = subject_make(CAUSE_BLOCK_IO, (Resource){.device = "dm-0"}, 0);
-#define SUSPENDED "device: dm-0 (/dev/mapper/data) is suspended: 0 reads and 3 writes in flight"
-    expect(host, &subject, SUSPENDED "\n");
-    assert_string_equal(subject.incident->summary, "Device dm-0 is suspended (dm-0).");
+    AUTO(subject_done) Subject subject = subject_make(DISK_STACK, (Resource){.device = "dm-0"});
+#define NONE_COMPLETED ", 0 completed in the last 10s\n"
+#define SUSPENDED "device: dm-0 (/dev/mapper/data) is suspended: 0 reads and 3 writes in flight" NONE_COMPLETED
+#define NO_TRACE "actor: not read: only a recorder with BPF traces who did it\n"
+    expect(host, &subject, SUSPENDED NO_TRACE);
+    assert_string_equal(incident_of(&subject)->summary, "Device data is suspended (dm-0).");
 
-    /* Nothing ties this incident to the device, so it is shown and not blamed. */
-    AUTO(subject_done) Subject unrelated = subject_make(CAUSE_BLOCK_IO, (Resource){0}, 0);
-    expect(host, &unrelated, SUSPENDED "\n");
-    assert_false(node_is_known(&unrelated.incident->root));
+    /* Nothing but the time ties this task to the device. */
+    AUTO(subject_done) Subject unrelated = subject_make(DISK_STACK, (Resource){0});
+    expect(host, &unrelated, SUSPENDED NO_TRACE);
+    assert_string_equal(incident_of(&unrelated)->summary, "Device data is suspended. That is likely, not certain.");
 
     fake_file(host, "sys/block/sda/device/state", "blocked\n");
-    expect(host, &subject,
-           SUSPENDED ", 0 completed in the last 30s\ndevice: sda: 0 reads and 0 writes in flight, state blocked, "
-                     "0 completed in the last 30s\n");
+    expect(host, &subject, SUSPENDED "device: sda: 0 reads and 0 writes in flight, state blocked" NONE_COMPLETED);
 }
 
 static void a_frozen_filesystem_blames_its_device_only_if_that_is_suspended(void **state) {
     const FakeHost *host = *state;
     fake_disks(host);
     fake_file(host, "sys/block/dm-0/inflight", "0 0\n");
-    AUTO(subject_done)
-    Subject subject = subject_make(CAUSE_FS_FROZEN, (Resource){.mount = "/srv", .device = "dm-0"}, 0);
-    expect(host, &subject, "");
-    assert_non_null(strstr(incident_advice(subject.incident), "fsfreeze -u"));
+    AUTO(subject_done) Subject subject = subject_make(FROZEN_STACK, (Resource){.mount = "/srv", .device = "dm-0"});
+#define NO_CONTROL "map: not read: /dev/mapper/control: No such file or directory\n"
+    expect(host, &subject, NO_CONTROL NO_TRACE);
+    expect_advice(&subject, "fsfreeze -u /srv");
 
     fake_file(host, "sys/block/dm-0/dm/suspended", "1\n");
-    expect(
-        host, &subject,
-        "device: dm-0 (/dev/mapper/data) is suspended: 0 reads and 0 writes in flight, 0 completed in the last 30s\n");
-    assert_non_null(strstr(incident_advice(subject.incident), "dmsetup resume"));
+    expect(host, &subject,
+           "device: dm-0 (/dev/mapper/data) is suspended: 0 reads and 0 writes in flight" NONE_COMPLETED NO_TRACE);
+    expect_advice(&subject, "dmsetup resume data");
 }
 
 static void a_name_cannot_pass_for_a_state(void **state) {
@@ -143,9 +157,10 @@ static void a_name_cannot_pass_for_a_state(void **state) {
     fake_disks(host);
     fake_file(host, "sys/block/dm-0/dm/name", "x is suspended\n");
     fake_file(host, "sys/block/dm-0/inflight", "0 1\n");
-    AUTO(subject_done) Subject subject = subject_make(CAUSE_BLOCK_IO, (Resource){.device = "dm-0"}, 0);
-    expect(host, &subject, "device: dm-0 (/dev/mapper/x is suspended): 0 reads and 1 writes in flight\n");
-    assert_string_equal(subject.incident->summary, "A block device is not completing I/O (dm-0).");
+    AUTO(subject_done) Subject subject = subject_make(DISK_STACK, (Resource){.device = "dm-0"});
+    expect(host, &subject,
+           "device: dm-0 (/dev/mapper/x is suspended): 0 reads and 1 writes in flight" NONE_COMPLETED NO_CONTROL);
+    assert_int_equal(incident_root(incident_of(&subject))->state, NODE_NOT_COMPLETING);
 }
 
 static void a_reading_that_hangs_costs_only_itself(void **state) {
@@ -155,34 +170,34 @@ static void a_reading_that_hangs_costs_only_itself(void **state) {
     fake_file(host, "sys/block/dm-0/stat", "1 0 0 0 1\n");
     fake_file(host, "proc/loadavg", "1.00 2.00 3.00\n");
     fake_file(host, "dev/kmsg", "3,9,99999999999999,-;I/O error, dev dm-0, sector 8\n");
-    AUTO(subject_done) Subject subject = subject_make(CAUSE_BLOCK_IO, (Resource){.device = "dm-0"}, 0);
-#define BUSY "device: dm-0 (/dev/mapper/data): 0 reads and 1 writes in flight"
+    AUTO(subject_done) Subject subject = subject_make(DISK_STACK, (Resource){.device = "dm-0"});
+#define BUSY "device: dm-0 (/dev/mapper/data): 0 reads and 1 writes in flight" NONE_COMPLETED
 #define LOAD "load: 1.00 2.00 3.00\n"
 #define HANGS "not read: the read blocked, and timed out\n"
-    expect(host, &subject, BUSY "\nkernel: I/O error, dev dm-0, sector 8\n" LOAD);
+    subject.hanging = 1U << READING_MAP;
+    expect(host, &subject, BUSY "map: " HANGS "kernel: I/O error, dev dm-0, sector 8\n" LOAD);
+    assert_string_equal(incident_of(&subject)->summary, "Device data is not completing I/O (dm-0).");
     subject.hanging = 1U << READING_DEVICE | 1U << READING_MESSAGE;
     expect(host, &subject, "device: " HANGS "kernel: " HANGS LOAD);
 
-    /* The counters and the kernel log go on from the last reading that worked. */
-    subject.hanging = 0;
-    fake_file(host, "sys/block/dm-0/stat", "3 0 0 0 4\n");
-    expect(host, &subject, BUSY ", 5 completed in the last 1m 00s\n" LOAD);
+    /* The kernel log goes on from the last reading that worked. */
+    subject.hanging = 1U << READING_MAP;
+    expect(host, &subject, BUSY "map: " HANGS LOAD);
 }
 
-static void nfs_counters_and_their_changes(void **state) {
+static void nfs_counters_of_the_right_mount(void **state) {
     const FakeHost *host = *state;
     AUTO(subject_done)
     Subject subject =
-        subject_make(CAUSE_NFS, (Resource){.mount = "/mnt/my backup", .fstype = "nfs4", .source = "nas1:/export"}, 7);
-    fake_file(host, "proc/7/mountstats", MOUNTSTATS("102", "1"));
+        subject_make(NFS_STACK, (Resource){.mount = "/mnt/my backup", .fstype = "nfs4", .source = "nas1:/export"});
+    /* Only the first process is left to ask. */
+    fake_file(host, "proc/1/mountstats", MOUNTSTATS("102", "1"));
     expect(host, &subject,
-           "nfs: 112 requests sent, 110 replies, 3 connects, 1 timeouts so far (vers=4.2,hard,proto=tcp)\n");
-    /* The process has gone, and the first one sees the mount elsewhere. */
-    string_replace(&subject.incident->resource.mount, "/data");
-    fake_file(host, "proc/1/mountstats", MOUNTSTATS("105", "3"));
-    expect(host, &subject, "nfs: 3 requests sent, 0 replies, 0 connects, 2 timeouts in the last 30s\n");
+           "nfs: 0 requests sent, 0 replies, 0 connects, 0 timeouts in the last 10s (vers=4.2,hard,proto=tcp)\n");
 
     NfsCounters counters;
+    assert_true(nfs_counters_parse(MOUNTSTATS("102", "1"), "/data", "nas1:/export", &counters));
+    assert_true(counters.sent == 112 && counters.received == 110 && counters.connects == 3 && counters.timeouts == 1);
     assert_true(nfs_counters_parse(MOUNTSTATS("0", "0"), "/other", NULL, &counters));
     assert_int_equal(counters.sent, 77);
     assert_false(nfs_counters_parse(MOUNTSTATS("0", "0"), "/tmp", "tmpfs", &counters));
@@ -205,12 +220,14 @@ static void fake_server(const FakeHost *host, const char *state) {
                              "voluntary_ctxt_switches:\t1\nnonvoluntary_ctxt_switches:\t1\n",
                              state);
     fake_file(host, "proc/40/status", status);
+    fake_file(host, "proc/40/statm", "100 10\n");
 }
 
 static void expect_fuse(const FakeHost *host, const char *expected, const char *root, Certainty certainty) {
-    AUTO(subject_done) Subject subject = subject_make(CAUSE_FUSE, (Resource){.mount = "/fuse", .fstype = "fuse.x"}, 0);
+    AUTO(subject_done) Subject subject = subject_make(FUSE_STACK, (Resource){.mount = "/fuse", .fstype = "fuse.x"});
     expect(host, &subject, expected);
-    assert_true(streq(subject.incident->root.name, root) && subject.incident->root.certainty == certainty);
+    assert_string_equal(incident_root(incident_of(&subject))->name, root);
+    assert_int_equal(incident_root(incident_of(&subject))->certainty, certainty);
 }
 
 static void the_fuse_server_is_named(void **state) {
@@ -220,13 +237,15 @@ static void the_fuse_server_is_named(void **state) {
     fake_server(host, "T (stopped)");
     fake_link(host, "proc/40/fd/3", "/dev/fuse");
 
+#define STOPPED "process: sshfs[40] is in state T (stopped)\n"
 #define WAITING "fuse: requests waiting on connection 55: 3\n"
-    expect_fuse(host, WAITING "fuse: the server is probably sshfs[40] in state T (stopped)\n", "sshfs[40]",
-                CERTAINTY_LIKELY);
+    expect_fuse(host, WAITING "fuse: the server is probably sshfs[40] in state T (stopped)\n" STOPPED NO_TRACE,
+                "sshfs[40]", CERTAINTY_LIKELY);
     fake_file(host, "proc/40/fdinfo/3", "pos:\t0\nfuse_connection:\t55\n");
-    expect_fuse(host, WAITING "fuse: the server is sshfs[40] in state T (stopped)\n", "sshfs[40]", CERTAINTY_MEASURED);
+    expect_fuse(host, WAITING "fuse: the server is sshfs[40] in state T (stopped)\n" STOPPED NO_TRACE, "sshfs[40]",
+                CERTAINTY_MEASURED);
     fake_file(host, "proc/40/fdinfo/3", "pos:\t0\nfuse_connection:\t56\n");
-    expect_fuse(host, WAITING, NULL, CERTAINTY_LIKELY);
+    expect_fuse(host, WAITING, "/fuse", CERTAINTY_MEASURED);
 }
 
 static void a_fuse_server_that_is_stopped_later_becomes_the_root(void **state) {
@@ -234,13 +253,14 @@ static void a_fuse_server_that_is_stopped_later_becomes_the_root(void **state) {
     fake_file(host, "proc/1/mountinfo", "31 20 0:55 / /fuse rw - fuse.x x rw\n");
     fake_link(host, "proc/40/fd/3", "/dev/fuse");
     fake_server(host, "S (sleeping)");
-    AUTO(subject_done) Subject subject = subject_make(CAUSE_FUSE, (Resource){.mount = "/fuse", .fstype = "fuse.x"}, 0);
-    expect(host, &subject, "fuse: the server is probably sshfs[40] in state S (sleeping)\n");
-    expect(host, &subject, "");
-    assert_false(node_is_known(&subject.incident->root));
+    AUTO(subject_done) Subject subject = subject_make(FUSE_STACK, (Resource){.mount = "/fuse", .fstype = "fuse.x"});
+#define SLEEPS "process: sshfs[40] is in state S (sleeping)\n"
+    expect(host, &subject, "fuse: the server is probably sshfs[40] in state S (sleeping)\n" SLEEPS);
+    expect(host, &subject, SLEEPS);
+    assert_int_equal(incident_root(incident_of(&subject))->state, NODE_NOT_ANSWERING);
     fake_server(host, "T (stopped)");
-    expect(host, &subject, "fuse: the server is probably sshfs[40] in state T (stopped)\n");
-    assert_int_equal(subject.incident->root.state, NODE_STOPPED);
+    expect(host, &subject, "fuse: the server is probably sshfs[40] in state T (stopped)\n" STOPPED NO_TRACE);
+    assert_int_equal(incident_root(incident_of(&subject))->state, NODE_STOPPED);
 }
 
 static void expect_messages(Cause cause, const char *name, const char *expected) {
@@ -259,7 +279,8 @@ static void expect_messages(Cause cause, const char *name, const char *expected)
         "3,12,1009000000,-;operation not supported error, dev sda, sector 8 op 0x9:(WRITE_ZEROES)\n",
         "junk",
     };
-    AUTO(message_filter_done) MessageFilter filter = {cause, .onset_mono = 1000 * SEC};
+    AUTO(message_filter_done)
+    MessageFilter filter = {CAUSE_BIT(cause) | cause_info(cause)->traits, .onset_mono = 1000 * SEC};
     strings_add(&filter.names, name);
     FOREACH(record, records, ELEMENTS(records))
         message_filter_feed(&filter, *record);
@@ -283,7 +304,7 @@ static void only_related_messages_count_and_only_once(void **state) {
 
 static void a_flood_of_messages_stays_small(void **state) {
     (void)state;
-    AUTO(message_filter_done) MessageFilter filter = {.cause = CAUSE_BLOCK_IO};
+    AUTO(message_filter_done) MessageFilter filter = {.causes = TRAIT_AWAITS_REQUESTS};
     uint64_t seed = 5;
     for (int i = 0; i < 5000; i++) {
         AUTO(free)
@@ -306,7 +327,7 @@ int main(void) {
         ON_FAKE_HOST(a_frozen_filesystem_blames_its_device_only_if_that_is_suspended),
         ON_FAKE_HOST(a_name_cannot_pass_for_a_state),
         ON_FAKE_HOST(a_reading_that_hangs_costs_only_itself),
-        ON_FAKE_HOST(nfs_counters_and_their_changes),
+        ON_FAKE_HOST(nfs_counters_of_the_right_mount),
         ON_FAKE_HOST(the_fuse_server_is_named),
         ON_FAKE_HOST(a_fuse_server_that_is_stopped_later_becomes_the_root),
         cmocka_unit_test(any_start_of_mountstats_counts_no_more_than_the_whole),

@@ -4,8 +4,8 @@
 #include "world.h"
 
 static void expect_edge(const Graph *graph, pid_t from, EdgeKind kind, pid_t to) {
-    assert_int_equal(graph_follow(graph, graph_find_task(graph, from), kind), graph_find_task(graph, to));
-    assert_int_not_equal(graph_find_task(graph, to), NO_VERTEX);
+    const Edge *edge = graph_edge_to_task(graph, graph_find_task(graph, from));
+    assert_true(edge && edge->kind == kind && edge->to == graph_find_task(graph, to));
 }
 
 static void each_edge_has_its_kind(void **state) {
@@ -27,59 +27,6 @@ static void each_edge_has_its_kind(void **state) {
     expect_edge(&graph, 4, EDGE_RWSEM, 3);
     expect_edge(&graph, 6, EDGE_JOURNAL, 5);
     expect_edge(&graph, 8, EDGE_VFORK, 7);
-}
-
-static void a_chain_runs_from_a_task_down_to_a_device(void **state) {
-    World *world = *state;
-    on_mount(add_task(world, 1, 'D', DISK_STACK), "/dev/sda1", NULL)->resource.device = xstrdup("sda1");
-    behind(add_task(world, 2, 'D', DIRECTORY_LOCK_STACK), 1);
-    AUTO(graph_done) Graph graph = graph_of_tasks(&world->tasks);
-    AUTO(chains_done) Chains chains = chains_walk(&graph, NO_VERTEX);
-
-    AUTO(buffer_done) Buffer path = {0};
-    for (size_t at = graph_find_task(&graph, 2); at != NO_VERTEX; at = chains.links[at].next) {
-        const Vertex *vertex = &graph.vertices[at];
-        buffer_printf(&path, "%s %s; ", node_kind_name(vertex->kind), vertex->task ? vertex->task->comm : vertex->name);
-    }
-    assert_string_equal(path.data, "task task2; task task1; filesystem /mnt; device sda1; ");
-}
-
-static void add_device(Readings *readings, const char *name, bool suspended, const char *lower) {
-    Reading *reading = readings_add(readings, READING_DEVICE, name);
-    measurements_set(&reading->values, MEASURE_SUSPENDED, suspended);
-    if (lower)
-        reading_add_dependency(reading, &(Dependency){.name = (char *)lower, .certainty = CERTAINTY_MEASURED});
-}
-
-static void the_root_is_the_deepest_at_fault_and_not_the_deepest(void **state) {
-    (void)state;
-    const Resource resource = {.mount = "/srv", .source = "/dev/mapper/top", .device = "dm-2"};
-    const char *const stack[] = {"dm-2", "dm-1", "dm-0", "sda", NULL};
-    AUTO(readings_done) Readings readings = {0};
-    for (size_t i = 0; stack[i]; i++) {
-        AUTO(graph_done) Graph graph = graph_below(NULL, &resource, &readings);
-        assert_int_equal(graph.wanted_count, 1);
-        assert_string_equal(graph.wanted->subject, stack[i]);
-        add_device(&readings, stack[i], i < 2, stack[i + 1]);
-    }
-    AUTO(graph_done) Graph graph = graph_below(NULL, &resource, &readings);
-    AUTO(node_done) Node root = graph_find_root(&graph);
-    assert_int_equal(graph.wanted_count, 0);
-    assert_string_equal(root.name, "dm-1");
-    assert_true(root.kind == NODE_DEVICE && root.state == NODE_SUSPENDED && root.certainty == CERTAINTY_MEASURED);
-}
-
-static void devices_that_name_each_other_end_the_search(void **state) {
-    (void)state;
-    AUTO(readings_done) Readings readings = {0};
-    add_device(&readings, "dm-0", false, "dm-1");
-    add_device(&readings, "dm-1", false, "dm-0");
-    AUTO(graph_done) Graph graph = graph_below(NULL, &(Resource){.mount = "/srv", .device = "dm-0"}, &readings);
-    AUTO(chains_done) Chains chains = chains_walk(&graph, NO_VERTEX);
-    AUTO(node_done) Node root = graph_find_root(&graph);
-    assert_int_equal(graph.count, 3);
-    assert_int_equal((chains.links[1].cycle != CYCLE_NONE) + (chains.links[2].cycle != CYCLE_NONE), 1);
-    assert_false(node_is_known(&root));
 }
 
 static void any_graph_is_walked_once_and_loses_no_task(void **state) {
@@ -152,9 +99,6 @@ static void every_cause_has_a_whole_row(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(each_edge_has_its_kind),
-        WORLD_TEST(a_chain_runs_from_a_task_down_to_a_device),
-        cmocka_unit_test(the_root_is_the_deepest_at_fault_and_not_the_deepest),
-        cmocka_unit_test(devices_that_name_each_other_end_the_search),
         WORLD_TEST(any_graph_is_walked_once_and_loses_no_task),
         WORLD_TEST(a_few_tasks_stand_for_every_stack),
         cmocka_unit_test(the_worst_comes_first),

@@ -202,7 +202,7 @@ static void an_id_survives_a_restart_only_with_its_wait(void **state) {
     World *world = *state;
     Task *task = add_task(world, 1, 'D', DISK_STACK);
     sample(world, UNTIL_STUCK);
-    KnownIncident before = known_incident_from(the_incident(world), 0);
+    KnownIncident before = known_incident_from(the_incident(world), 0, 0);
     restart(world);
     sample(world, 1);
     assert_string_equal(the_incident(world)->id, before.id);
@@ -326,7 +326,7 @@ static void one_sample_knows_a_spin_from_the_recorder(void **state) {
         if (waits_first(world->waits))
             waits_confirm_spin(world->waits, waits_first(world->waits));
     }
-    KnownIncident recorded = known_incident_from(the_incident(world), 0);
+    KnownIncident recorded = known_incident_from(the_incident(world), 0, 0);
     hand_over(world, true, true);
     sample(world, 1);
     assert_int_equal(the_incident(world)->cause, CAUSE_KERNEL_SPIN);
@@ -357,7 +357,7 @@ static void random_chains_lose_no_task(void **state) {
 
         unsigned stuck = 0, in_incidents = 0;
         for (const Wait *wait = waits_first(world->waits); wait; wait = wait->next)
-            stuck += wait_is_stuck(wait, AFTER_US);
+            stuck += wait_is_long(wait, AFTER_US);
         FOREACH(incident, world->open.items, world->open.count)
             in_incidents += (*incident)->blocked_tasks;
         assert_in_range(in_incidents, stuck, 30);

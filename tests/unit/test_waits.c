@@ -59,8 +59,8 @@ static void a_wait_goes_on_through_retries_and_throttling(void **state) {
         wake(world, rpc, 1, 2, 0);
     }
     assert_int_equal(wait_count(world), 2);
-    assert_true(wait_is_stuck(waits_first(world->waits), AFTER_US));
-    assert_true(wait_is_stuck(last_wait(world), AFTER_US));
+    assert_true(wait_is_long(waits_first(world->waits), AFTER_US));
+    assert_true(wait_is_long(last_wait(world), AFTER_US));
 }
 
 static void answers_from_a_slow_server_are_progress(void **state) {
@@ -80,7 +80,7 @@ static void a_throttled_task_that_writes_is_slow_and_not_stuck(void **state) {
     char id[sizeof(the_incident(world)->id)];
     string_copy(id, sizeof(id), the_incident(world)->id);
     wake(world, task, AFTER_US / PERIOD_US, 10, 0);
-    assert_true(wait_is_stuck(last_wait(world), AFTER_US));
+    assert_true(wait_is_long(last_wait(world), AFTER_US));
     assert_int_equal(last_wait(world)->task->waited_us, AFTER_US);
     assert_int_equal(the_incident(world)->kind, INCIDENT_STUCK);
     assert_string_equal(the_incident(world)->id, id);

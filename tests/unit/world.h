@@ -23,6 +23,11 @@ typedef struct World {
     OpenIncidents *incidents;
     TaskList tasks; /* each sample gets copies of those whose state is not 0 */
     usec_t mono;
+    Survey *survey;
+    /* Adds the answer to a request. Without it, nothing below the tasks tells anything. */
+    void (*read)(struct World *world, const ReadingRequest *request, Readings *out);
+    void *layers; /* for `read` */
+    bool has_news;
     /* What the events have told. */
     Wait **began;
     size_t began_count;
@@ -81,6 +86,7 @@ static inline void on_incident_changed(const IncidentChange *change, void *userd
 static inline void stop_tracking(World *world) {
     waits_free_cleanup(&world->waits);
     open_incidents_free_cleanup(&world->incidents);
+    survey_free_cleanup(&world->survey);
     incident_list_done(&world->open);
     while (world->began_count > 0)
         wait_unref(world->began[--world->began_count]);
@@ -89,8 +95,23 @@ static inline void stop_tracking(World *world) {
 static inline void start_tracking(World *world, uint64_t seed, bool one_shot) {
     stop_tracking(world);
     world->waits = waits_new(&(WaitsOptions){AFTER_US, one_shot, on_wait_began, world});
+    world->survey = survey_new(&world->settings, one_shot);
+    if (one_shot)
+        survey_end(world->survey);
     world->incidents = open_incidents_new(
-        &(OpenIncidentsOptions){&world->settings, "host", seed, one_shot, on_incident_changed, world});
+        &(OpenIncidentsOptions){&world->settings, world->survey, "host", seed, one_shot, on_incident_changed, world});
+}
+
+static inline void answer_survey(const ReadingRequest *request, void *userdata) {
+    World *world = userdata;
+    AUTO(readings_done) Readings answer = {0};
+    if (world->read)
+        world->read(world, request, &answer);
+    else
+        readings_add(&answer, request->kind, request->subject)->missing = NOT_MISSING;
+    answer.items->time_mono = world->mono;
+    survey_answer(world->survey, answer.items);
+    world->has_news = true;
 }
 
 static inline void sample(World *world, unsigned times) {
@@ -104,7 +125,11 @@ static inline void sample(World *world, unsigned times) {
             }
         waits_update(world->waits, &taken);
         task_list_done(&taken.tasks);
-        open_incidents_update(world->incidents, world->waits, taken.time, taken.time_mono);
+        do {
+            open_incidents_update(world->incidents, world->waits, taken.time, taken.time_mono);
+            world->has_news = false;
+            survey_fetch_due(world->survey, world->mono, answer_survey, world);
+        } while (world->has_news);
     }
 }
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "model/reading_text.h"
+#include "store/format/decode_root.h"
 #include "store/format/encode.h"
 #include "store/format/record.h"
 
@@ -55,6 +56,8 @@ static void decode_resource(const json_t *object, Resource *resource) {
         .fstype = copy_text(object, "fstype"),
         .source = copy_text(object, "source"),
         .device = copy_text(object, "device"),
+        .host_mount = copy_text(object, "host_mount"),
+        .volume = copy_text(object, "volume"),
     };
 }
 
@@ -139,9 +142,7 @@ static void decode_identity(const json_t *object, Task *task) {
     task->tty = copy_text(object, "tty");
     task->started = json_get_time(object, "started");
     task->cpu_us = get_span(object, "cpu_us");
-    task->cgroup = copy_text(object, "cgroup");
-    task->unit = copy_text(object, "unit");
-    task->container = copy_text(object, "container");
+    decode_cgroup(object, task);
 }
 
 static TaskEdge decode_blocked_by(const json_t *object, Cause cause) {
@@ -220,24 +221,16 @@ static void decode_waits(Unpacker *unpacker, const json_t *array, TaskList *task
     }
 }
 
-static Measurements decode_measurements(json_t *object) {
-    Measurements values = {0};
-    const char *name;
-    json_t *value;
-    Measure measure;
-    json_object_foreach(object, name, value)
-        if (json_is_number(value) && measure_from_name(name, &measure) >= 0)
-            measurements_set(&values, measure, json_number_value(value));
-    return values;
-}
-
-static void decode_node(const json_t *object, Node *node) {
-    if (!json_get_text(object, "name") || node_kind_from_name(json_get_text(object, "kind"), &node->kind) < 0)
-        return;
-    node->name = copy_text(object, "name");
-    node->state = node_state_from_name(json_get_text(object, "state"));
-    node->certainty = streq(json_get_text(object, "certainty"), "measured") ? CERTAINTY_MEASURED : CERTAINTY_LIKELY;
-    node->readings = decode_measurements(json_object_get(object, "readings"));
+/* "dm-0 (/dev/mapper/data) is suspended: …" */
+static void add_suspended_device_of_1_0(const char *text, Path *path) {
+    const char *mapped = startswith(text + strcspn(text, " "), " (/dev/mapper/");
+    AUTO(free) char *name = mapped ? xstrndup(mapped, strcspn(mapped, ")")) : xstrndup(text, strcspn(text, " "));
+    path_add(path, &(Node){.kind = NODE_DEVICE,
+                           .name = name,
+                           .detail = mapped ? name : NULL,
+                           .state = NODE_SUSPENDED,
+                           .condition = CONDITION_SUSPENDED,
+                           .certainty = CERTAINTY_MEASURED});
 }
 
 /* The one place that reads kstacks' own sentences: 1.0.0 recorded a reading as its text alone. With no device of its
@@ -249,11 +242,8 @@ static void upgrade_reading_of_1_0(Reading *reading, Incident *incident) {
         return;
     }
     bool suspended = reading->kind == READING_DEVICE && strstr(reading->text, " is suspended");
-    if (suspended && incident->resource.device && !node_is_known(&incident->root))
-        incident->root = (Node){.kind = NODE_DEVICE,
-                                .name = xstrndup(reading->text, strcspn(reading->text, " ")),
-                                .state = NODE_SUSPENDED,
-                                .certainty = CERTAINTY_MEASURED};
+    if (suspended && incident->resource.device && incident->path.count == 0)
+        add_suspended_device_of_1_0(reading->text, &incident->path);
 }
 
 static void decode_reading(const json_t *object, Readings *readings, Incident *incident) {
@@ -298,7 +288,11 @@ static void decode_incident(Unpacker *unpacker, const json_t *object, IncidentLi
     incident->kind = streq(json_get_text(object, "kind"), "slow") ? INCIDENT_SLOW : INCIDENT_STUCK;
     incident->cause = get_cause(object);
     decode_resource(json_object_get(object, "resource"), &incident->resource);
-    decode_node(json_object_get(object, "root"), &incident->root);
+    decode_path(json_object_get(object, "path"), &incident->path);
+    if (incident->path.count == 0)
+        decode_node(json_object_get(object, "root"), &incident->path);
+    incident->actor = decode_actor(json_object_get(object, "actor"));
+    incident->relapses = json_get_count(object, "relapses");
     incident->deadlock = json_get_flag(object, "deadlock");
     incident->summary = copy_text(object, "summary");
     incident->blocked_tasks = json_get_count(object, "blocked_tasks");

@@ -137,6 +137,19 @@ json_t *encode_resource(const Resource *resource, Packer *packer) {
     put_text(object, "fstype", resource->fstype, packer);
     put_text(object, "source", resource->source, packer);
     put_text(object, "device", resource->device, packer);
+    put_text(object, "host_mount", resource->host_mount, packer);
+    put_text(object, "volume", resource->volume, packer);
+    return object;
+}
+
+static json_t *encode_pod(const Pod *pod, const Packer *packer) {
+    if (!pod)
+        return NULL;
+    json_t *object = json_object();
+    put_text(object, "namespace", pod->namespace, packer);
+    put_text(object, "name", pod->name, packer);
+    put_text(object, "uid", pod->uid, packer);
+    put_text(object, "container", pod->container, packer);
     return object;
 }
 
@@ -155,6 +168,7 @@ static void put_identity(json_t *object, const Task *task, const Packer *packer)
     put_text(object, "cgroup", task->cgroup, packer);
     put_text(object, "unit", task->unit, packer);
     put_text(object, "container", task->container, packer);
+    json_put(object, "pod", encode_pod(task->pod, packer));
 }
 
 static json_t *encode_blocked_by(const Task *task, const Packer *packer) {
@@ -164,7 +178,7 @@ static json_t *encode_blocked_by(const Task *task, const Packer *packer) {
     json_t *object = json_pack("{s:i,s:s}", "tid", edge->tid, "certainty",
                                edge->certainty == CERTAINTY_MEASURED ? "owner" : "likely");
     /* A reader takes the kind from the cause, as it must for older recordings. */
-    if (packer && edge->kind != cause_info(task->cause)->edge)
+    if (!packer || edge->kind != cause_info(task->cause)->edge)
         json_put(object, "kind", json_string(edge_kind_name(edge->kind)));
     return object;
 }
@@ -252,15 +266,48 @@ static json_t *encode_evidence(const Incident *incident, const Packer *packer) {
     return rounds;
 }
 
+static json_t *encode_certainty(Certainty certainty) {
+    return json_string(certainty == CERTAINTY_MEASURED ? "measured" : "likely");
+}
+
 static json_t *encode_node(const Node *node, const Packer *packer) {
-    if (!node_is_known(node))
-        return NULL;
+    if (!node->name)
+        return json_null();
     json_t *object = json_object();
     json_put(object, "kind", json_string(node_kind_name(node->kind)));
     put_text(object, "name", node->name, packer);
+    json_put(object, "tid", json_count(MAX(node->tid, 0)));
     json_put(object, "state", json_string(node_state_name(node->state)));
-    json_put(object, "certainty", json_string(node->certainty == CERTAINTY_MEASURED ? "measured" : "likely"));
+    json_put(object, "condition", json_text(condition_info(node->condition)->name));
+    put_text(object, "detail", node->detail, packer);
+    json_put(object, "certainty", encode_certainty(node->certainty));
     json_put(object, "readings", encode_measurements(&node->readings));
+    return object;
+}
+
+json_t *encode_path(const Path *path, const Packer *packer) {
+    json_t *array = json_array();
+    FOREACH(node, path->items, path->count)
+        json_array_append_new(array, encode_node(node, packer));
+    return array;
+}
+
+json_t *encode_actor(const Actor *actor, const Packer *packer) {
+    const Task *process = actor->process;
+    if (!process)
+        return json_null();
+    json_t *object = json_object();
+    json_put(object, "pid", json_integer(process->pid));
+    put_text(object, "comm", process->comm ?: "?", packer);
+    json_put(object, "unit", json_or_null(text_within(process->unit, text_limit(packer))));
+    put_text(object, "cgroup", process->cgroup, packer);
+    put_text(object, "container", process->container, packer);
+    json_put(object, "pod", encode_pod(process->pod, packer));
+    json_put(object, "cmdline", encode_cmdline(&process->cmdline, packer));
+    json_put(object, "action", json_text(action_name(actor->action)));
+    json_put(object, "time", json_or_null(json_time(actor->time)));
+    json_put(object, "certainty", encode_certainty(actor->certainty));
+    json_put(object, "share", json_count(actor->share));
     return object;
 }
 
@@ -274,7 +321,10 @@ json_t *encode_incident_head(const Incident *incident, Packer *packer) {
     json_put(object, "kind", json_string(incident_kind_name(incident->kind)));
     json_put(object, "cause", json_string(cause_name(incident->cause)));
     json_put(object, "resource", encode_resource(&incident->resource, packer));
-    json_put(object, "root", encode_node(&incident->root, packer));
+    json_put(object, "root", encode_node(incident_root(incident), packer));
+    json_put(object, "path", encode_path(&incident->path, packer));
+    json_put(object, "actor", encode_actor(&incident->actor, packer));
+    json_put(object, "relapses", json_count(incident->relapses));
     json_put(object, "deadlock", json_flag(incident->deadlock));
     put_text(object, "summary", incident->summary ? incident->summary : "", packer);
     json_put(object, "blocked_tasks", json_integer(incident->blocked_tasks));

@@ -18,6 +18,9 @@ json_t *encode_tasks(const TaskList *tasks, Packer *packer);
 json_t *encode_incident_head(const Incident *incident, Packer *packer);
 json_t *encode_incident(const Incident *incident, Packer *packer);
 json_t *encode_resource(const Resource *resource, Packer *packer);
+/* These take only the packer's limit. */
+json_t *encode_path(const Path *path, const Packer *packer);
+json_t *encode_actor(const Actor *actor, const Packer *packer);
 
 /* About what the command line takes in memory. */
 size_t cmdline_size(const Strings *cmdline);

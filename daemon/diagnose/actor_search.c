@@ -1,0 +1,94 @@
+#include "diagnose/actor_search.h"
+
+#include <sys/sysmacros.h>
+
+#define LEAST_SHARE 0.5
+/* Whoever filled a pool may have ended. A process that has written less than this is not taken for it. */
+#define LEAST_FILL_BYTES (64.0 * 1024 * 1024)
+#define LEAST_FILL_SHARE 0.05
+
+static Actor ask_actor(Resolution *resolution, ReadingRequest request, const char *object) {
+    AUTO(free) char *subject = request.subject = xasprintf("%s %s", action_name(request.action), object);
+    request.kind = READING_ACTOR;
+    request.onset = resolution->origin->task->since;
+    const Reading *reading = resolution_request(resolution, &request);
+    return reading ? reading->actor : (Actor){0};
+}
+
+static double recent_bytes(const Dependency *user) {
+    return measurements_get(&user->values, MEASURE_RECENT_BYTES);
+}
+
+/* The busiest process of the unit that did most. Processes in no cgroup of their own each count by themselves. */
+static const Dependency *find_top_user(const Reading *users, double *ret_bytes, double *ret_total) {
+    const Dependency *top = NULL;
+    *ret_bytes = *ret_total = 0;
+    FOREACH(user, users->dependencies, users->dependency_count) {
+        double bytes = 0;
+        FOREACH(other, users->dependencies, users->dependency_count)
+            if (other == user || (user->detail && streq(other->detail, user->detail)))
+                bytes += recent_bytes(other);
+        if (!top || bytes > *ret_bytes || (bytes == *ret_bytes && recent_bytes(user) > recent_bytes(top))) {
+            top = user;
+            *ret_bytes = bytes;
+        }
+        *ret_total += recent_bytes(user);
+    }
+    return top;
+}
+
+static Actor find_heaviest_user(Resolution *resolution, const Thing *device, Action action) {
+    AUTO(free) char *subject = xasprintf("%s %s", action_name(action), device->subject);
+    char *name = device->subject;
+    const Reading *users = resolution_request(
+        resolution,
+        &(ReadingRequest){.kind = READING_IO_USERS, .subject = subject, .names = {&name, 1}, .action = action});
+    double bytes, total;
+    const Dependency *top = users ? find_top_user(users, &bytes, &total) : NULL;
+    if (!top)
+        return (Actor){0};
+
+    /* The device also has the I/O of the kernel, and of processes that have ended. */
+    const Reading counters = {.values = device->node.readings};
+    double least = MIN(reading_value(&counters, MEASURE_DATA_BYTES) * LEAST_FILL_SHARE, LEAST_FILL_BYTES);
+    if (action == ACTION_FLOODED)
+        total =
+            MAX(total, reading_gain(&counters, MEASURE_READ_BYTES) + reading_gain(&counters, MEASURE_WRITTEN_BYTES));
+    if (bytes <= MAX(total * LEAST_SHARE, action == ACTION_FILLED ? least : 0))
+        return (Actor){0};
+
+    AUTO(free) char *process = xasprintf("%s[%d]", top->name, top->pid);
+    Actor actor = ask_actor(resolution, (ReadingRequest){.action = action, .pid = top->pid}, process);
+    if (actor.process)
+        actor.share = (unsigned)(100 * bytes / total);
+    return actor;
+}
+
+static Actor find_suspender(Resolution *resolution, const Thing *device) {
+    const Measurements *values = &device->node.readings;
+    char *name = device->node.detail ?: device->subject;
+    dev_t number =
+        makedev((unsigned)measurements_get(values, MEASURE_MAJOR), (unsigned)measurements_get(values, MEASURE_MINOR));
+    return ask_actor(resolution, (ReadingRequest){.action = ACTION_SUSPENDED, .device = number, .names = {&name, 1}},
+                     name);
+}
+
+Actor actor_search(Resolution *resolution, const Thing *root) {
+    switch (root->node.condition) {
+    case CONDITION_FROZEN:
+        return ask_actor(resolution, (ReadingRequest){.action = ACTION_FROZE, .resource = *root->resource},
+                         resource_identity(root->resource));
+    case CONDITION_SUSPENDED:
+        return find_suspender(resolution, root);
+    case CONDITION_STOPPED:
+    case CONDITION_TRACED:
+        return ask_actor(resolution, (ReadingRequest){.action = ACTION_STOPPED, .pid = root->node.tid}, root->subject);
+    case CONDITION_OUT_OF_DATA:
+    case CONDITION_OUT_OF_METADATA:
+        return find_heaviest_user(resolution, root, ACTION_FILLED);
+    case CONDITION_SATURATED:
+        return find_heaviest_user(resolution, root, ACTION_FLOODED);
+    default:
+        return (Actor){0};
+    }
+}

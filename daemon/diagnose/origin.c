@@ -1,0 +1,56 @@
+#include "diagnose/origin.h"
+
+#include "model/frame_pattern.h"
+
+/* A request may take this many times the mean, and still only be in a queue. */
+#define LATENCY_SPREAD 10
+
+bool task_syncs_everything(const Task *task) {
+    return stack_has_frame(task->kernel_stack, 0, "sys_sync ksys_sync sys_syncfs sync_filesystem sync_inodes_sb");
+}
+
+bool task_awaits_heap(const Task *task) {
+    static const char frames[] = "balance_dirty_pages* *_wait_writeback* wait_on_page_writeback* filemap_fdatawait* "
+                                 "*_write_and_wait* *_fsync* sys_fdatasync wb_workfn nfs_wb_all nfs_commit_inode "
+                                 "fuse_flush fuse_sync_writes blkdev_issue_* txg_wait_*";
+    return task->cause == CAUSE_WRITEBACK || task->cause == CAUSE_FS_JOURNAL || task_syncs_everything(task) ||
+           stack_has_frame(task->kernel_stack, 0, frames);
+}
+
+/* A task that waits for a lock stands for no request, unless there is nobody better. */
+static bool awaits_request(const Origin *origin, const Wait *wait) {
+    const Task *task = wait->task;
+    return !wait->slow && (cause_is_storage(task->cause) || task == origin->task) && !task_awaits_heap(task);
+}
+
+Origin origin_make(const Stall *stall, Wait *const *waits, const TaskList *tasks, usec_t after_us) {
+    Origin origin = {.task = stall->deepest, .resource = stall_resource(stall, tasks), .after_us = after_us};
+    FOREACH(member, stall->members, stall->member_count) {
+        const Wait *wait = waits[member->position];
+        Task *task = wait->task;
+        if (!task_is_blocked(task))
+            continue;
+        if (!origin.witness && !task->kernel_thread && task->resource.mount &&
+            streq(task->resource.mount, origin.resource->mount))
+            origin.witness = task->pid;
+        if (!wait->slow)
+            origin.waited_us = MAX(origin.waited_us, task->waited_us);
+        if (task->blocked_by.tid)
+            continue;
+        task_list_add(&origin.company, task);
+        usec_t sleep_us = task->waited_us / (wait->wakeups + 1);
+        if (sleep_us > origin.request_us && awaits_request(&origin, wait))
+            origin.request_us = sleep_us;
+    }
+    return origin;
+}
+
+void origin_done(Origin *origin) {
+    task_list_done(&origin->company);
+}
+
+bool origin_fits_latency(const Origin *origin, const Reading *reading) {
+    /* Until a wait is long, nothing depends on it. */
+    return origin->waited_us < origin->after_us || origin->request_us < origin->after_us / LATENCY_SPREAD ||
+           reading_value(reading, MEASURE_LATENCY_US) * LATENCY_SPREAD >= (double)origin->request_us;
+}

@@ -1,0 +1,12 @@
+/* The tasks on the way to a root, as nodes. Pure. */
+#pragma once
+
+#include "model/incident.h"
+
+/* Adds `first` and those among `tasks` that it waits for, one after the other. Of a very long chain, the middle is left
+ * out. */
+void path_add_chain(Path *path, const TaskList *tasks, Task *first);
+/* Gives an incident the path from `first` through its tasks, and then through `layers`. */
+void incident_trace_path(Incident *incident, Task *first, const Path *layers);
+/* For an incident that was pasted, or recorded with no path or only a root: as far as its tasks and resource tell. */
+void incident_infer_path(Incident *incident);

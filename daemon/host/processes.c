@@ -1,0 +1,42 @@
+#include "host/processes.h"
+
+#include "host/host_files.h"
+
+#define MAX_PROCESSES 65536
+
+static int safest_first(const void *a, const void *b) {
+    const ProcStatus *x = a, *y = b;
+    return process_may_hang_in_exec(x) - process_may_hang_in_exec(y) ?: (x->pid > y->pid) - (x->pid < y->pid);
+}
+
+Processes processes_list(int root_fd) {
+    AUTO(strings_done) Strings names = host_list(root_fd, MAX_PROCESSES, "proc");
+    Processes processes = {0};
+    FOREACH(name, names.items, names.count) {
+        pid_t pid;
+        ProcStatus status;
+        /* Unlike its status, a workqueue worker's statm takes no lock. A kernel thread's is all zeros. */
+        AUTO(free) char *memory = parse_pid(*name, &pid) < 0 ? NULL : host_read(root_fd, "proc/%d/statm", pid);
+        if (memory && *memory != '0' && proc_read_status(root_fd, &status, "proc/%d/status", pid) >= 0)
+            *ARRAY_PUSH(processes.items, processes.count) = status;
+    }
+    if (processes.count > 0)
+        qsort(processes.items, processes.count, sizeof(ProcStatus), safest_first);
+    return processes;
+}
+
+void processes_done(Processes *processes) {
+    free(processes->items);
+    *processes = (Processes){0};
+}
+
+bool process_find_descriptor(int root_fd, pid_t pid, size_t limit,
+                             bool (*visit)(const char *fd, const char *target, void *userdata), void *userdata) {
+    AUTO(strings_done) Strings fds = host_list(root_fd, limit, "proc/%d/fd", pid);
+    FOREACH(fd, fds.items, fds.count) {
+        AUTO(free) char *target = host_read_link(root_fd, "proc/%d/fd/%s", pid, *fd);
+        if (target && visit(*fd, target, userdata))
+            return true;
+    }
+    return false;
+}
