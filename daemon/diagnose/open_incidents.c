@@ -226,6 +226,15 @@ static bool should_open(const OpenIncidents *incidents, const Triage *triage, co
            has_room(incidents, verdict.kind);
 }
 
+/* One sample catches only a short wait of a slow task. The recorder knows what makes that slow. */
+static KnownIncident *find_inherited(const OpenIncidents *incidents, const Triage *triage, const Stall *stall,
+                                     IncidentKind kind) {
+    if (kind != INCIDENT_TRANSIENT)
+        return past_incidents_find_inherited(&incidents->past, triage, stall, kind);
+    KnownIncident *known = past_incidents_find_inherited(&incidents->past, triage, stall, INCIDENT_SLOW);
+    return known && known->kind == INCIDENT_SLOW && path_root(&known->path)->condition != CONDITION_NONE ? known : NULL;
+}
+
 static OpenIncident *open_incident(OpenIncidents *incidents, const Triage *triage, const Stall *stall,
                                    StallVerdict verdict) {
     static const IncidentReason reasons[] = {[INCIDENT_STUCK] = REASON_LONG_WAIT,
@@ -239,9 +248,9 @@ static OpenIncident *open_incident(OpenIncidents *incidents, const Triage *triag
     incident_take_stall(incident, stall, &triage->tasks);
     open->root.key = triage_finding(triage, stall)->key;
 
-    KnownIncident *inherited = past_incidents_find_inherited(&incidents->past, triage, stall, verdict.kind);
+    KnownIncident *inherited = find_inherited(incidents, triage, stall, verdict.kind);
     KnownIncident *known = inherited ?: past_incidents_find_ended(&incidents->past, triage, stall, verdict);
-    if (known && verdict.kind != INCIDENT_TRANSIENT) {
+    if (known) {
         incident->relapse_time = inherited ? 0 : triage->time;
         resume(incidents, open, known, inherited ? REASON_INHERITED : REASON_RELAPSE, verdict.wait->task);
         return open;

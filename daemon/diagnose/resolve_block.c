@@ -23,7 +23,9 @@ bool is_working_device(const Resolution *resolution, const char *prefix) {
     if (!number || number[strspn(number, "0123456789")])
         return false;
     const Reading reading = {.values = device->node.readings};
-    return reading_has_requests(&reading) || reading_gain(&reading, MEASURE_COMPLETED) > 0;
+    /* Without debugfs, a flush may be in flight unseen. */
+    bool may_flush = device->awaited && cause_in(resolution->origin->task->cause, TRAIT_AWAITS_REQUESTS);
+    return may_flush || reading_has_requests(&reading) || reading_gain(&reading, MEASURE_COMPLETED) > 0;
 }
 
 void resolve_backing_file(Resolution *resolution) {

@@ -102,21 +102,23 @@ static bool is_nearly_at(const Reading *reading, Measure limit) {
            reading_value(reading, MEASURE_USED_BYTES) >= reading_value(reading, limit) * NEARLY_FULL;
 }
 
-/* A cgroup that streams through a large file is at its limit too, but never wants a page back. */
-static bool thrashes(const Reading *reading, Measure events) {
+/* A cgroup that streams through a large file is at its limit too, but never wants a page back. A program that faults
+ * pages in has no such excuse, and under a tight limit the kernel soon forgets which ones it had. */
+static bool thrashes(const Task *task, const Reading *reading, Measure events) {
+    bool faults = stack_has_frame(task->kernel_stack, 0, "filemap_fault do_swap_page");
     return reading_gain(reading, events) > 0 &&
-           reading_gain(reading, MEASURE_REFAULTS) > reading_gain(reading, MEASURE_RECLAIMED) / 2;
+           reading_gain(reading, MEASURE_REFAULTS) > (faults ? 0 : reading_gain(reading, MEASURE_RECLAIMED) / 2);
 }
 
 static Condition condition_of_memory(const Task *task, const Reading *reading) {
     const Stack *stack = task->kernel_stack;
     if (is_nearly_at(reading, MEASURE_HIGH_BYTES) &&
         (stack_has_frame(stack, 0, "mem_cgroup_handle_over_high reclaim_high") ||
-         thrashes(reading, MEASURE_HIGH_EVENTS)))
+         thrashes(task, reading, MEASURE_HIGH_EVENTS)))
         return CONDITION_MEMORY_HIGH;
     if (is_nearly_at(reading, MEASURE_MAX_BYTES) &&
         (stack_has_frame(stack, 0, "mem_cgroup_oom* try_to_free_mem_cgroup_pages try_charge*") ||
-         thrashes(reading, MEASURE_MAX_EVENTS)))
+         thrashes(task, reading, MEASURE_MAX_EVENTS)))
         return CONDITION_MEMORY_MAX;
     return CONDITION_NONE;
 }

@@ -7,7 +7,8 @@
 #define MODULE_PATIENCE_US (3 * MINUTE)
 
 static bool loads_module(const Task *task) {
-    static const char frames[] = "load_module do_init_module *init_module request_module add_unformed_module";
+    static const char frames[] =
+        "load_module do_init_module *init_module request_module add_unformed_module really_probe";
     return (task->syscall && name_in(task->syscall, "init_module* finit_module*")) ||
            stack_has_frame(task->kernel_stack, 0, frames);
 }
@@ -65,8 +66,10 @@ void resolve_suspects(Resolution *resolution) {
     const Reading *suspects = resolution_ask(resolution, READING_SUSPECTS, NULL);
     if (!suspects)
         return;
+    /* It takes a second reading to see which devices work between the moments at which they are looked at. */
+    resolution->graph->awaits_readings |= suspects->dependency_count > 0 && !reading_has(suspects, MEASURE_SPAN_US);
     FOREACH(suspect, suspects->dependencies, suspects->dependency_count)
-        if (suspect->resource.device ? disks : servers)
+        if (suspect->seen_mono && (suspect->resource.device ? disks : servers))
             resolution_link_resource(resolution, CERTAINTY_LIKELY, &suspect->resource);
 }
 
@@ -82,7 +85,8 @@ void resolve_freezer(Resolution *resolution) {
 
 void resolve_kernel_work(Resolution *resolution) {
     const Task *task = resolution->task;
-    if (cause_is_storage(task->cause) || resolution->origin->waited_us >= MODULE_PATIENCE_US || !loads_module(task))
+    bool reads_its_file = cause_is_storage(task->cause) && !stack_has_frame(task->kernel_stack, 0, "really_probe");
+    if (reads_its_file || resolution->origin->waited_us >= MODULE_PATIENCE_US || !loads_module(task))
         return;
     Thing *loader = resolution_link(resolution, CERTAINTY_LIKELY, NODE_KERNEL, "module loader");
     if (loader)

@@ -60,19 +60,29 @@ static int fit_journal(const Task *waiter, const Task *holder) {
            stack_has_frame(waiter->kernel_stack, 0, "jbd2_log_wait_commit");
 }
 
+/* A device is locked for as long as its driver probes it. */
+static bool probes_device(const Task *task, Cause lock) {
+    return task->cause != lock && stack_has_frame(task->kernel_stack, 0, "really_probe");
+}
+
+static int fit_device_lock(const Task *waiter, const Task *holder) {
+    (void)holder;
+    return stack_starts_in(waiter->kernel_stack,
+                           "uevent_show device_lock device_driver_lock driver_attach device_attach");
+}
+
 static const struct HolderRule {
     bool (*is_candidate)(const Task *task, Cause lock);
     int (*fit)(const Task *waiter, const Task *holder); /* the higher the better; 0 for no fit */
 } rules[CAUSE_COUNT] = {
-    [CAUSE_MMAP_LOCK] = {may_hold, fit_mmap_lock},
-    [CAUSE_INODE_LOCK] = {may_hold, fit_inode_lock},
-    [CAUSE_RTNL_LOCK] = {may_hold, fit_global_lock},
+    [CAUSE_MMAP_LOCK] = {may_hold, fit_mmap_lock},         [CAUSE_INODE_LOCK] = {may_hold, fit_inode_lock},
+    [CAUSE_RTNL_LOCK] = {may_hold, fit_global_lock},       [CAUSE_KERNEL_LOCK] = {probes_device, fit_device_lock},
     [CAUSE_FS_JOURNAL] = {is_journal_thread, fit_journal},
 };
 
 /* A task that blocked long after the waiter did cannot be what held the waiter up. */
 static bool came_later(const Task *holder, const Task *waiter) {
-    return holder->since_exact && holder->waited_us + ONSET_SLACK_US < waiter->waited_us / 2;
+    return holder->since_exact && !holder->summed && holder->waited_us + ONSET_SLACK_US < waiter->waited_us / 2;
 }
 
 static const TaskList *find_candidates(Resolution *resolution, Cause cause) {

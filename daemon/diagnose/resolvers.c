@@ -12,7 +12,7 @@ static const struct Resolver {
     NodeKind from;
     void (*resolve)(Resolution *resolution);
 } resolvers[EDGE_KIND_COUNT] = {
-    [EDGE_LOCK] = {NODE_TASK, resolve_stated_holder},
+    [EDGE_LOCK] = {NODE_TASK, resolve_holder},
     [EDGE_MUTEX] = {NODE_TASK, resolve_holder},
     [EDGE_RWSEM] = {NODE_TASK, resolve_holder},
     [EDGE_VFORK] = {NODE_TASK, resolve_stated_holder},

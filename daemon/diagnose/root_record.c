@@ -77,10 +77,16 @@ RootNews root_record_update(RootRecord *record, Incident *incident, const Triage
 
     record->differs_mono = 0;
     bool has_layers = finding->layers.count > 0;
+    /* One sample's glance at the counters says less than the recorder's long watch. */
+    AUTO(node_done) Node surer = {0};
+    if (known->certainty > found->certainty && has_layers)
+        node_assign(&surer, known);
     if (is_revised || (has_layers && stall->longest->waited_us >= record->waited_us))
         take_path(record, incident, triage, stall);
     else if (found->condition != CONDITION_NONE)
         node_assign(&incident->path.items[incident->path.count - 1], found);
+    if (surer.name)
+        node_assign(&incident->path.items[incident->path.count - 1], &surer);
     take_readings(incident, finding);
     return take_actor(incident, &finding->actor) ? ROOT_GOT_ACTOR : ROOT_UNCHANGED;
 }

@@ -88,7 +88,7 @@ static const RootWords words[CONDITION_COUNT] = {
         .headline = "server {name} is not answering",
         .reason = "It cannot be reached.",
         .caption = "server, cannot be reached",
-        .evidence = NO_REPLIES "[, {established} connections up, {retransmits} retransmissions]" OLDEST_CALL,
+        .evidence = NO_REPLIES "[, connections up: {established}, retransmissions: {retransmits}]" OLDEST_CALL,
         .next = "check that {name} and its service are up, and the route and firewalls on the way to it",
     },
     [CONDITION_SILENT] = {
@@ -178,7 +178,7 @@ static const RootWords words[CONDITION_COUNT] = {
         .next = "if nobody meant to pause it, thaw it: systemctl thaw, docker unpause, or cgroup.freeze",
     },
     [CONDITION_MODULE_LOADING] = {
-        .headline = "a kernel module is being loaded",
+        .headline = "a kernel module or driver is being loaded",
         .caption = "loading a module",
         .next = "wait: a driver may take minutes to find its devices. The kernel log shows how far it is",
     },

@@ -41,7 +41,9 @@ static const Rule RULES[] = {
     {CAUSE_NFS, "an RPC reply",
      "rpc_execute rpc_run_task rpc_call_sync rpc_wait_for_completion_task nfs3_rpc_wrapper nfs4_call_sync* "
      "nfs4_do_call_sync", .flags = ONE_WAIT},
-    {CAUSE_NFS, "the NFS server, which asked it to try again", "nfs4_delay*", .flags = POLLS},
+    {CAUSE_NFS, "the NFS server, which asked it to try again", "nfs4_delay*", .flags = POLLS | STALL},
+    {CAUSE_NFS, "the NFS server, which asked it to try again", "nfs4_handle_exception", .site = NO_LOCK,
+     .flags = POLLS | STALL},
     {CAUSE_NFS, "NFS state recovery", "nfs4_wait_clnt_recover nfs4_client_recover_expired_lease"},
     {CAUSE_CIFS, "an SMB reply", "wait_for_response", .under = "cifs* SendReceive* compound_send_recv [cifs]"},
     {CAUSE_CIFS, "SMB credits", "wait_for_free_credits wait_for_free_request"},

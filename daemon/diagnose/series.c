@@ -62,7 +62,24 @@ static const Dependency *find_same(const Reading *reading, const Dependency *wan
     return NULL;
 }
 
-/* A busy device is idle at some moments, and a process does not always have a file open. */
+/* A device that was idle at this moment comes with its count of completions. It is a suspect if that has grown of late.
+ */
+static void mark_suspects(const Reading *earlier, Reading *reading) {
+    FOREACH(suspect, reading->dependencies, reading->dependency_count) {
+        const Dependency *before = earlier ? find_same(earlier, suspect) : NULL;
+        const Measurements *values = &suspect->values;
+        if (!measurements_have(values, MEASURE_COMPLETED) ||
+            (before &&
+             measurements_get(&before->values, MEASURE_COMPLETED) != measurements_get(values, MEASURE_COMPLETED)))
+            suspect->seen_mono = reading->time_mono;
+        else if (before && reading->time_mono < before->seen_mono + RECENT_US)
+            suspect->seen_mono = before->seen_mono;
+    }
+    if (earlier)
+        reading_set(reading, MEASURE_SPAN_US, (double)(reading->time_mono - earlier->time_mono));
+}
+
+/* A process does not always have a file open. */
 static void carry_over(const Reading *earlier, Reading *reading) {
     FOREACH(dependency, reading->dependencies, reading->dependency_count)
         dependency->seen_mono = reading->time_mono;
@@ -100,10 +117,12 @@ void series_add(Series *series, const Reading *taken, usec_t span_us) {
         if (watches[i].kind == reading->kind && reading_has(reading, watches[i].counter))
             watch_counter(series, &watches[i], &series->marks[i], reading);
     turn_totals_into_gains(series, reading, span_us);
-    if (reading->kind == READING_SUSPECTS || reading->kind == READING_IO_USERS)
+    if (reading->kind == READING_SUSPECTS)
+        mark_suspects(earlier.items, reading);
+    if (reading->kind == READING_IO_USERS) {
         carry_over(earlier.items, reading);
-    if (reading->kind == READING_IO_USERS)
         estimate_recent_io(earlier.items, reading);
+    }
 }
 
 const Reading *series_latest(const Series *series) {

@@ -240,10 +240,14 @@ static bool says_more_of_the_same(const Resource *other, const Resource *known) 
 }
 
 const Resource *stall_resource(const Stall *stall, const TaskList *tasks) {
-    const Resource *resource = &stall->deepest->resource;
+    const Task *deepest = stall->deepest;
+    const Resource *resource = &deepest->resource;
+    /* The worker of a pool or an array names no device, but works for those who wait for its lock. */
+    bool serves_the_others = deepest->kernel_thread && is_local_storage(deepest->cause) && resource_is_empty(resource);
     FOREACH(member, stall->members, stall->member_count) {
         const Task *task = tasks->items[member->position];
-        if (!task->blocked_by.tid && says_more_of_the_same(&task->resource, resource))
+        if ((!task->blocked_by.tid || (serves_the_others && is_local_storage(task->cause))) &&
+            says_more_of_the_same(&task->resource, resource))
             resource = &task->resource;
     }
     return resource;

@@ -51,10 +51,10 @@ static bool works_for_another(const Task *other, const Task *task) {
     return !other->kernel_thread && task_owner(other) && !streq(task_owner(other), task_owner(task));
 }
 
-/* A kernel thread works for everybody, and a sync has asked to wait for everybody's writes. */
+/* The kernel works for everybody, and a sync has asked to wait for everybody's writes. */
 static bool is_bystander(const Triage *triage, const Finding *finding, size_t position) {
     const Task *task = triage->tasks.items[position];
-    if (task->kernel_thread || !task_owner(task))
+    if (task->kernel_thread || !task_owner(task) || path_root(&finding->layers)->kind == NODE_KERNEL)
         return false;
     if (finding_severity(finding) == SEVERITY_LIMIT) {
         FOREACH(limit, finding->limits.items, finding->limits.count)

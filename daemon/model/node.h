@@ -103,6 +103,7 @@ typedef struct Path {
 
 void node_assign(Node *node, const Node *source);
 void node_done(Node *node);
+#define node_done_cleanup node_done
 Severity node_severity(const Node *node);
 
 /* Adds a copy, which lasts until the next is added. */

@@ -46,7 +46,7 @@ typedef struct Dependency {
     char *detail; /* a process's unit or else its cgroup; the file that holds a cgroup's limit */
     Resource resource;
     Measurements values;
-    usec_t seen_mono; /* the latest reading that had it */
+    usec_t seen_mono; /* the latest reading that had it, or for a suspect that saw it at work; else 0 */
 } Dependency;
 
 /* It owns its strings. */

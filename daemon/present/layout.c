@@ -10,6 +10,7 @@
 #define NARROWEST_CELL 24
 #define COMFORTABLE_CELL 32
 #define DEEPEST_INDENT 10
+#define LONGEST_LAYER_NAME 48
 #define LABEL_COLUMNS 10
 
 void layout_paint(Buffer *out, const TextStyle *style, Paint paint, const char *text) {
@@ -220,7 +221,10 @@ void layout_chain(Buffer *out, const TextStyle *style, const Incident *incident,
         append_branch(&cells[0], &tree, row - tree.rows);
         if (!group) {
             text_escape(&cells[0], row->layer->name);
-            words_layer_caption(&cells[2], row);
+            /* A long name would push every row's columns aside. */
+            bool is_long = layout_width(buffer_string(&cells[0])) > LONGEST_LAYER_NAME;
+            buffer_puts(&cells[0], is_long ? "  " : "");
+            words_layer_caption(&cells[is_long ? 0 : 2], row);
             continue;
         }
         words_group_who(&cells[0], group);

@@ -66,15 +66,19 @@ static void add_frames(Buffer *parts, const Incident *incident) {
     add_part(parts, parts->length > 0 ? "stack: " : "", text.data, "");
 }
 
-/* The first layer that the latest round could not see into. */
-static void add_unread_layer(Buffer *parts, const Incident *incident) {
-    const Readings *readings = &incident->evidence[incident->evidence_count - 1].readings;
-    FOREACH(reading, readings->items, readings->count)
-        if (is_missing(reading->missing) && reading->kind < READING_MESSAGE) {
-            AUTO(free) char *what = xasprintf("%s ", reading->name);
-            add_part(parts, what, reading->text, "");
+/* A failure is recorded only once. So with no root to go by, that of an earlier round still stands. */
+static void add_unread_layer(Buffer *parts, const Incident *incident, bool has_root) {
+    for (size_t i = incident->evidence_count; i-- > 0;) {
+        const Readings *readings = &incident->evidence[i].readings;
+        FOREACH(reading, readings->items, readings->count)
+            if (is_missing(reading->missing) && reading->kind < READING_MESSAGE) {
+                AUTO(free) char *what = xasprintf("%s ", reading->name);
+                add_part(parts, what, reading->text, "");
+                return;
+            }
+        if (has_root)
             return;
-        }
+    }
 }
 
 static void words_evidence(Buffer *out, const Incident *incident) {
@@ -90,10 +94,9 @@ static void words_evidence(Buffer *out, const Incident *incident) {
     } else {
         add_frames(&parts, incident);
         add_reading(&parts, first_reading(incident, is_device));
-        add_reading(&parts, first_reading(incident, is_message));
+        add_reading(&parts, first_reading(incident, is_deciding_message) ?: first_reading(incident, is_message));
     }
-    if (incident->evidence_count > 0)
-        add_unread_layer(&parts, incident);
+    add_unread_layer(&parts, incident, words);
     text_escape(out, buffer_string(&parts));
 }
 

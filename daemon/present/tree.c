@@ -7,11 +7,12 @@ void tree_done(Tree *tree) {
     *tree = (Tree){0};
 }
 
-/* From the root up. A lone layer of which nothing is known would only repeat the headline. */
+/* From the root up. A filesystem and its server of which nothing is known would only repeat the headline. */
 static Tree list_layers(const Path *path) {
     Tree layers = {0};
     size_t first = path_count_leading_tasks(path);
-    if (path->count - first < 2 && path_root(path)->condition == CONDITION_NONE)
+    const Node *root = path_root(path);
+    if (root->condition == CONDITION_NONE && (path->count - first < 2 || root->kind == NODE_SERVER))
         return layers;
     for (size_t i = path->count; i-- > first;) {
         const Node *node = &path->items[i];

@@ -126,19 +126,24 @@ void words_pod(Buffer *out, const Pod *pod) {
 }
 
 /* The unit of a pod's task is only the container's id. */
-static void put_owner(Buffer *out, const Task *task) {
-    if (task->pod) {
-        buffer_puts(out, "pod ");
-        words_pod(out, task->pod);
-    } else if (task->unit) {
-        text_escape(out, task->unit);
+void words_owner(Buffer *out, const Task *task) {
+    if (!task->pod) {
+        text_escape(out, task->unit ?: "");
+        return;
+    }
+    buffer_puts(out, "pod ");
+    words_pod(out, task->pod);
+    if (task->pod->container) {
+        buffer_puts(out, " (");
+        text_escape(out, task->pod->container);
+        buffer_putc(out, ')');
     }
 }
 
 void words_task_and_owner(Buffer *out, const Task *task) {
     words_task(out, task);
     buffer_puts(out, task->pod || task->unit ? " " : "");
-    put_owner(out, task);
+    words_owner(out, task);
 }
 
 static void put_owners(Buffer *out, const TaskGroup *group) {
@@ -146,7 +151,7 @@ static void put_owners(Buffer *out, const TaskGroup *group) {
     AUTO(buffer_done) Buffer owner = {0};
     for (size_t i = 0; i < group->tasks.count && owners.count <= LISTED_OWNERS; i++) {
         buffer_truncate(&owner, 0);
-        put_owner(&owner, group->tasks.items[i]);
+        words_owner(&owner, group->tasks.items[i]);
         if (owner.length > 0 && !strings_have(&owners, owner.data))
             strings_add(&owners, owner.data);
     }

@@ -11,7 +11,9 @@
 void words_count(Buffer *out, uint64_t count, const char *noun);
 /* "mkdir[2541]", with the thread id. */
 void words_task(Buffer *out, const Task *task);
-/* "mkdir[2541] backup.service", or "mkdir[2541] pod shop/db-0" */
+/* "backup.service", "pod shop/db-0 (postgres)", or nothing. */
+void words_owner(Buffer *out, const Task *task);
+/* "mkdir[2541] backup.service" */
 void words_task_and_owner(Buffer *out, const Task *task);
 /* "shop/db-0", or else its uid. */
 void words_pod(Buffer *out, const Pod *pod);

@@ -75,6 +75,8 @@ static const struct Topic {
 #define IS(condition) (UINT64_C(1) << CONDITION_##condition)
 #define NO_ANSWER (IS(UNREACHABLE) | IS(SILENT) | IS(UNANSWERED_CALL) | IS(NO_REPLY))
 #define NO_COMPLETIONS (IS(OFFLINE) | IS(NO_COMPLETIONS) | IS(HUNG_LEG))
+/* These are worth quoting even if no reading has shown them. */
+#define EXPLAINS_ALONE (IS(OUT_OF_DATA) | IS(OUT_OF_METADATA) | IS(NO_PATH))
 
 /* Of the messages that bear on an incident, these tell of its root's condition itself. */
 static const struct Sign {
@@ -96,7 +98,9 @@ static const struct Sign {
 
 static bool decides(const MessageFilter *filter, const char *text) {
     FOREACH(sign, signs, ELEMENTS(signs))
-        if (sign->conditions >> filter->condition & 1 && fnmatch(sign->pattern, text, 0) == 0)
+        if ((filter->condition == CONDITION_NONE ? sign->conditions & EXPLAINS_ALONE
+                                                 : sign->conditions >> filter->condition & 1) &&
+            fnmatch(sign->pattern, text, 0) == 0)
             return true;
     return false;
 }

@@ -9,9 +9,11 @@
 
 #define MAX_LOWER_DEVICES 64
 #define MAX_LISTED_DEVICES 4096
-#define MAX_SUSPECT_DEVICES 16
+#define MAX_BUSY_DEVICES 16
+#define MAX_IDLE_DEVICES 128
 #define MAX_SUSPECT_MOUNTS 8
 #define MAX_CONTROLLERS 64
+#define MAX_QUEUES 256
 #define SECTOR_BYTES 512
 
 /* The columns of /sys/class/block/X/stat. */
@@ -71,6 +73,20 @@ static void add_array_state(int root_fd, Reading *reading) {
     reading_set(reading, MEASURE_SYNCING, text_read_numbers(progress, &count, 1) == 1);
 }
 
+/* In Linux 6.1 no counter shows a flush, or the write that waits for one. debugfs lists the requests that the driver
+ * has. */
+static unsigned count_flushes(int root_fd, const char *name) {
+    AUTO(strings_done) Strings entries = host_list(root_fd, MAX_QUEUES, "sys/kernel/debug/block/%s", name);
+    unsigned count = 0;
+    FOREACH(entry, entries.items, entries.count) {
+        AUTO(free)
+        char *requests =
+            startswith(*entry, "hctx") ? host_read(root_fd, "sys/kernel/debug/block/%s/%s/busy", name, *entry) : NULL;
+        count += requests && strstr(requests, ".op=FLUSH");
+    }
+    return count;
+}
+
 /* A discard is in flight as a write. `inflight` leaves out the requests that have not reached the driver. */
 static void add_counters(int root_fd, const BlockState *state, Reading *reading) {
     AUTO(free) char *text = host_read(root_fd, "sys/class/block/%s/stat", reading->subject);
@@ -102,6 +118,8 @@ static void add_state(int root_fd, Reading *reading) {
 
 void read_block_device(int root_fd, const ReadingRequest *request, Reading *reading) {
     add_state(root_fd, reading);
+    if (!is_missing(reading->missing) && !reading_has_requests(reading))
+        reading_set(reading, MEASURE_WRITES_IN_FLIGHT, count_flushes(root_fd, request->subject));
     add_lower_devices(root_fd, reading);
     dev_t number = block_device_number(root_fd, request->subject);
     if (number) {
@@ -152,11 +170,19 @@ static bool has_server(const Reading *reading, const char *server) {
 void read_suspects(int root_fd, const ReadingRequest *request, Reading *reading) {
     (void)request;
     AUTO(strings_done) Strings names = host_list(root_fd, MAX_LISTED_DEVICES, "sys/block");
-    for (size_t i = 0; i < names.count && reading->dependency_count < MAX_SUSPECT_DEVICES; i++) {
+    size_t busy = 0, idle = 0;
+    FOREACH(name, names.items, names.count) {
         AUTO(readings_done) Readings one = {0};
-        add_state(root_fd, readings_add(&one, READING_DEVICE, names.items[i]));
-        if (reading_shows_busy_device(one.items))
-            add_resource(reading, resource_of_device(root_fd, names.items[i]));
+        add_state(root_fd, readings_add(&one, READING_DEVICE, *name));
+        double completed = reading_value(one.items, MEASURE_COMPLETED);
+        bool is_busy = reading_shows_busy_device(one.items) ||
+                       (completed > 0 && idle < MAX_IDLE_DEVICES && count_flushes(root_fd, *name) > 0);
+        if (is_busy ? busy++ >= MAX_BUSY_DEVICES : completed == 0 || idle++ >= MAX_IDLE_DEVICES)
+            continue;
+        add_resource(reading, resource_of_device(root_fd, *name));
+        if (!is_busy)
+            measurements_set(&reading->dependencies[reading->dependency_count - 1].values, MEASURE_COMPLETED,
+                             completed);
     }
 
     size_t limit = reading->dependency_count + MAX_SUSPECT_MOUNTS;

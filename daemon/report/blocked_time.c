@@ -79,7 +79,7 @@ static bool make_room(BlockedTime *blocked_time) {
 
 static uint64_t program_key(const char *host, const Task *task) {
     uint64_t key = hash_bytes(hash_string(HASH_SEED, host), task->comm, task_kind_length(task));
-    key = hash_string(hash_string(key, task->unit), task->syscall);
+    key = hash_string(hash_string(key, task->unit ?: task->pod ? task->pod->uid : NULL), task->syscall);
     key = hash_string(hash_string(key, task->resource.mount), task->resource.source);
     return hash_u64(key, task->cause);
 }

@@ -94,8 +94,8 @@ void words_wait_sum(Buffer *cells, const Report *report, const WaitSum *sum) {
             buffer_puts(&cells[0], ": ");
         }
         text_escape(&cells[0], name);
-        buffer_puts(&cells[0], task->unit ? " " : "");
-        text_escape(&cells[0], task->unit ? task->unit : "");
+        buffer_puts(&cells[0], task->unit || task->pod ? " " : "");
+        words_owner(&cells[0], task);
         words_call(&cells[1], task, false);
     }
     buffer_printf(&cells[2], "%s (%s)", task ? task_waits_for(task, false) : cause_info(sum->cause)->waits_for,

@@ -6,11 +6,14 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "host/host_files.h"
 
 #define MIN_INTERVAL_US (100 * MSEC)
 #define MAX_INTERVAL_US (4 * SEC)
 #define COST_FACTOR 200 /* the walk of a large cgroup tree gets this part of a CPU */
 #define MAX_CGROUP_DEPTH 32
+#define MAX_MOUNTSTATS_BYTES ((size_t)32 * 1024 * 1024)
+#define LONGEST_RETRY_US (20 * SEC) /* the client waits up to 15 s */
 #define FUSE_CONNECTIONS "sys/fs/fuse/connections"
 
 DEFINE_CLEANUP(DIR *, closedir)
@@ -98,6 +101,22 @@ static bool lustre_is_mounted(int root_fd) {
     return false;
 }
 
+/* A server in its grace period refuses to open files, and the task then sleeps in S. The last number of
+ *         OPEN: 12 12 0 3504 1392 0 9 10 11
+ * counts the errors. */
+static uint64_t count_nfs_open_errors(int root_fd) {
+    AUTO(free) char *servers = host_read(root_fd, "proc/fs/nfsfs/servers");
+    AUTO(buffer_done) Buffer text = {0};
+    if (!servers || !strstr(servers, "\nv4") ||
+        read_file_at(root_fd, "proc/self/mountstats", MAX_MOUNTSTATS_BYTES, &text) < 0)
+        return 0;
+    uint64_t errors = 0, numbers[9];
+    for (const char *line = buffer_string(&text); (line = strstr(line, " OPEN")); line++)
+        if (text_read_numbers(line + strcspn(line, "0123456789\n"), numbers, ELEMENTS(numbers)) == ELEMENTS(numbers))
+            errors += numbers[ELEMENTS(numbers) - 1];
+    return errors;
+}
+
 /* Sums up the inode numbers of the topmost cgroups below `path` whose `file` is set. */
 static uint64_t frozen_cgroups(int parent_fd, const char *path, const char *file, unsigned depth) {
     AUTO(closedir) DIR *dir = open_directory(parent_fd, path);
@@ -115,7 +134,8 @@ static uint64_t frozen_cgroups(int parent_fd, const char *path, const char *file
 }
 
 HintsState stall_hints_read(int root_fd, bool with_cgroups) {
-    HintsState state = {.open = fuse_has_waiters(root_fd) || lustre_is_mounted(root_fd)};
+    HintsState state = {.open = fuse_has_waiters(root_fd) || lustre_is_mounted(root_fd),
+                        .nfs_errors = count_nfs_open_errors(root_fd)};
     if (!with_cgroups)
         return state;
     AUTO(mounts_done) Mounts mounts = read_mounts(root_fd);
@@ -147,8 +167,12 @@ static void on_hints_read(int result, Cursor *reply, void *userdata) {
     Answer answer;
     if (cursor_copy(reply, &answer, sizeof(answer))) {
         usec_t interval_us = MIN(MAX(answer.cost_us * COST_FACTOR, MIN_INTERVAL_US), MAX_INTERVAL_US);
+        usec_t now_mono = clock_now(CLOCK_MONOTONIC);
+        if (answer.state.nfs_errors > hints->state.nfs_errors)
+            hints->retry_mono = now_mono + LONGEST_RETRY_US;
         hints->state = answer.state;
-        hints->next_mono = clock_now(CLOCK_MONOTONIC) + interval_us;
+        hints->state.open |= now_mono < hints->retry_mono;
+        hints->next_mono = now_mono + interval_us;
     } else {
         /* Whatever blocks these reads may be a stall as well. */
         hints->state.open = true;

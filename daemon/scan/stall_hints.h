@@ -6,6 +6,7 @@
 typedef struct HintsState {
     bool open;                /* a FUSE connection has requests waiting, Lustre is mounted, or a v2 cgroup is frozen */
     uint64_t frozen_set_hash; /* changes with the set of frozen v1 cgroups, whose tasks enter D without running */
+    uint64_t nfs_errors;      /* how often NFS version 4 servers have refused to open a file */
 } HintsState;
 
 typedef struct StallHints {
@@ -17,6 +18,7 @@ typedef struct StallHints {
     HintsState state;
     bool answered, asking;
     usec_t next_mono;
+    usec_t retry_mono; /* until then a task may sleep before it tries a refused NFS call again */
 } StallHints;
 
 /* Has a helper read the state anew, unless that was done just now. on_answer() may be called before this returns. */

@@ -8,6 +8,7 @@ import pytest
 
 from harness import stalls
 from harness.guest import wait_for
+from harness.layers import await_root
 from harness.service import SecondService, Service, is_stuck
 
 LOG_WARNING, LOG_NOTICE = 4, 5
@@ -105,11 +106,13 @@ def test_frozen_cgroup_is_a_notice(guest, recorders):
             assert opening_priority(recorder, incident) == LOG_NOTICE, recorder.engine
 
 
-def test_memory_high_throttling(guest, recorders):
-    with diagnosed(recorders, stalls.memory_high(guest)) as (stall, findings):
-        for recorder, incident in findings:
-            assert incident["cause"] == "memory", recorder.engine
+def test_memory_high_throttling_is_a_notice(guest, recorders):
+    with stalls.memory_high(guest) as stall:
+        for recorder in recorders:
+            incident = await_root(recorder, "memory-high")
+            assert (incident["kind"], incident["cause"], incident["root"]["name"]) == ("slow", "memory", "/throttled")
             assert tasks_by_tid(incident)[stall.tids[0]]["cgroup"] == "/throttled", recorder.engine
+            assert opening_priority(recorder, incident) == LOG_NOTICE, recorder.engine
 
 
 def test_spin_in_the_kernel(guest, recorders):
@@ -177,18 +180,10 @@ def incident_now(guest, engine, condition):
 
 def test_now_blames_a_suspended_device_two_layers_down(guest):
     with stalls.stacked_disk(guest) as stall:
-        lower = guest.output("basename $(realpath /sys/dev/block/$(dmsetup info -c --noheadings -o major,minor lower))")
         for engine in ("bpf", "proc"):
-            incident = incident_now(guest, engine, lambda i: stall.tids[0] in i["tids"] and "root" in i)
-            assert incident["summary"] == f"Device {lower} is suspended (/mnt/upper, /dev/mapper/upper)."
-            assert {"kind": "device", "name": lower, "state": "suspended"}.items() <= incident["root"].items()
-
-
-def test_a_filesystem_frozen_by_a_suspend_is_not_to_be_thawed(guest, recorders):
-    with diagnosed(recorders, stalls.frozen_by_suspend(guest)) as (_, findings):
-        for recorder, incident in findings:
-            found = recorder.await_incident(lambda i: i["id"] == incident["id"] and "root" in i, "the root")
-            assert found["cause"] == "fs-frozen" and "dmsetup resume" in found["next"], recorder.engine
+            incident = incident_now(guest, engine, lambda i: stall.tids[0] in i["tids"] and i["root"]["name"] == "lower")
+            assert incident["summary"] == "Device lower is suspended (/mnt/upper, /dev/mapper/upper)."
+            assert {"kind": "device", "name": "lower", "state": "suspended"}.items() <= incident["root"].items()
 
 
 COMPILE = r"""

@@ -42,7 +42,7 @@ def test_engines_agree_with_each_other_and_with_proc(blocked):
         assert task["tty"] == os.ttyname(terminal).removeprefix("/dev/")
     for tid, child in children.items():
         assert (bpf[tid]["pid"], bpf[tid]["ppid"], bpf[tid]["state"]) == (process.pid, os.getpid(), "D")
-        assert bpf[tid]["blocked_by"] == {"tid": child, "certainty": "owner"}
+        assert bpf[tid]["blocked_by"] == {"tid": child, "certainty": "owner", "kind": "vfork"}
 
 
 def test_start_time_is_that_of_the_process(engine, blocked):
@@ -93,7 +93,8 @@ def test_bpf_loads_with_its_type_information():
 def test_bpf_names_the_holder_of_a_lock(locks, kind, certainty):
     holder, waiters = locks(kind, 3)
     tasks = look("bpf")
-    assert [tasks[pid]["blocked_by"] for pid in waiters] == [{"tid": holder, "certainty": certainty}] * 3
+    edge = {"tid": holder, "certainty": certainty, "kind": "mutex" if kind == "mutex" else "rwsem"}
+    assert [tasks[pid]["blocked_by"] for pid in waiters] == [edge] * 3
     assert tasks[holder]["state"] == "S" and tasks[holder]["kernel_stack"] == stack_in_proc(holder)
 
 

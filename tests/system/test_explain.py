@@ -28,7 +28,7 @@ def test_json_has_the_fields_that_the_text_holds():
     waiter, holder, journal = kstacks_json("explain", HUNG)["tasks"]
     assert (waiter["pid"], waiter["tid"], waiter["ppid"], waiter["comm"]) == (3100, 3101, 2990, "tar")
     assert (waiter["state"], waiter["syscall"], waiter["cause"]) == ("D", "mkdir", "inode-lock")
-    assert waiter["blocked_by"] == {"tid": 3055, "certainty": "likely"}
+    assert waiter["blocked_by"] == {"tid": 3055, "certainty": "likely", "kind": "lock"}
     assert holder["cause"] == "nfs" and holder["evidence"][0] == "rpc_wait_bit_killable+0x11/0x70 [sunrpc]"
     assert journal["resource"]["source"] == "/dev/dm-4"
     assert "uid" not in waiter and "cmdline" not in waiter

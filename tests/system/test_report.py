@@ -37,7 +37,8 @@ def test_suspended_device_decides_the_advice(recording):
     recording.stall("a", [task(1, "dd", "block-io", DISK, {**DATA, "device": "dm-0"})],
                     facts=[("device", "dm-0 (/dev/mapper/data) is suspended"), ("kernel", "loop0: chatter")])
     text = kstacks("report", recording.save()).stdout
-    assert "ext4_sync_file; dm-0 (/dev/mapper/data) is suspended\nNext      find the job that suspended" in text
+    assert "Evidence  dm-0 (/dev/mapper/data) is suspended; stack: " in text
+    assert "resume it: dmsetup resume data" in text and "chatter" not in text
 
 
 def test_suspended_device_is_not_blamed_for_a_wait_on_an_unknown_one(recording):
@@ -51,7 +52,7 @@ def test_a_recording_of_1_0_still_blames_its_suspended_device(recording):
     recording.stall("a", [task(1, "dd", "block-io", DISK, {"source": "/dev/mapper/data", "device": "dm-0"})],
                     facts=[("kernel", "not read: the helper died"), ("device", "dm-0 (/dev/mapper/data) is suspended")])
     (incident,) = report(recording.save())["incidents"]
-    assert {"kind": "device", "name": "dm-0", "state": "suspended"}.items() <= incident["root"].items()
+    assert {"kind": "device", "name": "data", "state": "suspended"}.items() <= incident["root"].items()
     assert "dmsetup resume" in incident["next"]
     assert incident["evidence"][0]["facts"][0]["missing"] == "the helper died"
 
@@ -63,7 +64,7 @@ def test_json_has_the_public_names(day):
     assert {"id": "7f3a9c", "host": "db1", "start": moment(100), "end": moment(160), "cause": "nfs", "kind": "stuck",
             "peak_tasks": 39}.items() <= chain.items()
     assert chain["culprit"]["cmdline"] == ["mkdir"] and len(chain["tasks"]) == 39 and len(chain["evidence"]) == 1
-    assert chain["tasks"][1]["blocked_by"] == {"tid": 2541, "certainty": "owner"}
+    assert chain["tasks"][1]["blocked_by"] == {"tid": 2541, "certainty": "owner", "kind": "rwsem"}
     assert (disk["culprit"], disk["resource"]) == (None, DATA)
 
 

@@ -10,7 +10,8 @@ static void an_incident_has_onset_peak_and_recovery(void **state) {
     sample(world, UNTIL_STUCK - 1);
     assert_int_equal(open_count(world), 0);
     sample(world, 1);
-    assert_string_equal(the_incident(world)->summary, "NFS server nas1 is not answering (/mnt, nas1:/export).");
+    assert_string_equal(the_incident(world)->summary,
+                        "Server nas1 is not answering (/mnt, nas1:/export). That is likely, not certain.");
     assert_null(the_incident(world)->culprit);
 
     for (pid_t tid = 1; tid <= 3; tid++)

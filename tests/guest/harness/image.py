@@ -89,8 +89,9 @@ def boot_files(kernel):
 def tools():
     """The programs that make stalls. They go in with the build, so that a change needs no new image."""
     def make(directory):
-        _compile("stall", directory, "-static")
-        _compile("hung_fuse", directory, "-lfuse3")
+        for name, flag in flags.items():
+            _compile(name, directory, flag)
 
-    directory = cached("tools", [TOOLS / "stall.c", TOOLS / "hung_fuse.c"], make)
-    return [directory / "stall", directory / "hung_fuse"]
+    flags = {"stall": "-static", "load": "-static", "nbd": "-static", "hung_fuse": "-lfuse3"}
+    directory = cached("tools", [TOOLS / f"{name}.c" for name in flags], make)
+    return [directory / name for name in flags]

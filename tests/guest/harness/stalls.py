@@ -173,15 +173,7 @@ def stacked_disk(s):
     s.block(_write(s).replace("conv=", "conv=notrunc,"), "fsync")
 
 
-@stall
-def frozen_by_suspend(s, name="data"):
-    """dd writes to a filesystem that a plain dmsetup suspend has frozen."""
-    filesystem.set_up(s, name)
-    s.begin(f"dmsetup suspend {name}", f"dmsetup resume {name}")
-    s.block(_write(s), "mnt_want_write")
-
-
-def _throttle(guest, disk, bytes_per_second):
+def throttle(guest, disk, bytes_per_second):
     guest.machine.monitor("block_set_io_throttle", device=disk, bps=bytes_per_second,
                           bps_rd=0, bps_wr=0, iops=0, iops_rd=0, iops_wr=0)
 
@@ -189,8 +181,8 @@ def _throttle(guest, disk, bytes_per_second):
 def _stop_disk(s, disk, device):
     # At one byte a second, QEMU lets one request through and holds all others for over an hour.
     s._undo.callback(s._await_victims)
-    _throttle(s.guest, disk, 1)
-    s._undo.callback(_throttle, s.guest, disk, 0)
+    throttle(s.guest, disk, 1)
+    s._undo.callback(throttle, s.guest, disk, 0)
     s.guest.run(f"dd if={device} of=/dev/null bs=4k count=1 iflag=direct & usleep 200000", rescue=True)
 
 

@@ -1,4 +1,5 @@
-/* A FUSE server with one file, "file". It takes a read of it and does not answer while $HUNG_WHILE exists. */
+/* A FUSE server with one file, "file". It takes a read of it and does not answer while $HUNG_WHILE exists.
+ * Before each answer it opens $HUNG_ON. */
 #define FUSE_USE_VERSION 31
 #include <errno.h>
 #include <fuse3/fuse.h>
@@ -28,6 +29,9 @@ static int read_file(const char *path, char *buffer, size_t size, off_t offset, 
     const char *flag = getenv("HUNG_WHILE");
     while (flag && access(flag, F_OK) == 0)
         usleep(200000);
+    const char *other = getenv("HUNG_ON");
+    if (other)
+        close(open(other, O_RDONLY));
     return 0;
 }
 
