@@ -8,7 +8,8 @@
 #define LEAST_FILL_SHARE 0.05
 
 static Actor ask_actor(Resolution *resolution, ReadingRequest request, const char *object) {
-    AUTO(free) char *subject = request.subject = xasprintf("%s %s", action_name(request.action), object);
+    AUTO(free) char *subject = xasprintf("%s %s", action_name(request.action), object);
+    request.subject = subject;
     request.kind = READING_ACTOR;
     request.onset = resolution->origin->task->since;
     const Reading *reading = resolution_request(resolution, &request);

@@ -5,16 +5,17 @@
 #include "diagnose/resolve_origin.h"
 #include "diagnose/resolvers.h"
 #include "diagnose/root_search.h"
+#include "diagnose/stall_origin.h"
 
 /* Of `incident.after`. The rest of the time is for watching the counters. */
 #define HEAD_START_DIVISOR 5
 #define MAX_NESTING 8
 
-typedef enum Progress {
+typedef enum SearchStage {
     NOT_BEGUN,
     UNDER_WAY,
     FOUND,
-} Progress;
+} SearchStage;
 
 typedef struct FindingSearch {
     const Stalls *stalls;
@@ -24,7 +25,7 @@ typedef struct FindingSearch {
     usec_t after_us;
     bool all;
     Finding *findings;
-    Progress *progress;
+    SearchStage *stages;
     unsigned nesting;
 } FindingSearch;
 
@@ -90,7 +91,7 @@ static void look_beyond(FindingSearch *search, const Stall *stall, const Origin 
     if (!sequel.stall)
         return;
     find(search, sequel.stall);
-    if (search->progress[sequel.stall - search->stalls->items] == UNDER_WAY) {
+    if (search->stages[sequel.stall - search->stalls->items] == UNDER_WAY) {
         if (sequel.stall == stall && thing->node.condition == CONDITION_SILENT_PROCESS)
             thing->node.state = NODE_DEADLOCK;
         return;
@@ -172,23 +173,23 @@ static void follow_layers(FindingSearch *search, const Stall *stall, Finding *fi
 
 /* NOLINTNEXTLINE(misc-no-recursion): see MAX_NESTING */
 static void find(FindingSearch *search, const Stall *stall) {
-    Progress *progress = &search->progress[stall - search->stalls->items];
-    if (*progress != NOT_BEGUN)
+    SearchStage *stage = &search->stages[stall - search->stalls->items];
+    if (*stage != NOT_BEGUN)
         return;
-    *progress = UNDER_WAY;
+    *stage = UNDER_WAY;
     search->nesting++;
     finding_of(search, stall)->key = stall->key;
     if (is_worth_reading(search, stall))
         follow_layers(search, stall, finding_of(search, stall));
     search->nesting--;
-    *progress = FOUND;
+    *stage = FOUND;
 }
 
 Finding *findings_make(const Stalls *stalls, Wait *const *waits, const TaskList *tasks, Survey *survey, usec_t after_us,
                        bool all) {
-    AUTO(free) Progress *progress = xcalloc(stalls->count, sizeof(Progress));
-    FindingSearch search = {stalls,   waits, tasks, survey, after_us, all, xcalloc(stalls->count, sizeof(Finding)),
-                            progress, 0};
+    AUTO(free) SearchStage *stages = xcalloc(stalls->count, sizeof(SearchStage));
+    FindingSearch search = {stalls, waits, tasks, survey, after_us, all, xcalloc(stalls->count, sizeof(Finding)),
+                            stages, 0};
     FOREACH(stall, stalls->items, stalls->count)
         find(&search, stall);
     return search.findings;

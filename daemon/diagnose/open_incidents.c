@@ -451,9 +451,7 @@ static void close_incident(OpenIncidents *incidents, OpenIncident *open, const T
         string_copy(incident->successor, sizeof(incident->successor), open->update.successor->id);
         incident_summarize(incident);
     }
-    FOREACH(wait, triage->waits, triage->tasks.count)
-        if (streq((*wait)->incident_id, incident->id))
-            (*wait)->recovered = triage->time;
+    triage_mark_recovered(triage, incident->id);
     past_incidents_add_ended(&incidents->past, incident, open->root.key);
     emit(incidents, open, (IncidentChange){.kind = CHANGE_CLOSED, .reason = reason});
 }

@@ -1,8 +1,6 @@
 /* What the resolvers need to know of the tasks of a stall, to judge the layers below it. Pure. */
 #pragma once
 
-#include "diagnose/stalls.h"
-#include "diagnose/waits.h"
 #include "model/reading.h"
 
 /* It borrows from the stall's tasks. */
@@ -18,8 +16,6 @@ typedef struct Origin {
     usec_t request_us;
 } Origin;
 
-/* `waits` and `tasks` are those among which the stall was found. */
-Origin origin_make(const Stall *stall, Wait *const *waits, const TaskList *tasks, usec_t after_us);
 void origin_done(Origin *origin);
 #define origin_done_cleanup origin_done
 

@@ -52,7 +52,7 @@ void past_incidents_add_ended(PastIncidents *past, const Incident *incident, uin
     FOREACH(ended, past->ended, past->ended_count)
         if (!slot || ended->end < slot->end)
             slot = ended;
-    if (past->ended_count < MAX_ENDED && (!slot || slot->end + HOUR > incident->end))
+    if (!slot || (past->ended_count < MAX_ENDED && slot->end + HOUR > incident->end))
         slot = ARRAY_PUSH(past->ended, past->ended_count);
     *slot = (EndedIncident){known_incident_from(incident, 0, root_key), incident->end};
     slot->known.path = (Path){0};

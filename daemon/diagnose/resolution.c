@@ -75,7 +75,7 @@ Thing *resolution_link_resource(Resolution *resolution, Certainty certainty, con
     if (!resource->mount && resource->device)
         return resolution_link(resolution, certainty, NODE_DEVICE, resource->device);
     const char *name = resource_host_mount(resource) ?: resource_identity(resource);
-    Thing *thing = link_by_key(resolution, certainty, NODE_FILESYSTEM, name, resource_stall_key(resource));
+    Thing *thing = link_by_key(resolution, certainty, NODE_FILESYSTEM, name, resource_key(resource));
     if (thing) {
         thing->resource = resource;
         thing->node.detail = xstrdup(resource->fstype);

@@ -27,15 +27,15 @@ static const RootWords words[CONDITION_COUNT] = {
         .headline = "thin pool {name} is out of data space",
         .caption = "thin pool[, {data_percent}% of {data_bytes}], queueing writes",
         .evidence = "[data {data_percent}% full, metadata {metadata_percent}%]",
-        .next = "[extend the pool: lvextend -l +20%FREE {'detail}|extend the pool's data device (under LVM: lvextend), "
-                "and reload the pool at its new size]",
+        .next = "[extend the pool: lvextend -l +20%FREE {'detail}|extend the data device of {name} (under LVM: "
+                "lvextend), and reload the pool at its new size]",
     },
     [CONDITION_OUT_OF_METADATA] = {
         .headline = "thin pool {name} is out of metadata space",
         .caption = "thin pool[, metadata {metadata_percent}% full], read-only",
         .evidence = "[data {data_percent}% full, metadata {metadata_percent}%]",
-        .next = "[extend its metadata: lvextend --poolmetadatasize +256M {'detail}|extend the pool's metadata device, "
-                "and reload the pool]. If it stays read-only it needs thin_check, with its volumes offline",
+        .next = "[extend its metadata: lvextend --poolmetadatasize +256M {'detail}|extend the metadata device of "
+                "{name}, and reload the pool]. If it stays read-only it needs thin_check, with its volumes offline",
     },
     [CONDITION_NO_PATH] = {
         .headline = "multipath device {name} has no working path",

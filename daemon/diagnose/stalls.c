@@ -67,15 +67,11 @@ static bool is_local_storage(Cause cause) {
     return cause_is_storage(cause) && layer_of(cause) <= LAYER_VOLUME;
 }
 
-uint64_t resource_stall_key(const Resource *resource) {
-    return hash_string(HASH_SEED, resource_identity(resource));
-}
-
 /* These keys stand in state.json, so an incident survives an upgrade only while they stay the same. */
 static uint64_t stall_key(const StallSearch *search, size_t deepest) {
     const Task *task = task_at(search, deepest);
     if (cause_is_storage(task->cause) && resource_identity(&task->resource))
-        return resource_stall_key(&task->resource);
+        return resource_key(&task->resource);
     if (search->pasted && is_local_storage(task->cause))
         return hash_string(HASH_SEED, "a local disk");
 

@@ -37,5 +37,3 @@ void stalls_done(Stalls *stalls);
 bool task_is_deeper(const Task *task, Cause cause, const Resource *resource);
 /* The fullest description that its tasks give of the deepest one's resource. */
 const Resource *stall_resource(const Stall *stall, const TaskList *tasks);
-/* The key of the stall of all waits for the storage that resource_identity() names. */
-uint64_t resource_stall_key(const Resource *resource);

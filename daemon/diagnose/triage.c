@@ -117,3 +117,9 @@ const Wait *triage_deepest_wait(const Triage *triage, const Stall *stall) {
         member++;
     return triage->waits[member->position];
 }
+
+void triage_mark_recovered(const Triage *triage, const char *incident_id) {
+    for (size_t i = 0; i < triage->tasks.count; i++)
+        if (streq(triage->waits[i]->incident_id, incident_id))
+            triage->waits[i]->recovered = triage->time;
+}

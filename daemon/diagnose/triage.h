@@ -44,3 +44,5 @@ bool wait_is_pending(const Wait *wait);
 bool triage_lacks_details(const Triage *triage, const Stall *stall);
 /* The wait of the stall's deepest task. */
 const Wait *triage_deepest_wait(const Triage *triage, const Stall *stall);
+/* Tells the waits that outlast their incident when it ended. */
+void triage_mark_recovered(const Triage *triage, const char *incident_id);

@@ -91,3 +91,7 @@ char *kernel_thread_device(const char *name, bool *ret_cut) {
 bool resource_has_type(const Resource *resource, const char *prefix) {
     return resource->fstype && startswith(resource->fstype, prefix);
 }
+
+uint64_t resource_key(const Resource *resource) {
+    return hash_string(HASH_SEED, resource_identity(resource));
+}

@@ -24,6 +24,8 @@ static inline const char *resource_host_mount(const Resource *resource) {
 
 /* What names the filesystem or device, or NULL. A source such as "tmpfs" or "/dev/fuse" names none. */
 const char *resource_identity(const Resource *resource);
+/* A hash of that. It stands in state.json. */
+uint64_t resource_key(const Resource *resource);
 /* Whether the type of its filesystem starts like this: "nfs" for "nfs4" too. */
 bool resource_has_type(const Resource *resource, const char *prefix);
 /* Whether both name a filesystem or device, and not the same. */

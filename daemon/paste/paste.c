@@ -91,7 +91,7 @@ static void split_command(const char *command, Strings *words) {
 }
 
 /* Goes on with the current report if this is a further line of its head, and else begins the next. */
-static Task *name_task(Paste *paste, const Finding *found, Stage stage) {
+static Task *name_task(Paste *paste, const PasteFinding *found, Stage stage) {
     TaskReport *report = &paste->report;
     bool further =
         report->task && report->task->tid == found->task.tid && (report->stage < stage || report->stage == STAGE_LABEL);
@@ -118,7 +118,7 @@ static Task *name_task(Paste *paste, const Finding *found, Stage stage) {
     return task;
 }
 
-static void on_label(Paste *paste, const Finding *found) {
+static void on_label(Paste *paste, const PasteFinding *found) {
     /* kstacks.sh prints one row under each header, for a process in D. */
     bool listed = paste->after_ps_header && *found->user;
     Task *task = name_task(paste, found, STAGE_LABEL);
@@ -133,7 +133,7 @@ static void on_label(Paste *paste, const Finding *found) {
         task->state = 'D';
 }
 
-static void on_hung_task(Paste *paste, const Finding *found) {
+static void on_hung_task(Paste *paste, const PasteFinding *found) {
     Task *task = name_task(paste, found, STAGE_INFO);
     task->waited_us = found->number * SEC;
     if (found->kind == FOUND_LOCKUP) {
@@ -158,7 +158,7 @@ static void on_foreign(Paste *paste) {
     advance(paste, STAGE_INFO);
 }
 
-static void on_frame(Paste *paste, const Finding *found) {
+static void on_frame(Paste *paste, const PasteFinding *found) {
     TaskReport *report = &paste->report;
     if (found->style == FRAME_PC) {
         if (in_lockup(report) && report->trace.all.count == 0 && *found->text)
@@ -187,7 +187,7 @@ static void on_syscall(TaskReport *report, uint64_t number) {
         report->task->syscall = seccomp_syscall_resolve_num_arch(SCMP_ARCH_X86_64, (int)number);
 }
 
-static void on_finding(const Finding *found, void *userdata) {
+static void on_finding(const PasteFinding *found, void *userdata) {
     Paste *paste = userdata;
     TaskReport *report = &paste->report;
     switch (found->kind) {
@@ -256,7 +256,7 @@ static void on_other_line(Paste *paste, const PasteLine *line) {
 
 static void on_line(const PasteLine *line, void *userdata) {
     Paste *paste = userdata;
-    Finding found = {.kind = FOUND_NOTHING};
+    PasteFinding found = {.kind = FOUND_NOTHING};
     paste->line_stamped = line->stamped;
     if (paste_scan(line, on_finding, paste) == 0) {
         if (paste_scan_whole_line(line, &found))

@@ -36,7 +36,7 @@ typedef struct TaskName {
     char comm[64]; /* may be empty */
 } TaskName;
 
-typedef struct Finding {
+typedef struct PasteFinding {
     FindingKind kind;
     TaskName task, owner;
     pid_t pid, ppid; /* 0 and -1 where the text has none */
@@ -45,4 +45,4 @@ typedef struct Finding {
     FrameStyle style;
     char text[256]; /* the frame as /proc spells it, the workqueue or the message; a label's command line */
     char user[33], tty[16];
-} Finding;
+} PasteFinding;

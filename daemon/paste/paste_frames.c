@@ -8,7 +8,7 @@ static const char *skip_source_position(const char *text) {
 }
 
 /* Appends " [jbd2]" for " [jbd2 ae888ef9...]". Returns its end, or `text` if no module stands there. */
-static const char *read_module(const char *text, Finding *found) {
+static const char *read_module(const char *text, PasteFinding *found) {
     const char *name = text + strspn(text, " ");
     if (*name++ != '[' || startswith(name, "inline]") || startswith(name, "snip]") || *name == '.')
         return text;
@@ -22,7 +22,7 @@ static const char *read_module(const char *text, Finding *found) {
 
 /* Takes the symbol from `start` to `end`, and what may follow it from `rest` on. */
 static const char *finish_frame(const Spot *spot, const char *start, const char *end, const char *rest,
-                                Finding *found) {
+                                PasteFinding *found) {
     if (start == end || isdigit((unsigned char)*start) || end - start > 180)
         return NULL;
     copy_span(found->text, sizeof(found->text), start, end);
@@ -36,7 +36,7 @@ static const char *finish_frame(const Spot *spot, const char *start, const char 
 }
 
 /* ? rpc_init_task+0x150/0x150 [sunrpc] */
-const char *read_frame(const Spot *spot, Finding *found) {
+const char *read_frame(const Spot *spot, PasteFinding *found) {
     const char *start = symbol_before(spot->floor, spot->anchor), *end = spot->after + strspn(spot->after, HEX);
     const char *size = startswith(end, "/0x"), *before = back_over(spot->floor, start, " ");
     if (size)
@@ -47,7 +47,7 @@ const char *read_frame(const Spot *spot, Finding *found) {
 }
 
 /* Text in the shape of a frame that is none. It is skipped, or taken as the program counter. */
-const char *read_location(const Spot *spot, Finding *found) {
+const char *read_location(const Spot *spot, PasteFinding *found) {
     const char *offset = strstr(spot->ahead, "+0x"), *inlined = strstr(spot->ahead, " [inline]");
     const char *first = inlined && (!offset || inlined < offset) ? inlined : offset;
     if (!first || first - spot->ahead > 160 || memmem(spot->ahead, first - spot->ahead, "Call ", 5))
@@ -60,7 +60,7 @@ const char *read_location(const Spot *spot, Finding *found) {
 }
 
 /* arm32 without offsets: [<8079ef70>] (__schedule) from [<8079f5d8>] (schedule+0x50/0xa8) */
-const char *read_callee(const Spot *spot, Finding *found) {
+const char *read_callee(const Spot *spot, PasteFinding *found) {
     const char *caller = spot->ahead;
     if (startswith(caller, "[<"))
         caller += strspn(caller, "[<>] " HEX);
@@ -76,7 +76,7 @@ const char *read_callee(const Spot *spot, Finding *found) {
 }
 
 /* #10 [ffff0000c22db870] sd_check_events at ffff0000011f12d8 [sd_mod] */
-const char *read_crash_frame(const Spot *spot, Finding *found) {
+const char *read_crash_frame(const Spot *spot, PasteFinding *found) {
     const char *start = symbol_before(spot->floor, spot->anchor), *before = back_over(spot->floor, start, " ");
     size_t address = strspn(spot->after, HEX);
     if (address < 6 || before == spot->floor || before[-1] != ']')
@@ -85,7 +85,7 @@ const char *read_crash_frame(const Spot *spot, Finding *found) {
 }
 
 /* context_switch kernel/sched/core.c:5382 [inline], or: schedule (kernel/sched/core.c:6788) nfs */
-const char *read_decoded_frame(const Spot *spot, Finding *found) {
+const char *read_decoded_frame(const Spot *spot, PasteFinding *found) {
     const char *path = spot->anchor;
     while (path > spot->floor && path[-1] != ' ' && spot->anchor - path < REACH)
         path--;
@@ -98,13 +98,13 @@ const char *read_decoded_frame(const Spot *spot, Finding *found) {
 }
 
 /* Old kernels end /proc/PID/stack with [<ffffffffffffffff>] 0xffffffffffffffff */
-const char *read_end_of_stack(const Spot *spot, Finding *found) {
+const char *read_end_of_stack(const Spot *spot, PasteFinding *found) {
     (void)found;
     return strspn(spot->ahead, "f") == strspn(spot->ahead, HEX) ? spot->after : NULL;
 }
 
 /* nfs_wait_on_request [nfs], perhaps after an address or a question mark */
-bool read_bare_frame(const char *text, Finding *found) {
+bool read_bare_frame(const char *text, PasteFinding *found) {
     const char *start = text;
     if (startswith(start, "[<") || startswith(start, "[]"))
         start += strcspn(start, " ");

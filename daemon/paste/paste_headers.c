@@ -26,7 +26,7 @@ static const char *find_name_end(const char *text) {
 
 /* INFO: task nfsd:6386 blocked for more than 120 seconds.
  * INFO: task cat:28631 <reader> blocked on an rw-semaphore likely owned by task cat:28630 <writer> */
-const char *read_hung_task(const Spot *spot, Finding *found) {
+const char *read_hung_task(const Spot *spot, PasteFinding *found) {
     const char *end = find_name_end(spot->ahead);
     if (!end || !read_name(spot->ahead, end, &found->task))
         return NULL;
@@ -49,7 +49,7 @@ const char *read_hung_task(const Spot *spot, Finding *found) {
 }
 
 /* watchdog: BUG: soft lockup - CPU#3 stuck for 22s! [kworker/3:1:812] */
-const char *read_lockup(const Spot *spot, Finding *found) {
+const char *read_lockup(const Spot *spot, PasteFinding *found) {
     const char *span = strstr(spot->ahead, " stuck for "), *name = span ? strchr(span, '[') : NULL;
     for (const char *end = name; end && (end = strchr(end + 1, ']'));)
         if (read_name(name + 1, end, &found->task)) {
@@ -60,7 +60,7 @@ const char *read_lockup(const Spot *spot, Finding *found) {
 }
 
 /* task:txg_sync        state:D stack:0     pid:1363  tgid:1363  ppid:2      flags:0x00004004 */
-const char *read_task_line(const Spot *spot, Finding *found) {
+const char *read_task_line(const Spot *spot, PasteFinding *found) {
     const char *state = strstr(spot->ahead, " state:");
     if (!state || state - spot->ahead > 64 || !isalpha((unsigned char)state[strlen(" state:")]))
         return NULL;
@@ -96,7 +96,7 @@ static void read_padded_name(const char *floor, const char *end, TaskName *ret) 
 /* Before 5.9, read backwards from the flags:
  * jbd2/dewba1-8   D ffff88107fd94440     0 22455      2 0x00000000
  * systemd-tmpfile D11968  5135      1 0x00040000 */
-const char *read_old_task_line(const Spot *spot, Finding *found) {
+const char *read_old_task_line(const Spot *spot, PasteFinding *found) {
     if (strspn(spot->ahead, HEX) != 8)
         return NULL;
     const char *columns[6], *at = spot->anchor;
@@ -122,7 +122,7 @@ const char *read_old_task_line(const Spot *spot, Finding *found) {
 }
 
 /* PID: 49735  TASK: ffff803e5d040f80  CPU: 31  COMMAND: "lvm" */
-const char *read_crash_header(const Spot *spot, Finding *found) {
+const char *read_crash_header(const Spot *spot, PasteFinding *found) {
     int length = 0;
     sscanf(spot->ahead, "%*9[ 0-9]TASK: %*s CPU: %*s COMMAND: \"%63[^\"]\"%n", found->task.comm, &length);
     found->task.tid = pid_at(spot->ahead);
@@ -130,7 +130,7 @@ const char *read_crash_header(const Spot *spot, Finding *found) {
 }
 
 /* Lustre's watchdog, and with the taint the head of an old warning: Pid: 4021, comm: mdt00_003 4.18.0 #1 SMP */
-const char *read_watchdog_header(const Spot *spot, Finding *found) {
+const char *read_watchdog_header(const Spot *spot, PasteFinding *found) {
     if (sscanf(spot->ahead, "%*9[0-9], comm: %63s", found->task.comm) != 1)
         return NULL;
     found->task.tid = pid_at(spot->ahead);
@@ -140,7 +140,7 @@ const char *read_watchdog_header(const Spot *spot, Finding *found) {
 }
 
 /* /proc/30862/stack, /proc/30862/task/30863/stack */
-const char *read_proc_path(const Spot *spot, Finding *found) {
+const char *read_proc_path(const Spot *spot, PasteFinding *found) {
     const char *end = spot->ahead + strspn(spot->ahead, DIGITS), *thread = startswith(end, "/task/");
     found->task.tid = pid_at(thread ? thread : spot->ahead);
     if (thread) {
@@ -184,7 +184,7 @@ static uint64_t read_cpu_seconds(const char *text) {
     return days * (DAY / SEC) + seconds;
 }
 
-static void name_after_command(const char *command, Finding *found) {
+static void name_after_command(const char *command, PasteFinding *found) {
     string_copy(found->text, sizeof(found->text), command);
     const char *end = command + strcspn(command, " ");
     if (*command == '[' && endswith(command, "]")) {
@@ -199,7 +199,7 @@ static void name_after_command(const char *command, Finding *found) {
 /* ps -f, with or without a STAT column before the time, and ps aux:
  * root      4242     1  0 09:15 ?        00:00:00 sync
  * root      4242  0.0  0.0   5480   900 ?        D    09:15   0:00 sync */
-static bool read_ps_row(const char *text, Finding *found) {
+static bool read_ps_row(const char *text, PasteFinding *found) {
     const char *pid = skip_columns(text, 1), *third = skip_columns(text, 2);
     bool full = is_number_column(third) && is_number_column(skip_columns(text, 3));
     const char *time = skip_columns(text, full ? 6 : 9), *state = full ? NULL : skip_columns(text, 7);
@@ -222,7 +222,7 @@ static bool read_ps_row(const char *text, Finding *found) {
 }
 
 /* 1941955, ===117547===, PID 812:, 838 btrfs-transacti D, [92] "khugepaged" */
-static bool read_loop_label(const char *text, Finding *found) {
+static bool read_loop_label(const char *text, PasteFinding *found) {
     text += strspn(text, "=-*#[ ");
     if (strncasecmp(text, "pid", 3) == 0 || strncasecmp(text, "tid", 3) == 0)
         text += 3 + strspn(text + 3, ":= ");
@@ -245,7 +245,7 @@ static bool read_loop_label(const char *text, Finding *found) {
     return found->task.tid > 0;
 }
 
-bool read_label_line(const char *text, Finding *found) {
+bool read_label_line(const char *text, PasteFinding *found) {
     if (startswith(text, "UID ") && startswith(skip_columns(text, 1), "PID ")) {
         found->kind = FOUND_PS_HEADER;
         return true;

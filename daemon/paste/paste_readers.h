@@ -19,7 +19,7 @@ typedef struct Spot {
 } Spot;
 
 /* Fills in `found`, and returns where the scan goes on; or NULL if the anchor was no such thing. */
-typedef const char *FindingReader(const Spot *spot, Finding *found);
+typedef const char *FindingReader(const Spot *spot, PasteFinding *found);
 
 /* paste_headers.c */
 FindingReader read_hung_task, read_lockup, read_task_line, read_old_task_line, read_crash_header, read_watchdog_header,
@@ -28,8 +28,8 @@ FindingReader read_hung_task, read_lockup, read_task_line, read_old_task_line, r
 FindingReader read_frame, read_location, read_callee, read_crash_frame, read_decoded_frame, read_end_of_stack;
 
 /* paste_scan_whole_line() is one of these. */
-bool read_label_line(const char *text, Finding *found);
-bool read_bare_frame(const char *text, Finding *found);
+bool read_label_line(const char *text, PasteFinding *found);
+bool read_bare_frame(const char *text, PasteFinding *found);
 
 static inline bool is_symbol_char(char c) {
     return isalnum((unsigned char)c) || c == '_' || c == '.' || c == '$';

@@ -2,32 +2,32 @@
 
 #include "paste/paste_readers.h"
 
-static const char *read_syscall(const Spot *spot, Finding *found) {
+static const char *read_syscall(const Spot *spot, PasteFinding *found) {
     size_t digits = strspn(spot->ahead, HEX);
     found->number = strtoull(spot->ahead, NULL, 16);
     return digits == 16 ? spot->after + digits : NULL;
 }
 
 /* Workqueue: xfs-sync/dm-1 xfs_log_worker [xfs] */
-static const char *read_workqueue(const Spot *spot, Finding *found) {
+static const char *read_workqueue(const Spot *spot, PasteFinding *found) {
     size_t length = strcspn(spot->ahead, " ");
     copy_span(found->text, sizeof(found->text), spot->ahead, spot->ahead + length);
     return spot->after + length;
 }
 
-static const char *read_message(const Spot *spot, Finding *found) {
+static const char *read_message(const Spot *spot, PasteFinding *found) {
     const char *start = spot->anchor - spot->floor < 120 ? spot->floor : spot->anchor;
     string_copy(found->text, 200, start);
     return strstr(found->text, "+0x") ? NULL : spot->after;
 }
 
-static const char *read_mark(const Spot *spot, Finding *found) {
+static const char *read_mark(const Spot *spot, PasteFinding *found) {
     (void)found;
     return spot->after;
 }
 
 /* Only where it is all that is left of a line: "..." also ends many messages. */
-static const char *read_ellipsis(const Spot *spot, Finding *found) {
+static const char *read_ellipsis(const Spot *spot, PasteFinding *found) {
     const char *end = spot->after + strspn(spot->ahead, ".)]");
     (void)found;
     return !*end && back_over(spot->floor, spot->anchor, " ([") == spot->floor ? end : NULL;
@@ -114,14 +114,14 @@ static bool may_be_anchor(const char *text) {
     return pairs[(unsigned char)text[0]][(unsigned char)text[1]];
 }
 
-static const char *read_anchor(const char *floor, const char *at, Finding *ret) {
+static const char *read_anchor(const char *floor, const char *at, PasteFinding *ret) {
     FOREACH(anchor, ANCHORS, ELEMENTS(ANCHORS)) {
         const char *after = *at == *anchor->text ? startswith(at, anchor->text) : NULL;
         if (!after)
             continue;
         Spot spot = {.floor = at - MIN(at - floor, REACH), .anchor = at, .after = after};
         string_copy(spot.ahead, sizeof(spot.ahead), after);
-        *ret = (Finding){.kind = anchor->kind, .ppid = -1};
+        *ret = (PasteFinding){.kind = anchor->kind, .ppid = -1};
         const char *end = anchor->read(&spot, ret);
         if (end)
             return end;
@@ -132,7 +132,7 @@ static const char *read_anchor(const char *floor, const char *at, Finding *ret) 
 unsigned paste_scan(const PasteLine *line, OnFinding on_finding, void *userdata) {
     unsigned count = 0;
     for (const char *floor = line->text, *at = floor; *at;) {
-        Finding found;
+        PasteFinding found;
         const char *end = may_be_anchor(at) ? read_anchor(floor, at, &found) : NULL;
         if (!end) {
             at++;
@@ -146,10 +146,10 @@ unsigned paste_scan(const PasteLine *line, OnFinding on_finding, void *userdata)
     return count;
 }
 
-bool paste_scan_whole_line(const PasteLine *line, Finding *ret) {
-    *ret = (Finding){.ppid = -1};
+bool paste_scan_whole_line(const PasteLine *line, PasteFinding *ret) {
+    *ret = (PasteFinding){.ppid = -1};
     if (!line->stamped && read_label_line(line->text, ret))
         return true;
-    *ret = (Finding){.ppid = -1};
+    *ret = (PasteFinding){.ppid = -1};
     return read_bare_frame(line->text, ret);
 }

@@ -4,11 +4,11 @@
 #include "paste/paste_finding.h"
 #include "paste/paste_lines.h"
 
-typedef void (*OnFinding)(const Finding *finding, void *userdata);
+typedef void (*OnFinding)(const PasteFinding *finding, void *userdata);
 
 /* Returns how many things it found. */
 unsigned paste_scan(const PasteLine *line, OnFinding on_finding, void *userdata);
 
 /* For a line in which paste_scan() found nothing: whether it is, as a whole, a row of ps, a shell loop's label or a
  * bare function name. */
-bool paste_scan_whole_line(const PasteLine *line, Finding *ret);
+bool paste_scan_whole_line(const PasteLine *line, PasteFinding *ret);

@@ -16,6 +16,7 @@
 #define SEARCH_US (3 * SEC)
 
 static int run_reader(Job *job);
+#define JOB(timeout) .job = {.run = run_reader, .timeout_us = (timeout)}
 
 /* Each is a kind of job of its own, so that one which hangs costs only its own reading. */
 static const struct ReaderKind {
@@ -23,24 +24,24 @@ static const struct ReaderKind {
     void (*read)(int root_fd, const ReadingRequest *request, Reading *reading);
     void (*read_several)(int root_fd, const ReadingRequest *request, Readings *out);
 } readers[READING_OTHER] = {
-    [READING_DEVICE] = {{run_reader, SEC}, read_block_device},
-    [READING_MAP] = {{run_reader, SEC}, read_map},
-    [READING_BACKING_FILE] = {{run_reader, SEC}, read_backing_file},
-    [READING_NBD_SERVER] = {{run_reader, SEARCH_US}, read_nbd_server},
-    [READING_NFS] = {{run_reader, SEC}, read_nfs},
-    [READING_CONNECTION] = {{run_reader, SEARCH_US}, read_connection},
-    [READING_NFS_CALLS] = {{run_reader, SEC}, read_nfs_calls},
-    [READING_FUSE] = {{run_reader, SEC}, read_fuse},
-    [READING_FUSE_SERVER] = {{run_reader, SEARCH_US}, read_fuse_server},
-    [READING_PROCESS] = {{run_reader, SEC}, read_process},
-    [READING_IO_LIMITS] = {{run_reader, SEARCH_US}, read_io_limits},
-    [READING_MEMORY_LIMIT] = {{run_reader, SEC}, read_memory_limit},
-    [READING_SWAP] = {{run_reader, SEC}, read_swap},
-    [READING_SUSPECTS] = {{run_reader, SEARCH_US}, read_suspects},
-    [READING_IO_USERS] = {{run_reader, SEARCH_US}, read_io_users},
-    [READING_ACTOR] = {{run_reader, SEARCH_US}, read_actor},
-    [READING_MESSAGE] = {{run_reader, SEC}, NULL, read_kernel_log},
-    [READING_LOAD] = {{run_reader, SEC}, NULL, read_host},
+    [READING_DEVICE] = {JOB(SEC), .read = read_block_device},
+    [READING_MAP] = {JOB(SEC), .read = read_map},
+    [READING_BACKING_FILE] = {JOB(SEC), .read = read_backing_file},
+    [READING_NBD_SERVER] = {JOB(SEARCH_US), .read = read_nbd_server},
+    [READING_NFS] = {JOB(SEC), .read = read_nfs},
+    [READING_CONNECTION] = {JOB(SEARCH_US), .read = read_connection},
+    [READING_NFS_CALLS] = {JOB(SEC), .read = read_nfs_calls},
+    [READING_FUSE] = {JOB(SEC), .read = read_fuse},
+    [READING_FUSE_SERVER] = {JOB(SEARCH_US), .read = read_fuse_server},
+    [READING_PROCESS] = {JOB(SEC), .read = read_process},
+    [READING_IO_LIMITS] = {JOB(SEARCH_US), .read = read_io_limits},
+    [READING_MEMORY_LIMIT] = {JOB(SEC), .read = read_memory_limit},
+    [READING_SWAP] = {JOB(SEC), .read = read_swap},
+    [READING_SUSPECTS] = {JOB(SEARCH_US), .read = read_suspects},
+    [READING_IO_USERS] = {JOB(SEARCH_US), .read = read_io_users},
+    [READING_ACTOR] = {JOB(SEARCH_US), .read = read_actor},
+    [READING_MESSAGE] = {JOB(SEC), .read_several = read_kernel_log},
+    [READING_LOAD] = {JOB(SEC), .read_several = read_host},
 };
 
 typedef struct ReadersCall {
@@ -89,7 +90,8 @@ static int run_reader(Job *job) {
         return -EINVAL;
     request.subject = (char *)cursor_string(&job->request);
     request.resource = resource_unpack(&job->request);
-    AUTO(strings_done) Strings names = request.names = unpack_strings(&job->request);
+    AUTO(strings_done) Strings names = unpack_strings(&job->request);
+    request.names = names;
     AUTO(strings_done) Strings patterns = unpack_strings(&job->request);
     request.mask_patterns = request.mask_patterns ? &patterns : NULL;
     request.trace_fd = job->fd_count > 0 ? job->fds : NULL;

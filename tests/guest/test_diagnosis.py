@@ -181,7 +181,8 @@ def incident_now(guest, engine, condition):
 def test_now_blames_a_suspended_device_two_layers_down(guest):
     with stalls.stacked_disk(guest) as stall:
         for engine in ("bpf", "proc"):
-            incident = incident_now(guest, engine, lambda i: stall.tids[0] in i["tids"] and i["root"]["name"] == "lower")
+            incident = incident_now(guest, engine, lambda i: i["root"]["name"] == "lower")
+            assert stall.tids[0] in incident["tids"]
             assert incident["summary"] == "Device lower is suspended (/mnt/upper, /dev/mapper/upper)."
             assert {"kind": "device", "name": "lower", "state": "suspended"}.items() <= incident["root"].items()
 

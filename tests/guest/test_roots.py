@@ -45,12 +45,14 @@ FUSE = """mkdir /mnt/fuse; touch /export/data; nfs /mnt/nas
 OVERLAY = """mkdir -p {lower} {upper}/u {upper}/w /srv/app; echo text >{lower}/conf
              mount -t overlay overlay -o lowerdir={lower},upperdir={upper}/u,workdir={upper}/w /srv/app
           """
+THROTTLED_WRITER = """systemctl set-property --runtime etl.slice 'IOWriteBandwidthMax=/dev/vdb 64K'
+                      unit etl --slice etl dd if=/dev/zero of=/srv/pg/etl bs=1M count=20 conv=fsync"""
 FREEZE = "agent 'fsfreeze -f {}'"
 
 CASES = {
     "frozen": Case(on("/dev/vdb"), FREEZE.format("/srv/pg"), "frozen", "/srv/pg", THAW, "agent.service froze"),
-    "frozen-by-one-who-has-gone": Case(on("/dev/vdb"), "unit agent --wait fsfreeze -f /srv/pg", "frozen", "/srv/pg", THAW,
-                                       "agent.service froze", inferred=False),
+    "frozen-by-one-who-has-gone": Case(on("/dev/vdb"), "unit agent --wait fsfreeze -f /srv/pg", "frozen", "/srv/pg",
+                                       THAW, "agent.service froze", inferred=False),
     "suspended": Case(on("$(linear vg-pg $(loop pg))"), "agent 'dmsetup suspend vg-pg'", "suspended", "/srv/pg vg-pg",
                       RESUME, "agent.service suspended"),
     "lvm-on-crypt-on-suspended": Case(on("$(linear vg-pg $(crypt luks $(linear lun /dev/vdb)))"),
@@ -86,13 +88,14 @@ CASES = {
                                "stopped", r"/srv/pg nbd0 nbd-server\[\d+]", CONTINUE, "agent.service stopped",
                                inferred=False),
     "nbd-server-on-frozen": Case("filesystem /dev/vdb /srv/images; " + on("$(nbd 127.0.0.1 /srv/images)"),
-                                 FREEZE.format("/srv/images"), "frozen", r"(/srv/pg nbd0 nbd-server\[\d+] )?/srv/images",
-                                 THAW, "agent.service froze"),
+                                 FREEZE.format("/srv/images"), "frozen",
+                                 r"(/srv/pg nbd0 nbd-server\[\d+] )?/srv/images", THAW, "agent.service froze"),
     "remote-nbd-server": Case("far_host; " + on("$(nbd 10.9.0.2 /run -p NetworkNamespacePath=/run/netns/far)"),
                               "ip -n far link set far down", "no-reply", "/srv/pg nbd0 10.9.0.2",
                               "ip -n far link set far up"),
-    "stopped-fuse-server": Case(FUSE, "agent \"kill -STOP $(main_pid bindfs)\"", "stopped", r"/mnt/fuse hung_fuse\[\d+]",
-                                CONTINUE, "agent.service stopped", inferred=False, victims="web", local=False),
+    "stopped-fuse-server": Case(FUSE, "agent \"kill -STOP $(main_pid bindfs)\"", "stopped",
+                                r"/mnt/fuse hung_fuse\[\d+]", CONTINUE, "agent.service stopped", inferred=False,
+                                victims="web", local=False),
     "silent-fuse-server": Case(FUSE, "touch /run/hung", "silent-process", r"/mnt/fuse hung_fuse\[\d+]", "rm /run/hung",
                                victims="web", local=False),
     "fuse-on-nfs": Case(FUSE, "lose_nas", "unreachable", r"(/mnt/fuse hung_fuse\[\d+] )?/mnt/nas nas1", "find_nas",
@@ -120,13 +123,11 @@ CASES = {
                                 "retry-later", "/mnt/nas nas1", "echo Y >/proc/fs/nfsd/v4_end_grace", victims="web",
                                 local=False),
     "io-limit-holds-the-journal": Case("filesystem /dev/vdb /srv/pg dioread_lock; database /srv/pg",
-                                       """systemctl set-property --runtime etl.slice 'IOWriteBandwidthMax=/dev/vdb 64K'
-                                          unit etl --slice etl dd if=/dev/zero of=/srv/pg/etl bs=1M count=20 conv=fsync""",
-                                       "io-limit", "/srv/pg vdb /etl.slice", LIFT, local=False),
+                                       THROTTLED_WRITER, "io-limit", "/srv/pg vdb /etl.slice", LIFT, local=False),
 }
 # These run on ext4 every time, and all others under --full.
-USUAL = ("frozen-by-one-who-has-gone", "suspended", "lvm-on-crypt-on-suspended", "full-pool", "loop-on-nfs", "stopped-nbd-server",
-         "io-limit-holds-the-journal")
+USUAL = ("frozen-by-one-who-has-gone", "suspended", "lvm-on-crypt-on-suspended", "full-pool", "loop-on-nfs",
+         "stopped-nbd-server", "io-limit-holds-the-journal")
 
 
 def variants():

@@ -11,7 +11,8 @@ LOADS = {
     "raid-check": ("mirror $(loop a) $(loop b); echo 1000 >/proc/sys/dev/raid/speed_limit_max",
                    "echo check >/sys/block/md0/md/sync_action", "resync md0"),
     "sync-to-slow-disk": ("filesystem $(slow_disk) /mnt/usb",
-                          "dd if=/dev/zero of=/mnt/usb/film bs=1M count=120 status=none; unit copy sync", "saturated usb"),
+                          "dd if=/dev/zero of=/mnt/usb/film bs=1M count=120 status=none; unit copy sync",
+                          "saturated usb"),
     "nfs-over-thin-link": ("""nfs /mnt/nas vers=4.2; ip link set lo mtu 1500
                               tc qdisc add dev lo root tbf rate 1500kbit burst 64k latency 50ms""",
                            WRITE.format("", "/mnt/nas/big", 20, "conv=fsync"), "slow-server nas1"),
@@ -35,7 +36,8 @@ LOADS = {
 USUAL = ("sync-to-slow-disk", "own-io-limit")
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[] if name in USUAL else [pytest.mark.full]) for name in LOADS])
+@pytest.mark.parametrize("name", [name if name in USUAL else pytest.param(name, marks=pytest.mark.full)
+                                  for name in LOADS])
 def test_healthy_load(guest, name):
     build, load, root = LOADS[name]
     layers = Layers(guest)

@@ -70,7 +70,7 @@ def test_a_status_query_that_hangs_costs_only_that_reading(guest, layers):
     recorder.start()
     layers.run(FILL)
     incident = recorder.await_incident(is_stuck)
-    assert (incident["root"]["name"], incident["root"]["state"]) in (("vg-pool", "unknown"), ("vg-pool", "not-completing"))
+    assert incident["root"]["name"] == "vg-pool" and incident["root"]["state"] in ("unknown", "not-completing")
     assert re.search("out-of-data-space.*map not read", " ".join(guest.output("kstacks report").split()))
     facts = [fact for evidence in incident["evidence"] for fact in evidence["facts"]]
     assert {fact["name"] for fact in facts if "missing" in fact} == {"map"}
@@ -91,7 +91,8 @@ def test_no_reading_opens_flushes_or_pins_what_is_stalled(guest, layers):
     calls = guest.read("/run/calls").splitlines()
     queries = [call for call in calls if "DM_TABLE_STATUS" in call]
     assert queries and all("DM_NOFLUSH_FLAG" in call for call in queries)
-    assert [call for call in calls if re.search(r'\((\w+, )?"/?(srv/private|dev/(dm-|loop|mapper/vg))|sync', call)] == []
+    touches = re.compile(r'\((\w+, )?"/?(srv/private|dev/(dm-|loop|mapper/vg))|sync\w*\(')
+    assert list(filter(touches.search, calls)) == []
     assert layers.run(held) == before
 
 

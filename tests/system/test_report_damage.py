@@ -139,7 +139,8 @@ def test_format_1_stays_readable():
     assert (culprit["cmdline"], culprit["unit"]) == (["mkdir", "/mnt/backup/2026"], "backup.service")
     assert culprit["kernel_stack"][0] == "rpc_wait_bit_killable+0xd/0x70 [sunrpc]"
     assert culprit["waited_us"] // 10**6 == 72 and len(incident["tasks"]) == 27
-    assert sum(t.get("blocked_by") == {"tid": 499, "certainty": "owner", "kind": "rwsem"} for t in incident["tasks"]) == 5
+    edge = {"tid": 499, "certainty": "owner", "kind": "rwsem"}
+    assert sum(t.get("blocked_by") == edge for t in incident["tasks"]) == 5
     brief, = report(*(ROOT / "tests/recordings/format-1/nfs").glob("incidents*"))["incidents"]
     assert [brief[key] for key in ("id", "start", "end")] == [incident[key] for key in ("id", "start", "end")]
 

@@ -27,10 +27,10 @@
 #define FILES_PER_BUDGET 8
 
 /* kstacks.log and kstacks.jsonl are rotated together, and incidents.jsonl by itself. */
-typedef struct Series {
+typedef struct FileSeries {
     LogKind first, last; /* the last one holds records */
     usec_t start, end;   /* of its live files' records; `end` is 0 while there are none */
-} Series;
+} FileSeries;
 
 struct LogDirectory {
     char *path;
@@ -45,7 +45,7 @@ struct LogDirectory {
 
     bool files_open, opened_before;
     LiveFile files[LOG_KIND_COUNT];
-    Series series[2];
+    FileSeries series[2];
     LogMark written;    /* the last entry that was dealt with */
     bool text_in_doubt; /* kstacks.log may already end with the next entry */
     Buffer opener;      /* the last checkpoint, packed */
@@ -205,12 +205,12 @@ static int open_folder(LogDirectory *d) {
     return 0;
 }
 
-static void series_cover(Series *series, usec_t time) {
+static void series_cover(FileSeries *series, usec_t time) {
     series->start = series->end > 0 ? MIN(series->start, time) : time;
     series->end = MAX(series->end, time);
 }
 
-static int open_series(LogDirectory *d, Series *series) {
+static int open_series(LogDirectory *d, FileSeries *series) {
     int dir_fd = dirfd(d->folder);
     /* Nothing in kstacks.log says who wrote it. kstacks always writes a kstacks.jsonl beside it, so a kstacks.log that
      * has text and stands alone is taken for someone else's. */
@@ -300,14 +300,14 @@ static int inspect(LogDirectory *d, usec_t now) {
 
 /* Rotation */
 
-static bool series_is_due_by_time(const LogDirectory *d, const Series *series, usec_t time) {
+static bool series_is_due_by_time(const LogDirectory *d, const FileSeries *series, usec_t time) {
     bool past_midnight = time / DAY > series->start / DAY;
     bool clock_stepped_back = time + CLOCK_STEP < series->end;
     bool too_old = usec_between(series->start, time) > d->limits.max_age_us;
     return past_midnight || clock_stepped_back || too_old;
 }
 
-static bool series_is_due(const LogDirectory *d, const Series *series, usec_t time) {
+static bool series_is_due(const LogDirectory *d, const FileSeries *series, usec_t time) {
     if (d->files[series->last].bytes == 0)
         return false;
     if (series->end > 0 && series_is_due_by_time(d, series, time))
@@ -323,7 +323,7 @@ static bool series_is_due(const LogDirectory *d, const Series *series, usec_t ti
     return d->overfull && series->first == LOG_TEXT;
 }
 
-static int rotate(LogDirectory *d, Series *series, usec_t time) {
+static int rotate(LogDirectory *d, FileSeries *series, usec_t time) {
     if (series->end == 0)
         series_cover(series, time);
     for (LogKind kind = series->first; kind <= series->last; kind++) {

@@ -2,7 +2,7 @@
  *
  *   load commit FILE    appends and calls fsync, as a database does; makes FILE.ready after the first time
  *   load read FILE      opens and reads it
- *   load touch MIB      writes to the pages of that much memory, at random
+ *   load touch MIB      writes to the pages of that much memory, out of order
  *   load poll           keeps the polling thread of an io_uring awake */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -41,9 +41,10 @@ static int read_again(const char *path) {
 
 static int touch(size_t bytes) {
     volatile char *memory = malloc(bytes);
-    for (size_t at = 0; memory; at = (at * 5 + 1) % (bytes / PAGE_BYTES))
+    if (!memory)
+        err(1, "malloc");
+    for (size_t at = 0;; at = (at * 5 + 1) % (bytes / PAGE_BYTES))
         memory[at * PAGE_BYTES] = 1;
-    err(1, "malloc");
 }
 
 static int keep_polling(void) {
