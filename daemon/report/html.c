@@ -116,7 +116,8 @@ static void append_verdict(Buffer *out, const Report *report, const ReportedInci
         buffer_puts(&words, outcome_text(worst->outcome)->sentence);
         html_remark(out, "End", &words);
     }
-    if (incident->culprit && worst->chain.count > 0) {
+    /* With a root at fault, the task that the others wait for is only the first victim. */
+    if (incident->culprit && worst->chain.count > 0 && incident_root(incident)->condition == CONDITION_NONE) {
         words_culprit(&words, worst);
         html_remark(out, "Culprit", &words);
     }

@@ -226,3 +226,12 @@ def test_file_that_is_cut_between_two_frames_is_a_gap(recording):
     recording.rotate().write_bytes(first_frame)
     recording.wait(10)
     assert gaps(recording.save()) == [(moment(18), moment(40), "records are missing")]
+
+
+def test_recorded_layers_stay_readable():
+    pool, nfs = report(ROOT / "tests/recordings/layers")["incidents"]
+    assert [node["name"] for node in pool["path"]] == ["dd[583]", "/srv/scratch", "vg-scratch", "vg-pool"]
+    assert {"unit": "restore.service", "action": "filled", "share": 99}.items() <= pool["actor"].items()
+    assert (nfs["root"]["name"], nfs["root"]["condition"], nfs["actor"]) == ("nas1", "unreachable", None)
+    redacted = kstacks("report", ROOT / "tests/recordings/layers", "--json", "--redact").stdout
+    assert [name for name in ("vg-", "vg/", "scratch", "nas1", "vm.img", "/dump") if name in redacted] == []
