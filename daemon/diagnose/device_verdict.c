@@ -14,13 +14,20 @@ static bool is_suspended(const Reading *reading) {
     return reading_value(reading, MEASURE_SUSPENDED) > 0;
 }
 
+/* A map such as dm-crypt may queue many seconds of writes, and a read behind those is only waiting its turn. */
+static Motion motion_of_reads(const Resolution *resolution, const Reading *reading) {
+    if (latency_explains(reading, (usec_t)reading_value(reading, MEASURE_READS_STILL_US)))
+        return MOTION_MOVES;
+    return survey_motion(resolution->survey, reading, MEASURE_READS_STILL_US);
+}
+
 /* A device may complete reads and no writes, or the reverse. Held-up reads do not explain a wait for writes. */
 static Motion motion_of_requests(const Resolution *resolution, const Reading *reading) {
     Motion motion = reading_has_requests(reading) ? resolution_motion(resolution, reading) : MOTION_MOVES;
     if (reading_value(reading, MEASURE_WRITES_IN_FLIGHT) > 0)
         motion = MAX(motion, survey_motion(resolution->survey, reading, MEASURE_WRITES_STILL_US));
     if (reading_value(reading, MEASURE_READS_IN_FLIGHT) > 0 && resolution->origin->request_us > 0)
-        motion = MAX(motion, survey_motion(resolution->survey, reading, MEASURE_READS_STILL_US));
+        motion = MAX(motion, motion_of_reads(resolution, reading));
     return motion;
 }
 
@@ -98,11 +105,11 @@ static bool awaits_resync(const Origin *origin, const Reading *reading) {
            origin->request_us < origin->after_us;
 }
 
-static bool is_saturated(const Origin *origin, const Reading *reading) {
+static bool is_busy(const Origin *origin, const Reading *reading) {
     bool does_its_kind_of_work =
         origin->request_us > 0 || origin->waited_us == 0 || reading_gain(reading, MEASURE_WRITES) > 0;
     return reading_gain(reading, MEASURE_BUSY_US) > reading_value(reading, MEASURE_SPAN_US) * BUSY_SHARE &&
-           does_its_kind_of_work && origin_fits_latency(origin, reading);
+           does_its_kind_of_work;
 }
 
 static void judge_progress(Resolution *resolution, const Reading *reading) {
@@ -117,8 +124,10 @@ static void judge_progress(Resolution *resolution, const Reading *reading) {
         device->undecided = true;
     else if (awaits_resync(resolution->origin, reading))
         device->node.condition = CONDITION_RESYNC;
-    else if (is_saturated(resolution->origin, reading))
+    else if (is_busy(resolution->origin, reading) && origin_fits_latency(resolution->origin, reading))
         device->node.condition = CONDITION_SATURATED;
+    else
+        device->is_busy = is_busy(resolution->origin, reading);
     device->weight = reading_value(reading, MEASURE_LATENCY_US);
 }
 
@@ -142,4 +151,16 @@ void judge_device(Resolution *resolution, const Reading *reading) {
         if (device->node.condition == CONDITION_NONE)
             judge_progress(resolution, reading);
     }
+}
+
+void pass_saturation_down(const Graph *graph) {
+    for (bool has_changed = true; TAKE_VALUE(has_changed, false);)
+        FOREACH(vertex, graph->vertices + graph->task_count, graph->count - graph->task_count)
+            for (size_t i = 0; vertex->thing->node.condition == CONDITION_SATURATED && i < vertex->edge_count; i++) {
+                Thing *lower = graph->vertices[graph->edges[vertex->first_edge + i].to].thing;
+                if (TAKE_VALUE(lower->is_busy, false)) {
+                    lower->node.condition = CONDITION_SATURATED;
+                    has_changed = true;
+                }
+            }
 }

@@ -24,6 +24,7 @@ typedef struct Thing {
     unsigned depth;
     bool awaited;   /* work is known to wait for it, so that its standing still is a fault */
     bool undecided; /* it has to be watched for longer */
+    bool is_busy;   /* a device, though its own latency does not account for the wait */
     bool stands_in; /* it is the root if nothing is found at fault: it could not be read, or nothing lies below it */
     /* It has a stall of its own, whose root is this severe, and which says more than its edges do. */
     Severity beyond;

@@ -6,7 +6,8 @@
 #define LATENCY_SPREAD 10
 
 bool task_syncs_everything(const Task *task) {
-    return stack_has_frame(task->kernel_stack, 0, "sys_sync ksys_sync sys_syncfs sync_filesystem sync_inodes_sb");
+    return stack_has_frame(task->kernel_stack, 0,
+                           "sys_sync ksys_sync sys_syncfs sync_filesystem sync_inodes_sb generic_shutdown_super");
 }
 
 bool task_awaits_heap(const Task *task) {
@@ -21,8 +22,13 @@ void origin_done(Origin *origin) {
     task_list_done(&origin->company);
 }
 
+bool latency_explains(const Reading *reading, usec_t wait_us) {
+    return reading_has(reading, MEASURE_LATENCY_US) &&
+           reading_value(reading, MEASURE_LATENCY_US) * LATENCY_SPREAD >= (double)wait_us;
+}
+
 bool origin_fits_latency(const Origin *origin, const Reading *reading) {
     /* Until a wait is long, nothing depends on it. */
     return origin->waited_us < origin->after_us || origin->request_us < origin->after_us / LATENCY_SPREAD ||
-           reading_value(reading, MEASURE_LATENCY_US) * LATENCY_SPREAD >= (double)origin->request_us;
+           latency_explains(reading, origin->request_us);
 }

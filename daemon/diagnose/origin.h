@@ -19,7 +19,8 @@ typedef struct Origin {
 void origin_done(Origin *origin);
 #define origin_done_cleanup origin_done
 
-/* Whether requests that take as long as those of the reading account for the origin's wait. */
+/* Whether requests that take as long as those of the reading account for so long a wait, or for the origin's. */
+bool latency_explains(const Reading *reading, usec_t wait_us);
 bool origin_fits_latency(const Origin *origin, const Reading *reading);
 
 /* Whether it waits for many writes at once, as a sync or a commit does. */

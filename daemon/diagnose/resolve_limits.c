@@ -62,11 +62,14 @@ static void link_io_limit(Resolution *resolution, const Dependency *found, const
     cgroup->node.condition = CONDITION_IO_LIMIT;
     cgroup->node.detail = xstrdup(found->detail);
     cgroup->weight = kind->slack / limit;
-    static const Measure kept[] = {MEASURE_MAJOR, MEASURE_MINOR, MEASURE_VERSION, MEASURE_WRITEBACK_BYTES};
+    static const Measure kept[] = {MEASURE_MAJOR, MEASURE_MINOR, MEASURE_VERSION};
     FOREACH(measure, kept, ELEMENTS(kept))
         if (measurements_have(&found->values, *measure))
             measurements_set(&cgroup->node.readings, *measure, measurements_get(&found->values, *measure));
     measurements_set(&cgroup->node.readings, kind->limit, limit);
+    double backlog = measurements_get(&found->values, MEASURE_WRITEBACK_BYTES);
+    if (kind->writes && backlog > 0)
+        measurements_set(&cgroup->node.readings, MEASURE_WRITEBACK_BYTES, backlog);
 }
 
 /* Of a limit on bytes and one on requests, the one that the device comes nearer to. */

@@ -4,6 +4,7 @@
 
 /* More than the calls of a link that keeps up ever leave in its queue. */
 #define BACKLOG_BYTES 32768
+#define PAUSE_US (2 * SEC)
 
 /* Each reading may be NULL. */
 typedef struct Client {
@@ -13,6 +14,16 @@ typedef struct Client {
 
 static double value_of(const Reading *reading, Measure measure) {
     return reading ? reading_value(reading, measure) : 0;
+}
+
+/* A thin link carries nothing for a moment now and then. A glance at the counters may fall into such a pause. */
+static Motion motion_of_flow(const Resolution *resolution, const Reading *connection) {
+    bool is_sending = value_of(connection, MEASURE_QUEUED_BYTES) >= BACKLOG_BYTES &&
+                      value_of(connection, MEASURE_RETRANSMITS) <= 1 && reading_has(connection, MEASURE_IDLE_US) &&
+                      reading_value(connection, MEASURE_IDLE_US) < PAUSE_US;
+    return is_sending && survey_certainty(resolution->survey) == CERTAINTY_LIKELY
+               ? MOTION_MOVES
+               : resolution_motion(resolution, connection);
 }
 
 static bool is_unreachable(const Client *client) {
@@ -90,7 +101,7 @@ void resolve_network_server(Resolution *resolution) {
     if (client.nfs && !reading_has(client.nfs, MEASURE_REPLIES))
         client.nfs = NULL;
     client.replies = resolution_motion(resolution, client.nfs);
-    client.flow = resolution_motion(resolution, client.connection);
+    client.flow = motion_of_flow(resolution, client.connection);
 
     /* One server may be mounted under several names. */
     const char *address = client.connection ? client.connection->label : NULL;

@@ -79,8 +79,10 @@ void resolve_freezer(Resolution *resolution) {
     if (task->cause != CAUSE_CGROUP_FROZEN || task->state == 'D' || !task->cgroup)
         return;
     Thing *cgroup = resolution_link(resolution, CERTAINTY_MEASURED, NODE_CGROUP, task->cgroup);
-    if (cgroup)
-        cgroup->node.condition = CONDITION_PAUSED;
+    if (!cgroup)
+        return;
+    cgroup->node.condition = CONDITION_PAUSED;
+    cgroup->node.detail = xstrdup(task->unit);
 }
 
 void resolve_kernel_work(Resolution *resolution) {

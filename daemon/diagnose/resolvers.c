@@ -1,5 +1,6 @@
 #include "diagnose/resolvers.h"
 
+#include "diagnose/device_verdict.h"
 #include "diagnose/resolve_block.h"
 #include "diagnose/resolve_limits.h"
 #include "diagnose/resolve_network.h"
@@ -65,5 +66,6 @@ Graph graph_below(const Origin *origin, Survey *survey) {
     Graph graph = graph_make(&(TaskList){&task, 1});
     resolve_all(&(Resolution){.graph = &graph, .origin = origin, .survey = survey}, FIRST_EDGE_TO_THING,
                 EDGE_KIND_COUNT);
+    pass_saturation_down(&graph);
     return graph;
 }

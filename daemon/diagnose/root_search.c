@@ -1,5 +1,7 @@
 #include "diagnose/root_search.h"
 
+#define GLANCE_US SEC
+
 /* The best root at or below one vertex. */
 typedef struct Candidate {
     bool is_visited;
@@ -25,10 +27,12 @@ static bool completes_nothing(const Thing *thing) {
 }
 
 /* A disk may be slow with the work of other volumes, which explains no standstill above it. But one request of a loop
- * device can be the flush of a whole file, and one that is throttled further down lies in flight here. */
+ * device can be the flush of a whole file, and one that is throttled further down lies in flight here. And a
+ * standstill that was watched for only a moment may be the pause between two large requests. */
 static bool is_explained_by(const Thing *thing, const Candidate *below, const Thing *next) {
     if (completes_nothing(thing) && below->severity > SEVERITY_NONE)
-        return below->severity >= SEVERITY_LIMIT || next->node.kind != NODE_DEVICE || completes_nothing(next);
+        return below->severity >= SEVERITY_LIMIT || next->node.kind != NODE_DEVICE || completes_nothing(next) ||
+               measurements_get(&thing->node.readings, MEASURE_WATCHED_US) < GLANCE_US;
     /* A resync is what keeps the members busy. */
     if (thing->node.condition == CONDITION_RESYNC)
         return below->severity > SEVERITY_SLOW;

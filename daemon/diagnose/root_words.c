@@ -3,7 +3,7 @@
  *   of a thin pool           "vg/pool", if LVM has it   of a process             its id
  *   of a multipath map       a path that has failed     of a cgroup's limit      the cgroup's directory
  *   of an offline device     the driver's state         of a filesystem          its type
- *   of a leg that hangs      its array */
+ *   of a leg that hangs      its array                  of a frozen cgroup       its unit */
 #include "diagnose/root_words.h"
 
 #include "model/phrase.h"
@@ -173,9 +173,10 @@ static const RootWords words[CONDITION_COUNT] = {
         .next_v1 = "if the host has memory to spare, lift the limit: echo -1 >{'detail}/memory.limit_in_bytes",
     },
     [CONDITION_PAUSED] = {
-        .headline = "a cgroup is frozen",
+        .headline = "cgroup {name} is frozen",
         .caption = "cgroup, frozen",
-        .next = "if nobody meant to pause it, thaw it: systemctl thaw, docker unpause, or cgroup.freeze",
+        .next = "if nobody meant to pause it, thaw it the way it was frozen: [systemctl thaw {'detail}, ]docker unpause, "
+                "or 0 to cgroup.freeze in {name} or the parent that has 1",
     },
     [CONDITION_MODULE_LOADING] = {
         .headline = "a kernel module or driver is being loaded",

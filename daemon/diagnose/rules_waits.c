@@ -104,6 +104,8 @@ static const Rule RULES[] = {
      "add_transaction_credits start_this_handle", .killable = KILLABLE_NO},
     {CAUSE_FS_JOURNAL, "the writes of its commit", "jbd2_journal_commit_transaction",
      .plural = "the writes of their commits"},
+    {CAUSE_FS_JOURNAL, "the writes of its commit", "jbd2_*", .under = "kjournald2",
+     .plural = "the writes of their commits"},
     {CAUSE_FS_JOURNAL, "room in the journal", "jbd2_log_do_checkpoint jbd2_log_wait_for_space"},
     {CAUSE_FS_JOURNAL, "the journal",
      "jbd2_* kjournald* journal_commit_transaction journal_stop log_do_checkpoint log_wait_for_space "

@@ -156,7 +156,7 @@ void incident_summarize(Incident *incident) {
     const char *source = resource->source ?: resource->device;
     const char *place = resource_host_mount(resource) ?: resource->path;
     const Node *root = incident_root(incident);
-    if (example && !place && !source && node_severity(root) != SEVERITY_LIMIT)
+    if (example && !place && !source && root->kind != NODE_CGROUP)
         place = unit_or_cgroup(example);
     if (place && source)
         buffer_printf(&text, " (%s, %s)", place, source);

@@ -54,7 +54,8 @@ static bool works_for_another(const Task *other, const Task *task) {
 /* The kernel works for everybody, and a sync has asked to wait for everybody's writes. */
 static bool is_bystander(const Triage *triage, const Finding *finding, size_t position) {
     const Task *task = triage->tasks.items[position];
-    if (task->kernel_thread || !task_owner(task) || path_root(&finding->layers)->kind == NODE_KERNEL)
+    if (task->kernel_thread || !task_owner(task) || task_syncs_everything(task) ||
+        path_root(&finding->layers)->kind == NODE_KERNEL)
         return false;
     if (finding_severity(finding) == SEVERITY_LIMIT) {
         FOREACH(limit, finding->limits.items, finding->limits.count)
@@ -65,8 +66,7 @@ static bool is_bystander(const Triage *triage, const Finding *finding, size_t po
     size_t holder = triage->stalls.holders[position];
     if (holder != NO_HOLDER && works_for_another(triage->tasks.items[holder], task))
         return true;
-    return finding->actor.share >= FLOOD_SHARE && works_for_another(finding->actor.process, task) &&
-           !task_syncs_everything(task);
+    return finding->actor.share >= FLOOD_SHARE && works_for_another(finding->actor.process, task);
 }
 
 bool triage_excuses(const Triage *triage, const Stall *stall, const StallMember *member) {

@@ -60,6 +60,7 @@ static bool parse_tcp(const struct nlmsghdr *message, Socket *ret) {
         .is_established = found->idiag_state == STATE_ESTABLISHED,
         /* One probe that is under way has not been lost yet. */
         .retransmits = info.tcpi_retransmits + (info.tcpi_probes > 1 ? info.tcpi_probes - 1 : 0),
+        .idle_ms = info.tcpi_last_data_sent,
         .queued_bytes = found->idiag_wqueue,
         .transferred_bytes = info.tcpi_bytes_acked + info.tcpi_bytes_received,
     };

@@ -13,6 +13,7 @@ typedef struct Socket {
     struct in6_addr local, remote;
     uint16_t local_port, remote_port;
     bool is_tcp, is_established;
+    unsigned idle_ms;     /* since it last sent data */
     unsigned retransmits; /* of what is still not acknowledged */
     uint64_t queued_bytes, transferred_bytes;
 } Socket;

@@ -58,9 +58,9 @@ Action action_from_name(const char *name) {
 
 void actor_describe_deed(const Actor *actor, Buffer *out) {
     if (actor->action == ACTION_FILLED)
-        buffer_printf(out, "wrote about %u%% of the recent data", actor->share);
+        buffer_printf(out, "likely wrote about %u%% of the recent data", actor->share);
     else if (actor->action == ACTION_FLOODED)
-        buffer_printf(out, "did about %u%% of the recent I/O", actor->share);
+        buffer_printf(out, "likely did about %u%% of the recent I/O", actor->share);
     else
         buffer_printf(out, "%s%s it", actor->certainty == CERTAINTY_LIKELY ? "likely " : "", names[actor->action]);
 }

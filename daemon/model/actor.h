@@ -34,5 +34,5 @@ Actor actor_unpack(Cursor *cursor);
 const char *action_name(Action action);
 /* ACTION_NONE for a name that this version does not know. */
 Action action_from_name(const char *name);
-/* "likely froze it", or "did about 94% of the recent I/O" */
+/* "likely froze it", or "likely did about 94% of the recent I/O" */
 void actor_describe_deed(const Actor *actor, Buffer *out);

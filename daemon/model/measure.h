@@ -55,7 +55,7 @@ typedef enum Measure {
     MEASURE_ESTABLISHED,
     MEASURE_RETRANSMITS, /* of data or a SYN that is still not acknowledged */
     MEASURE_QUEUED_BYTES,
-    MEASURE_RECEIVED_BYTES,
+    MEASURE_IDLE_US, /* since data was last sent */
     /* A process. */
     MEASURE_TRACER,
     MEASURE_AGE_US,
@@ -74,6 +74,7 @@ typedef enum Measure {
     MEASURE_REFAULTS,
     MEASURE_RECLAIMED,
     MEASURE_VERSION,
+    MEASURE_CGROUPS, /* that have a limit on one device */
     /* From a series of readings: how long a counter has stood still, and how long it has been watched. */
     MEASURE_STILL_US,
     MEASURE_READS_STILL_US, /* with reads in flight */

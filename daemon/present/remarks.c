@@ -37,6 +37,10 @@ static bool is_suspended_device(const Reading *reading) {
     return is_device(reading) && (reading->values.count == 0 || reading_value(reading, MEASURE_SUSPENDED) > 0);
 }
 
+static bool has_several_limits(const Reading *reading) {
+    return reading_value(reading, MEASURE_CGROUPS) > 1;
+}
+
 static bool is_message(const Reading *reading) {
     return reading->kind == READING_MESSAGE;
 }
@@ -89,6 +93,9 @@ static void words_evidence(Buffer *out, const Incident *incident) {
         root_words_fill(words->evidence, root, &parts);
         if (root->condition == CONDITION_SUSPENDED)
             add_reading(&parts, first_reading(incident, is_suspended_device));
+        const Reading *limits =
+            root->condition == CONDITION_IO_LIMIT ? first_reading(incident, has_several_limits) : NULL;
+        add_part(&parts, "there are several limits: ", limits ? limits->text : NULL, "");
         add_reading(&parts, first_reading(incident, is_deciding_message));
         add_frames(&parts, incident);
     } else {

@@ -123,6 +123,8 @@ void read_io_limits(int root_fd, const ReadingRequest *request, Reading *reading
         add_if_limited(&hierarchy, all.items[i], device, reading);
         add_children(&hierarchy, all.items[i], &all);
     }
+    if (reading->dependency_count > 0)
+        reading_set(reading, MEASURE_CGROUPS, (double)reading->dependency_count);
 }
 
 /* Where each value is: a whole file, or the sum of the lines of one that start with these keys. */

@@ -34,17 +34,20 @@ void read_connection(int root_fd, const ReadingRequest *request, Reading *readin
         missing_assign(&reading->missing, (Missing){MISSING_UNSUPPORTED, strerror(-r)});
         return;
     }
-    uint64_t established = 0, retransmits = 0, queued = 0, transferred = 0;
+    uint64_t established = 0, retransmits = 0, queued = 0, transferred = 0, idle_ms = UINT32_MAX;
     FOREACH(socket, sockets.items, sockets.count) {
         if (!belongs(socket, mount, port ? strtoul(port, NULL, 10) : 0))
             continue;
         established += socket->is_established;
         retransmits = MAX(retransmits, socket->retransmits);
+        idle_ms = MIN(idle_ms, socket->idle_ms);
         queued += socket->queued_bytes;
         transferred += socket->transferred_bytes;
     }
     reading_set(reading, MEASURE_ESTABLISHED, (double)established);
     reading_set(reading, MEASURE_RETRANSMITS, (double)retransmits);
+    if (established > 0)
+        reading_set(reading, MEASURE_IDLE_US, (double)idle_ms * MSEC);
     reading_set(reading, MEASURE_QUEUED_BYTES, (double)queued);
     reading_set(reading, MEASURE_TRANSFERRED_BYTES, (double)transferred);
 }

@@ -68,18 +68,26 @@ typedef struct UseSearch {
     int root_fd;
     const Strings *devices;
     const MountTable *own, *host;
+    bool only_writers;
+    pid_t pid;
 } UseSearch;
+
+static bool is_open_for_writing(const UseSearch *search, const char *fd) {
+    AUTO(free) char *info = host_read(search->root_fd, "proc/%d/fdinfo/%s", search->pid, fd);
+    const char *flags = info ? strstr(info, "flags:") : NULL;
+    return flags && (strtoul(flags + strlen("flags:"), NULL, 8) & O_ACCMODE) != O_RDONLY;
+}
 
 static bool is_on_the_devices(const char *fd, const char *target, void *userdata) {
     const UseSearch *search = userdata;
-    (void)fd;
     if (*target != '/')
         return false;
     AUTO(free) char *device = block_device_from_path(search->root_fd, target);
     const Mount *mount = device ? NULL : mount_of_file(search->own, search->host, target);
     if (mount)
         device = mount_device_name(search->root_fd, mount);
-    return device && strings_have(search->devices, device);
+    return device && strings_have(search->devices, device) &&
+           (!search->only_writers || is_open_for_writing(search, fd));
 }
 
 typedef struct User {
@@ -114,11 +122,12 @@ void read_io_users(int root_fd, const ReadingRequest *request, Reading *reading)
 
     usec_t now_mono = clock_now(CLOCK_MONOTONIC);
     AUTO(strings_done) Strings devices = list_devices_above(root_fd, request->names.items[0]);
-    UseSearch search = {root_fd, &devices, NULL, mount_cache_host(root_fd, now_mono)};
+    UseSearch search = {root_fd, &devices, .host = mount_cache_host(root_fd, now_mono),
+                        .only_writers = request->action == ACTION_FILLED};
     FOREACH(user, users, MIN(all.count, MAX_LOOKED_AT)) {
         if (user->bytes < LEAST_BYTES || reading->dependency_count == MAX_USERS)
             break;
-        pid_t pid = user->status->pid;
+        pid_t pid = search.pid = user->status->pid;
         AUTO(free) char *namespace = host_read_link(root_fd, "proc/%d/ns/mnt", pid);
         search.own = mount_cache_task(root_fd, pid, pid, namespace, NULL, now_mono);
         if (process_find_descriptor(root_fd, pid, MAX_DESCRIPTORS, is_on_the_devices, &search))

@@ -258,6 +258,9 @@ static Missing find_only_candidate(ResourceSearch *search, const Operands *opera
 }
 
 Missing resource_find(int root_fd, const ResourceQuery *query, const Operands *operands, Resource *ret) {
+    /* Its path now leads to the filesystem that it was mounted on. */
+    if (query->unmounts)
+        return MISSING(GONE, "its filesystem is being unmounted");
     AUTO(search_done) ResourceSearch search = {root_fd, query, .host = mount_cache_host(root_fd, query->asked_mono)};
     search.own = query->kernel_thread ? search.host
                                       : mount_cache_task(root_fd, query->pid, query->tid, operands->namespace,

@@ -121,6 +121,7 @@ static bool judge_wait(const Task *task, ResourceQuery *ret) {
         return false;
     *ret = (ResourceQuery){.cause = task->cause, .kernel_thread = task->kernel_thread};
     ret->filesystems = allowed_filesystems(task);
+    ret->unmounts = stack_has_frame(stack, 0, "cleanup_mnt generic_shutdown_super deactivate_locked_super");
     ret->in_exec = stack_has_frame(stack, 0, "load_elf_binary");
     if (cause_in(task->cause, TRAIT_WRITES) || stack_has_frame(stack, 0, write_frames))
         ret->access = ACCESS_WRITE;

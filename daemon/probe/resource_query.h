@@ -40,6 +40,7 @@ typedef struct ResourceQuery {
     unsigned filesystems; /* a bit for each family of filesystems that the cause or the stack allows; 0 for any */
     Access access;        /* what the stack is doing */
     bool in_exec;
+    bool unmounts; /* a filesystem that no mount leads to any more */
     usec_t asked_mono;
 } ResourceQuery;
 

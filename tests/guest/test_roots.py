@@ -34,6 +34,7 @@ def on(device):
 RESUME = re.compile(r"dmsetup resume [\w-]+")
 THAW = re.compile(r"fsfreeze -u [\w/]+")
 CONTINUE = re.compile(r"kill -CONT \d+")
+REINSTATE = re.compile(r"dmsetup message mpatha 0 reinstate_path [\w/]+")
 LIFT = re.compile(r"echo '[^']+' >\S+[a-z]")
 POOL = """modprobe dm-thin-pool no_space_timeout=0
           echo $(linear vg-meta $(loop meta)) $(loop data 640) >/run/parts
@@ -70,7 +71,16 @@ CASES = {
                                        "/srv/pg vg-pg vg-pool vg-meta", RESUME, "agent.service suspended"),
     "lvm-on-multipath": Case(on("$(linear vg-pg $(multipath mpatha /dev/vdb))"),
                              "dmsetup message mpatha 0 fail_path /dev/vdb", "no-path", "/srv/pg vg-pg mpatha",
-                             re.compile(r"dmsetup message mpatha 0 reinstate_path [\w/]+")),
+                             REINSTATE),
+    "unmount-with-no-path": Case("filesystem $(linear vg-pg $(multipath mpatha /dev/vdb)) /srv/pg",
+                                 """dd if=/dev/zero of=/srv/pg/file bs=1M count=5 status=none
+                                    dmsetup message mpatha 0 fail_path /dev/vdb; unit eject umount /srv/pg""",
+                                 "no-path", "(vg-pg )?mpatha", REINSTATE, victims="eject"),
+    "lost-scsi-commands": Case("modprobe sd_mod; modprobe scsi_debug dev_size_mb=330; await test -e /dev/sda\n"
+                               + on("$(linear vg-pg /dev/sda)"),
+                               "cd /sys/bus/pseudo/drivers/scsi_debug; echo 4 >opts; echo 1 >every_nth",
+                               "no-completions", "/srv/pg vg-pg sda", "echo 0 >/sys/bus/pseudo/drivers/scsi_debug/opts",
+                               local=False),
     "hung-leg": Case(on("$(mirror $(loop leg) /dev/vdb)"), throttle(1), "hung-leg", "/srv/pg md0 vdb", throttle(0)),
     "nvme-cut-off": Case(on("$(linear vg-pg $(nvme $(loop target)))"), "rm $NVME_LINK", "offline",
                          "/srv/pg vg-pg nvme0n1", "ln -s /sys/kernel/config/nvmet/subsystems/disk $NVME_LINK"),

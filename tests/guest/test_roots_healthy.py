@@ -13,6 +13,14 @@ LOADS = {
     "sync-to-slow-disk": ("filesystem $(slow_disk) /mnt/usb",
                           "dd if=/dev/zero of=/mnt/usb/film bs=1M count=120 status=none; unit copy sync",
                           "saturated usb"),
+    "unmount-of-slow-disk": ("filesystem $(slow_disk) /mnt/usb",
+                             "dd if=/dev/zero of=/mnt/usb/film bs=1M count=120 status=none; unit copy umount /mnt/usb",
+                             "saturated usb"),
+    "xfs-on-crypt-on-slow-disk": ("FS=xfs filesystem $(crypt luks $(slow_disk)) /mnt/usb",
+                                  WRITE.format("", "/mnt/usb/film", 170, "conv=fsync"), "saturated usb"),
+    "sync-behind-a-limit": ("filesystem /dev/vdb /srv/data",
+                            WRITE.format("-p 'IOWriteBandwidthMax=/dev/vdb 512K'", "/srv/data/big", 30, "conv=fsync")
+                            + "; await test -s /srv/data/big; unit admin sync", "io-limit /system.slice/copy.service"),
     "nfs-over-thin-link": ("""nfs /mnt/nas vers=4.2; ip link set lo mtu 1500
                               tc qdisc add dev lo root tbf rate 1500kbit burst 64k latency 50ms""",
                            WRITE.format("", "/mnt/nas/big", 20, "conv=fsync"), "slow-server nas1"),

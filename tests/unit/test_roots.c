@@ -112,6 +112,15 @@ static void a_long_sync_is_slow_until_the_disk_stops(void **state) {
     expect_verdict(world, INCIDENT_STUCK, "task1[1] /usb sda: no-completions");
 }
 
+static void a_read_behind_a_deep_queue_of_writes_is_slow(void **state) {
+    World *world = *state;
+    on_device(add_task(world, 1, 'D', PAGE_STACK), "/usb", "dm-0");
+    Layer *map = writing(device(world, "dm-0", "luks", "sda"), 25, 400);
+    set(set(map, MEASURE_READS_IN_FLIGHT, 1), MEASURE_READS, 0);
+    writing(device(world, "sda", NULL, NULL), 100, 1);
+    expect_verdict(world, INCIDENT_SLOW, "task1[1] /usb luks sda: saturated");
+}
+
 static void one_lost_request_on_a_busy_disk_is_stuck(void **state) {
     World *world = *state;
     on_device(add_task(world, 1, 'D', PAGE_STACK), "/srv", "sda");
@@ -279,6 +288,7 @@ int main(void) {
         LAYERS_TEST(a_blocked_disk_needs_no_request_in_flight),
         LAYERS_TEST(a_leg_that_completes_only_reads_is_hung),
         LAYERS_TEST(a_long_sync_is_slow_until_the_disk_stops),
+        LAYERS_TEST(a_read_behind_a_deep_queue_of_writes_is_slow),
         LAYERS_TEST(one_lost_request_on_a_busy_disk_is_stuck),
         LAYERS_TEST(a_limit_is_a_notice_until_it_holds_up_another_unit),
         LAYERS_TEST(the_limit_of_an_ancestor_in_version_1),

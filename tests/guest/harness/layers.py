@@ -47,6 +47,6 @@ def await_root(recorder, condition, accept=lambda incident: True):
                     None)
     recorder.await_samples(1)
     try:
-        return wait_for(find, f"a root that is {condition} ({recorder.engine})", timeout=30, interval=0.5)
+        return wait_for(find, f"a root that is {condition} ({recorder.engine})", interval=0.5)
     except AssertionError as error:
         raise AssertionError([(i["kind"], i["summary"], units_of(i), i["actor"]) for i in seen]) from error
