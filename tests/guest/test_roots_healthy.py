@@ -1,6 +1,7 @@
 """Loads that only look like stalls never warn, and are told by what makes them slow."""
 import pytest
 
+from harness.guest import wait_for
 from harness.layers import Layers, await_root, stuck_incidents
 
 LOG_WARNING = 4
@@ -13,6 +14,9 @@ LOADS = {
     "sync-to-slow-disk": ("filesystem $(slow_disk) /mnt/usb",
                           "dd if=/dev/zero of=/mnt/usb/film bs=1M count=120 status=none; unit copy sync",
                           "saturated usb"),
+    "sync-to-lvm-on-slow-disk": ("filesystem $(linear vg-usb $(slow_disk)) /mnt/usb",
+                                 "dd if=/dev/zero of=/mnt/usb/film bs=1M count=150 status=none; unit copy sync",
+                                 "saturated usb"),
     "unmount-of-slow-disk": ("filesystem $(slow_disk) /mnt/usb",
                              "dd if=/dev/zero of=/mnt/usb/film bs=1M count=120 status=none; unit copy umount /mnt/usb",
                              "saturated usb"),
@@ -62,3 +66,19 @@ def test_healthy_load(guest, name):
     for recorder in recorders:
         assert [incident["summary"] for incident in stuck_incidents(recorder)] == [], recorder.engine
         assert [entry["MESSAGE"] for entry in recorder.journal(f"--priority {LOG_WARNING}")] == [], recorder.engine
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["sync-to-lvm-on-slow-disk", "nfs-over-thin-link"])
+def test_now_with_no_recorder_calls_it_slow(guest, name):
+    build, load, _ = LOADS[name]
+    layers = Layers(guest)
+    layers.run(f"{build}\n{load}")
+    guest.write("/run/now.conf", "[incident]\nafter = 3s\n")
+    kinds = []
+
+    def look():
+        kinds.extend(incident["kind"] for incident in layers.now("-c /run/now.conf")["incidents"])
+        return len([kind for kind in kinds if kind != "brief"]) >= 5
+    wait_for(look, "five verdicts")
+    assert "stuck" not in kinds

@@ -97,6 +97,19 @@ def test_no_reading_opens_flushes_or_pins_what_is_stalled(guest, layers):
 
 
 @pytest.mark.full
+def test_a_reader_of_the_pool_did_not_fill_it(guest, layers):
+    layers.run(f"""{FULL_POOL}; filesystem /dev/vdb /srv/other; database /srv/private
+                   unit indexer sh -c 'exec 3</srv/private/postgresql
+                                       dd if=/dev/zero of=/srv/other/index bs=1M count=20
+                                       touch /run/indexed; sleep 1d'
+                   await test -e /run/indexed""")
+    recorders = layers.start()
+    layers.run("unit restore --wait dd if=/dev/zero of=/srv/private/big bs=1M count=60; unit admin sync")
+    for recorder in recorders:
+        assert await_root(recorder, "out-of-data-space")["actor"] is None
+
+
+@pytest.mark.full
 def test_pod_names(guest, layers):
     uid, container = "6f1c2a9e-77aa-4b1e-9c55-0d3e8a41b7c2", "3f9a1c0d" * 8
     volume = f"/var/lib/kubelet/pods/{uid}/volumes/kubernetes.io~nfs/pvc-42"
