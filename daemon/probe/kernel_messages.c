@@ -20,6 +20,7 @@ static const struct Topic {
     bool about_other; /* it names its device or server, so without ours it is about another */
 } topics[] = {
     {"nfs: server *", ON(NFS) | ON(WRITEBACK) | ON(PAGE_IO), true},
+    {"nfsacl: server *", ON(NFS), true},
     {"lockd: *", ON(NFS), false},
     {"NFS*: *server *", ON(NFS), false},
     {"NFS*: *failed*", ON(NFS), false},

@@ -152,7 +152,7 @@ def test_a_command_line_in_swap_stays_there(guest):
 @pytest.mark.full
 @pytest.mark.any_kernel
 @pytest.mark.parametrize("make, wanted", [
-    pytest.param(stalls.nfs, {"nfs": "requests sent", "kernel": "nfs: server nas1 not responding"}, id="nfs"),
+    pytest.param(stalls.nfs, {"nfs": "requests sent", "kernel": ": server nas1 not responding"}, id="nfs"),
     pytest.param(stalls.dead_disk, {"device": "writes in flight"}, id="disk"),
     pytest.param(stalls.fuse, {"fuse": "hung_fuse["}, id="fuse"),
 ])

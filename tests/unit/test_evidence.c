@@ -277,6 +277,7 @@ static void expect_messages(Cause cause, const char *name, const char *expected)
         "3,10,1007000000,-;I/O error, dev sdab, sector 8\n",
         "3,11,1008000000,-;INFO: task dd:7 blocked for more than 120 seconds.\n",
         "3,12,1009000000,-;operation not supported error, dev sda, sector 8 op 0x9:(WRITE_ZEROES)\n",
+        "5,13,1010000000,-;nfsacl: server nas2 not responding, still trying\n",
         "junk",
     };
     AUTO(message_filter_done)
@@ -298,6 +299,7 @@ static void expect_messages(Cause cause, const char *name, const char *expected)
 static void only_related_messages_count_and_only_once(void **state) {
     (void)state;
     expect_messages(CAUSE_NFS, "nas1", "nfs: server nas1 not responding, still trying");
+    expect_messages(CAUSE_NFS, "nas2", "nfsacl: server nas2 not responding, still trying");
     expect_messages(CAUSE_BLOCK_IO, "sda", "I/O error, dev sda, sector 8");
     expect_messages(CAUSE_BLOCK_IO, "sdc", NULL);
 }
