@@ -144,16 +144,19 @@ def test_spool_fills_while_the_log_disk_stalls(guest):
     guest.dirty = True
     spools = [f"/run/spool-{engine}" for engine in ENGINES]
     for spool in spools:
-        guest.run(f"mkdir {spool}; mount -t tmpfs -o size=64K tmpfs {spool}")
-    settings = [{"log.spool_directory": spool, "sample.period": 0.1, "incident.after": 2} for spool in spools]
-    with stalls.filesystem(guest), stalls.filesystem(guest, "logs") as logs:
+        guest.run(f"mkdir {spool}; mount -t tmpfs -o size=128K tmpfs {spool}")  # Holds all but the samples.
+    # Running tasks would fill the spool too, with records that rank as high as those of the stalls.
+    settings = [{"log.spool_directory": spool, "sample.period": 0.1, "sample.states": "D", "incident.after": 2}
+                for spool in spools]
+    # A second freeze of the same filesystem would continue the first incident.
+    with stalls.filesystem(guest), stalls.filesystem(guest, "other") as other, stalls.filesystem(guest, "logs") as logs:
         with faults.witnesses(guest, log_mount=logs.mount, settings=settings) as both:
             with stalls.suspend(guest, "logs"):
                 first = record_a_stall_meanwhile(guest, both)
                 for witness in both:
                     witness.await_metric("records_dropped_total", 1)
                 opened = [witness.metric("incidents_total") for witness in both]
-                with faults.victim(guest) as last:
+                with faults.victim(guest, other.mount) as last:
                     for witness, before in zip(both, opened):
                         witness.await_metric("incidents_total", before + 1)
                 both[0].watch(2)
