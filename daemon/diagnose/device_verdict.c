@@ -118,16 +118,17 @@ static void judge_progress(Resolution *resolution, const Reading *reading) {
     /* The requests for a device that is blocked may never get as far as its own counters. */
     bool is_cut_off =
         reading->driver_state && device->awaited && resolution_motion(resolution, reading) != MOTION_MOVES;
+    bool busy = is_busy(resolution->origin, reading);
     if (motion == MOTION_STILL || is_cut_off)
         judge_stalled(resolution, reading);
     else if (motion == MOTION_UNDECIDED || !reading_has(reading, MEASURE_SPAN_US))
         device->undecided = true;
     else if (awaits_resync(resolution->origin, reading))
         device->node.condition = CONDITION_RESYNC;
-    else if (is_busy(resolution->origin, reading) && origin_fits_latency(resolution->origin, reading))
+    else if (busy && origin_fits_latency(resolution->origin, reading))
         device->node.condition = CONDITION_SATURATED;
     else
-        device->is_busy = is_busy(resolution->origin, reading);
+        device->is_busy = busy;
     device->weight = reading_value(reading, MEASURE_LATENCY_US);
 }
 

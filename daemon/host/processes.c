@@ -1,5 +1,7 @@
 #include "host/processes.h"
 
+#include <fcntl.h>
+
 #include "host/host_files.h"
 
 #define MAX_PROCESSES 65536
@@ -39,4 +41,9 @@ bool process_find_descriptor(int root_fd, pid_t pid, size_t limit,
             return true;
     }
     return false;
+}
+
+int fdinfo_access_mode(const char *fdinfo) {
+    const char *flags = fdinfo ? strstr(fdinfo, "flags:") : NULL;
+    return flags ? (int)(strtoul(flags + strlen("flags:"), NULL, 8) & O_ACCMODE) : -1;
 }

@@ -23,3 +23,5 @@ static inline bool process_may_hang_in_exec(const ProcStatus *status) {
  * Returns whether it did. BLOCKS on the process's exec lock. */
 bool process_find_descriptor(int root_fd, pid_t pid, size_t limit,
                              bool (*visit)(const char *fd, const char *target, void *userdata), void *userdata);
+/* O_RDONLY, O_WRONLY or O_RDWR from the text of a descriptor's fdinfo. -1 if that is NULL or does not tell. */
+int fdinfo_access_mode(const char *fdinfo);

@@ -30,7 +30,7 @@ void incident_unref(Incident *incident) {
 }
 
 bool incident_may_relapse(const Incident *incident) {
-    return incident_root(incident)->condition != CONDITION_NONE && !*incident->successor;
+    return incident_root_is_at_fault(incident) && !*incident->successor;
 }
 
 const char *incident_kind_name(IncidentKind kind) {

@@ -56,6 +56,10 @@ DEFINE_CLEANUP(Incident *, incident_unref)
 static inline const Node *incident_root(const Incident *incident) {
     return path_root(&incident->path);
 }
+/* Else its path only ends at the last layer that is known. */
+static inline bool incident_root_is_at_fault(const Incident *incident) {
+    return incident_root(incident)->condition != CONDITION_NONE;
+}
 /* Whether it would go on if its root stalled again within RELAPSE_US of its end. */
 bool incident_may_relapse(const Incident *incident);
 /* Whether a relapse can still come to light at `time`, since a new wait takes a while to be found stuck. */

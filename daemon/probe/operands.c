@@ -5,6 +5,7 @@
 
 #include "host/host_files.h"
 #include "host/mappings.h"
+#include "host/processes.h"
 #include "host/target_memory.h"
 
 /* With paths of PATH_MAX bytes this many still fit in one message. */
@@ -62,9 +63,7 @@ static void add_descriptor(const OperandReader *reader, int fd, Operand operand)
     bool has_info = fd != AT_FDCWD && (!startswith(path, "/dev/") || startswith(path, "/dev/shm/"));
     AUTO(free) char *info = has_info ? host_read(reader->task_fd, "fdinfo/%d", fd) : NULL;
     /* Only a file that is open for both can have been mapped for writing. */
-    const char *flags = info ? strstr(info, "flags:") : NULL;
-    if (operand.rank == OPERAND_GUESSED &&
-        (!flags || (strtoul(flags + strlen("flags:"), NULL, 8) & O_ACCMODE) != O_RDWR))
+    if (operand.rank == OPERAND_GUESSED && fdinfo_access_mode(info) != O_RDWR)
         return;
     uint64_t id;
     operand.path = path;

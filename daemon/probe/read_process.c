@@ -74,8 +74,7 @@ typedef struct UseSearch {
 
 static bool is_open_for_writing(const UseSearch *search, const char *fd) {
     AUTO(free) char *info = host_read(search->root_fd, "proc/%d/fdinfo/%s", search->pid, fd);
-    const char *flags = info ? strstr(info, "flags:") : NULL;
-    return flags && (strtoul(flags + strlen("flags:"), NULL, 8) & O_ACCMODE) != O_RDONLY;
+    return fdinfo_access_mode(info) > O_RDONLY;
 }
 
 static bool is_on_the_devices(const char *fd, const char *target, void *userdata) {

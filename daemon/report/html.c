@@ -117,7 +117,7 @@ static void append_verdict(Buffer *out, const Report *report, const ReportedInci
         html_remark(out, "End", &words);
     }
     /* With a root at fault, the task that the others wait for is only the first victim. */
-    if (incident->culprit && worst->chain.count > 0 && incident_root(incident)->condition == CONDITION_NONE) {
+    if (incident->culprit && worst->chain.count > 0 && !incident_root_is_at_fault(incident)) {
         words_culprit(&words, worst);
         html_remark(out, "Culprit", &words);
     }

@@ -49,7 +49,7 @@ static void append_group_row(Buffer *out, const Incident *incident, const TreeRo
     begin_row(out, row);
     words_group_who(&words, group);
     html_flush(out, "span", NULL, &words);
-    if (task == incident->culprit && incident_root(incident)->condition == CONDITION_NONE)
+    if (task == incident->culprit && !incident_root_is_at_fault(incident))
         buffer_puts(out, " <b class=\"tag\">culprit</b>");
     buffer_puts(out, "</td>");
     words_call(&words, task, group->one_path);

@@ -88,7 +88,7 @@ static void append_incident(Buffer *out, const TextStyle *style, const ReportedI
         buffer_putc(out, '\n');
         layout_chain(out, style, incident, &reported->chain, in_full ? 1000 : warning ? WARNING_ROWS : NOTICE_ROWS);
     }
-    bool has_root = incident_root(incident)->condition != CONDITION_NONE;
+    bool has_root = incident_root_is_at_fault(incident);
     if (in_full || ((warning || has_root) && reported->chain.count > 0)) {
         buffer_putc(out, '\n');
         layout_advice(out, style, incident);
