@@ -152,7 +152,7 @@ def test_a_command_line_in_swap_stays_there(guest):
 @pytest.mark.full
 @pytest.mark.any_kernel
 @pytest.mark.parametrize("make, wanted", [
-    pytest.param(stalls.nfs, {"nfs": "requests sent", "kernel": ": server nas1 not responding"}, id="nfs"),
+    pytest.param(stalls.nfs, {"nfs": "requests sent", "kernel": "nfs: server nas1 not responding"}, id="nfs"),
     pytest.param(stalls.dead_disk, {"device": "writes in flight"}, id="disk"),
     pytest.param(stalls.fuse, {"fuse": "hung_fuse["}, id="fuse"),
 ])
@@ -163,7 +163,8 @@ def test_evidence(guest, service, make, wanted):
         readings = [reading for incident in service.report()["incidents"] for reading in incident["evidence"]]
         assert all(len(json.dumps(reading)) < 1500 for reading in readings)
         facts = [fact for reading in readings for fact in reading["facts"]]
-        return all(any(fact["name"] == name and text in fact["text"] for fact in facts)
+        # The kernel says nfsacl if the call that times out first is for an ACL.
+        return all(any(fact["name"] == name and text in fact["text"].replace("nfsacl:", "nfs:") for fact in facts)
                    for name, text in wanted.items())
 
     service.start(settings={"incident.after": "2s"})
