@@ -53,20 +53,26 @@ static void unescape_name(const char *text, char name[COMM_SIZE]) {
     name[length] = '\0';
 }
 
+/* The line has a number for each nested PID namespace, with the innermost last. */
+static pid_t take_inner_id(const char **text, const char *key) {
+    uint64_t id = 0;
+    if (skip_to(text, key))
+        while (take_decimal(text, INT_MAX, &id))
+            continue;
+    return (pid_t)id;
+}
+
 /* Tgid:\t13894\n ... PPid:\t13883\n ... Uid:\t1000\t0\t0\t0\n ... NStgid:\t13894\t7\n */
 static bool take_ids(const char **text, ProcStatus *status) {
-    uint64_t pid, ppid, real_uid, uid, inner_pid = 0;
+    uint64_t pid, ppid, real_uid, uid;
     if (!take_field(text, "\nTgid:", INT_MAX, &pid) || !take_field(text, "\nPPid:", INT_MAX, &ppid) ||
         !take_field(text, "\nUid:", UINT32_MAX, &real_uid) || !take_decimal(text, UINT32_MAX, &uid))
         return false;
-    /* It has a number for each nested PID namespace, with the innermost last. */
-    if (skip_to(text, "\nNStgid:"))
-        while (take_decimal(text, INT_MAX, &inner_pid))
-            continue;
     status->pid = (pid_t)pid;
     status->ppid = (pid_t)ppid;
     status->uid = (uid_t)uid;
-    status->inner_pid = (pid_t)inner_pid;
+    status->inner_pid = take_inner_id(text, "\nNStgid:");
+    status->inner_tid = take_inner_id(text, "\nNSpid:");
     return true;
 }
 

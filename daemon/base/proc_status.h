@@ -17,8 +17,8 @@ typedef struct ProcStatus {
     bool has_swapped;  /* some of that memory is in swap */
     bool kill_pending; /* the process has been sent SIGKILL */
     pid_t pid, ppid;
-    pid_t inner_pid; /* in the process's own PID namespace; 0 if the kernel does not say */
-    uid_t uid;       /* effective */
+    pid_t inner_pid, inner_tid; /* in the process's own PID namespace; 0 if the kernel does not say */
+    uid_t uid;                  /* effective */
     unsigned threads;
     uint64_t switches, preemptions; /* voluntary and involuntary context switches */
 } ProcStatus;

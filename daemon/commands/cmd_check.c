@@ -121,7 +121,7 @@ static void await_blocked(Session *session, pid_t pid) {
                          &sample) < 0)
             return;
         blocked = sample.blocked > 0;
-        task_list_done(&sample.tasks);
+        sample_done(&sample);
     }
 }
 
@@ -158,10 +158,10 @@ static bool try_capture(Session *session, const Settings *settings, Buffer *out)
     trial->capture.states = STATE_D;
     trial->capture.user_stacks = true;
     AUTO(one_shot_done) OneShot shot = {0};
-    one_shot_take(session, trial, NULL, NULL, pid, TIMEOUT_US, &shot);
+    one_shot_take((TrackerOptions){.session = session, .settings = trial}, LOOKOUT_GLANCE, pid, TIMEOUT_US, &shot);
     stop_child(pid);
 
-    const Task *task = task_list_find(&shot.sample.tasks, pid);
+    const Task *task = task_list_find(&shot.glance.sample.tasks, pid);
     if (!task)
         put_line(out, "task in D", false, "a child that waits in vfork was not found");
     return task && describe_capture(task, out);

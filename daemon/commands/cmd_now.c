@@ -42,8 +42,24 @@ static bool process_exists(pid_t pid) {
     return access(path, F_OK) == 0;
 }
 
-static Strings make_notes(const Session *session, const OneShot *shot) {
+static bool has_task_of(const TaskList *tasks, pid_t pid) {
+    FOREACH(task, tasks->items, tasks->count)
+        if ((*task)->pid == pid && (*task)->state != 'S')
+            return true;
+    return false;
+}
+
+static Strings make_notes(const Session *session, const OneShot *shot, pid_t pid) {
     Strings notes = {0};
+    if (pid && !has_task_of(&shot->glance.sample.tasks, pid))
+        *ARRAY_PUSH(notes.items, notes.count) =
+            xasprintf("Process %d is neither in D nor running. To see what it sleeps for: kstacks why %d", pid, pid);
+    const ThreadSet *rings = &shot->glance.idle_rings;
+    if (rings->count > 0)
+        *ARRAY_PUSH(notes.items, notes.count) = xasprintf(
+            "%zu thread%s on an idle io_uring (the first is %d). The kernel counts that as iowait and I/O pressure. "
+            "It is harmless: no disk is behind it.",
+            rings->count, rings->count == 1 ? " sleeps" : "s sleep", rings->items->tid);
     if (!may_read_kernel_stacks())
         strings_add(&notes, "Kernel stacks, and so the causes, are missing: they need root.");
     unsigned unexamined = engine_unexamined(session->engine);
@@ -70,20 +86,20 @@ static int show_now(const NowOptions *request, const Inputs *inputs) {
     AUTO(session_close) Session session = {0};
     AUTO(one_shot_done) OneShot shot = {0};
     usec_t timeout_us = settings->capture.user_stacks ? USER_STACK_TIMEOUT_US : TIMEOUT_US;
+    TrackerOptions options = {&session, settings, system.nodename, .handover = &inputs->state.handover};
     if (session_open(&session, settings->capture.engine, false) < 0 ||
-        one_shot_take(&session, settings, system.nodename, &inputs->state.handover, request->pid, timeout_us, &shot) <
-            0)
+        one_shot_take(options, LOOKOUT_GLANCE, request->pid, timeout_us, &shot) < 0)
         return EXIT_FAILURE;
 
-    AUTO(strings_done) Strings notes = make_notes(&session, &shot);
+    AUTO(strings_done) Strings notes = make_notes(&session, &shot, request->pid);
     Diagnosis diagnosis = {
         .host = system.nodename,
         .engine = engine_name(session.engine),
-        .time = shot.sample.time,
-        .threads = shot.sample.threads,
-        .omitted = shot.sample.omitted,
+        .time = shot.glance.sample.time,
+        .threads = shot.glance.sample.threads,
+        .omitted = shot.glance.sample.omitted,
         .ignored = shot.ignored,
-        .tasks = shot.sample.tasks,
+        .tasks = shot.glance.sample.tasks,
         .incidents = shot.incidents,
         .notes = notes,
     };

@@ -1,5 +1,5 @@
-/* The files that `now` reads: the configuration, and the running recorder's state. A helper reads them, since `now` is
- * run when disks hang. */
+/* The files that `now` and `why` read: the configuration, and the running recorder's state. A helper reads them, since
+ * these are run when disks hang. */
 #pragma once
 
 #include "commands/capture_options.h"

@@ -2,6 +2,8 @@
 
 #include <sys/sysmacros.h>
 
+#include "diagnose/resolve_cpu.h"
+
 #define LEAST_SHARE 0.5
 /* Whoever filled a pool may have ended. A process that has written less than this is not taken for it. */
 #define LEAST_FILL_BYTES (64.0 * 1024 * 1024)
@@ -74,6 +76,26 @@ static Actor find_suspender(Resolution *resolution, const Thing *device) {
                      name);
 }
 
+static Actor find_cpu_hog(Resolution *resolution) {
+    const Reading *users = resolution_ask_cpu_users(resolution);
+    const Dependency *top = users && users->dependency_count > 0 ? users->dependencies : NULL;
+    double percent = top ? measurements_get(&top->values, MEASURE_CPU_PERCENT) : 0;
+    if (percent <= 100 * LEAST_SHARE)
+        return (Actor){0};
+    AUTO(free) char *process = xasprintf("%s[%d]", top->name, top->pid);
+    Actor actor = ask_actor(resolution, (ReadingRequest){.action = ACTION_HOGGED, .pid = top->pid}, process);
+    if (actor.process) {
+        actor.share = (unsigned)percent;
+        actor.certainty = CERTAINTY_MEASURED;
+    }
+    return actor;
+}
+
+Actor actor_search_stopper(Resolution *resolution, pid_t pid) {
+    AUTO(free) char *process = xasprintf("%d", pid);
+    return ask_actor(resolution, (ReadingRequest){.action = ACTION_STOPPED, .pid = pid}, process);
+}
+
 Actor actor_search(Resolution *resolution, const Thing *root) {
     switch (root->node.condition) {
     case CONDITION_FROZEN:
@@ -83,7 +105,9 @@ Actor actor_search(Resolution *resolution, const Thing *root) {
         return find_suspender(resolution, root);
     case CONDITION_STOPPED:
     case CONDITION_TRACED:
-        return ask_actor(resolution, (ReadingRequest){.action = ACTION_STOPPED, .pid = root->node.tid}, root->subject);
+        return actor_search_stopper(resolution, root->node.tid);
+    case CONDITION_OVERLOADED:
+        return find_cpu_hog(resolution);
     case CONDITION_OUT_OF_DATA:
     case CONDITION_OUT_OF_METADATA:
         return find_heaviest_user(resolution, root, ACTION_FILLED);

@@ -5,3 +5,4 @@
 
 /* Gives nobody where there is no such person, or while a reading is to come. The actor borrows from the survey. */
 Actor actor_search(Resolution *resolution, const Thing *root);
+Actor actor_search_stopper(Resolution *resolution, pid_t pid);

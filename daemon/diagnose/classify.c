@@ -1,5 +1,6 @@
 #include "diagnose/classify.h"
 
+#include "base/word_list.h"
 #include "diagnose/rules.h"
 #include "model/frame_pattern.h"
 
@@ -189,6 +190,8 @@ static Stack *innermost_frames(const Stack *stack, size_t count) {
 }
 
 void classify_task(Task *task) {
+    if (cause_in(task->cause, TRAIT_UNSEEN))
+        return;
     stack_unref(TAKE_PTR(task->deciding_frames));
     if (task->state == 'R' && task->cause == CAUSE_KERNEL_SPIN) {
         task->deciding_frames = task->kernel_stack ? innermost_frames(task->kernel_stack, 2) : NULL;
@@ -250,7 +253,31 @@ bool stack_may_hold(const Stack *stack, Cause lock_cause) {
     return cause_of(&found) != lock_cause && stack_has_frame(stack, found.site, held_under);
 }
 
+static const char *sleep_waits_for(const Task *task) {
+    static const struct {
+        Cause cause;
+        const char *calls, *words;
+    } sleeps[] = {
+        {CAUSE_FILE_LOCK, "open* creat truncate*", "a lease"},
+        {CAUSE_PIPE, "read* pread*", "data from a pipe"},
+        {CAUSE_PIPE, "write* pwrite* sendfile*", "room in a full pipe"},
+        {CAUSE_SOCKET, "read* pread* recv*", "data from a socket"},
+        {CAUSE_SOCKET, "write* pwrite* send*", "room in a full socket"},
+        {CAUSE_SOCKET, "connect", "a connection"},
+        {CAUSE_PROCESS_WAIT, "futex*", "the end of a thread"},
+        {CAUSE_PROCESS_WAIT, "wait* *sigsuspend", "a child"},
+    };
+    if (task->cause == CAUSE_FUTEX && !task->blocked_by.tid)
+        return "a futex";
+    FOREACH(sleep, sleeps, task->state == 'S' && task->syscall ? ELEMENTS(sleeps) : 0)
+        if (sleep->cause == task->cause && name_in(task->syscall, sleep->calls))
+            return sleep->words;
+    return NULL;
+}
+
 const char *task_waits_for(const Task *task, bool many) {
+    if (sleep_waits_for(task))
+        return sleep_waits_for(task);
     const Stack *stacks[] = {task->kernel_stack, task->deciding_frames};
     FOREACH(stack, stacks, ELEMENTS(stacks)) {
         Classification found = judge(*stack, task->state);

@@ -4,7 +4,8 @@
 #include "model/task.h"
 
 /* Sets the task's cause and evidence from its kernel stack, and `killable` if that is unknown and the stack tells. A
- * task that runs or is stopped waits for nothing: its cause is `unknown`, unless the caller has set `kernel-spin`. */
+ * task that runs or is stopped waits for nothing: its cause is `unknown`, unless the caller has set `kernel-spin`. A
+ * cause that only a probe can find stays. */
 void classify_task(Task *task);
 /* The same for the tasks of one scan, of which thousands may share a stack. */
 void classify_tasks(const TaskList *tasks);

@@ -41,10 +41,11 @@ static Finding *finding_of(const FindingSearch *search, const Stall *stall) {
     return &search->findings[stall - search->stalls->items];
 }
 
+static bool has_layers(const Stall *stall) {
+    return !stall->deadlock && !stall->deepest->blocked_by.tid && task_has_layers(stall->deepest);
+}
+
 static bool is_worth_reading(const FindingSearch *search, const Stall *stall) {
-    const Task *deepest = stall->deepest;
-    if (stall->deadlock || deepest->blocked_by.tid || !task_has_layers(deepest))
-        return false;
     if (search->all || stall->longest->waited_us >= search->after_us / HEAD_START_DIVISOR)
         return true;
     FOREACH(member, stall->members, stall->member_count)
@@ -171,6 +172,12 @@ static void follow_layers(FindingSearch *search, const Stall *stall, Finding *fi
         add_sequel(search, finding, last);
 }
 
+static void find_stopper(const FindingSearch *search, const Stall *stall, Finding *finding) {
+    AUTO(graph_done) Graph graph = {0};
+    Resolution resolution = {.graph = &graph, .origin = &(Origin){.task = stall->longest}, .survey = search->survey};
+    finding->actor = actor_search_stopper(&resolution, stall->culprit->pid);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): see MAX_NESTING */
 static void find(FindingSearch *search, const Stall *stall) {
     SearchStage *stage = &search->stages[stall - search->stalls->items];
@@ -179,8 +186,10 @@ static void find(FindingSearch *search, const Stall *stall) {
     *stage = UNDER_WAY;
     search->nesting++;
     finding_of(search, stall)->key = stall->key;
-    if (is_worth_reading(search, stall))
+    if (has_layers(stall) && is_worth_reading(search, stall))
         follow_layers(search, stall, finding_of(search, stall));
+    else if (cause_is_sleep(stall->deepest->cause) && stall_ends_stopped(stall) && is_worth_reading(search, stall))
+        find_stopper(search, stall, finding_of(search, stall));
     search->nesting--;
     *stage = FOUND;
 }

@@ -8,18 +8,18 @@
 static NodeState state_of(const Task *task, Cycle cycle) {
     if (cycle != CYCLE_NONE)
         return NODE_DEADLOCK;
-    if (task->state == 'T' || task->state == 't')
+    if (state_is_stopped(task->state))
         return NODE_STOPPED;
     return task_is_blocked(task) || task->blocked_by.tid ? NODE_WAITING : NODE_HOLDING;
 }
 
-static void add_task(Path *path, const Task *task, Cycle cycle, Certainty certainty) {
+void path_add_task(Path *path, const Task *task, NodeState state, Certainty certainty) {
     AUTO(free) char *name = task->tid ? xasprintf("%s[%d]", task->comm ?: "?", task->tid) : xstrdup(task->comm ?: "?");
-    path_add(path, &(Node){.kind = NODE_TASK,
-                           .state = state_of(task, cycle),
-                           .certainty = cycle == CYCLE_LIKELY ? CERTAINTY_LIKELY : certainty,
-                           .tid = task->tid,
-                           .name = name});
+    path_add(path, &(Node){.kind = NODE_TASK, .state = state, .certainty = certainty, .tid = task->tid, .name = name});
+}
+
+static void add_task(Path *path, const Task *task, Cycle cycle, Certainty certainty) {
+    path_add_task(path, task, state_of(task, cycle), cycle == CYCLE_LIKELY ? CERTAINTY_LIKELY : certainty);
 }
 
 void path_add_chain(Path *path, const TaskList *tasks, Task *first) {

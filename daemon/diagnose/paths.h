@@ -3,6 +3,7 @@
 
 #include "model/incident.h"
 
+void path_add_task(Path *path, const Task *task, NodeState state, Certainty certainty);
 /* Adds `first` and those among `tasks` that it waits for, one after the other. Of a very long chain, the middle is left
  * out. */
 void path_add_chain(Path *path, const TaskList *tasks, Task *first);

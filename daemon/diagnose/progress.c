@@ -18,7 +18,7 @@ static bool polls(const Task *task) {
 }
 
 bool wait_retries(const Task *task) {
-    return cause_in(task->cause, TRAIT_NETWORK) || polls(task);
+    return cause_in(task->cause, TRAIT_NETWORK | CAUSE_BIT(CAUSE_ASYNC_IO)) || polls(task);
 }
 
 static bool same_call(const SyscallRegisters *a, const SyscallRegisters *b) {
@@ -27,6 +27,9 @@ static bool same_call(const SyscallRegisters *a, const SyscallRegisters *b) {
 }
 
 bool wait_goes_on(const Task *before, const Task *now, uint64_t wakeups, usec_t age_us) {
+    /* It is the requests that wait. The thread may wake and look for them as often as it likes. */
+    if (before->cause == CAUSE_ASYNC_IO || now->cause == CAUSE_ASYNC_IO)
+        return now->cause == before->cause || now->state == 'R';
     if (now->sched.switches == before->sched.switches && task_is_blocked(now))
         return true;
     if (now->sched.progress != before->sched.progress || !same_call(&before->sched.entry, &now->sched.entry))
@@ -62,6 +65,8 @@ bool known_wait_goes_on(const KnownWait *known, const Task *task, usec_t now_mon
         (task->started && known->started &&
          MAX(known->started, task->started) - MIN(known->started, task->started) > SAME_START_US))
         return false;
+    if (known->cause == CAUSE_ASYNC_IO)
+        return task->cause == CAUSE_ASYNC_IO;
     if (task->sched.switches == known->switches)
         return task_is_blocked(task) || known->cause == CAUSE_KERNEL_SPIN;
 

@@ -3,6 +3,9 @@
 
 #include "model/handover.h"
 
+/* Inside the kernel, before a task is suspected of spinning. */
+#define SPIN_CPU_US (100 * MSEC)
+
 /* Whether a wake-up is an ordinary part of this task's wait, so that the time since its last one says little. */
 bool wait_retries(const Task *task);
 

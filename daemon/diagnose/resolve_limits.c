@@ -25,7 +25,9 @@ static bool is_within(const char *cgroup, const char *ancestor) {
 }
 
 bool task_is_under_limit(const Task *task, const Node *cgroup) {
-    const char *own = cgroup->condition == CONDITION_IO_LIMIT ? task->io_cgroup : task->memory_cgroup;
+    const char *own = cgroup->condition == CONDITION_IO_LIMIT    ? task->io_cgroup
+                      : cgroup->condition == CONDITION_CPU_LIMIT ? task->cpu_limit
+                                                                 : task->memory_cgroup;
     return is_within(own ?: task->cgroup, cgroup->name);
 }
 

@@ -14,8 +14,9 @@ static bool loads_module(const Task *task) {
 }
 
 bool task_has_layers(const Task *task) {
-    return cause_is_storage(task->cause) || task->cause == CAUSE_MEMORY || task->cause == CAUSE_CGROUP_FROZEN ||
-           resource_identity(&task->resource) || loads_module(task);
+    CauseSet others = CAUSE_BIT(CAUSE_MEMORY) | CAUSE_BIT(CAUSE_CGROUP_FROZEN) | CAUSE_BIT(CAUSE_CPU_WAIT);
+    return cause_is_storage(task->cause) || cause_in(task->cause, others) || resource_identity(&task->resource) ||
+           loads_module(task);
 }
 
 void resolve_resource(Resolution *resolution) {

@@ -32,7 +32,7 @@ static Thing *link_process(Resolution *resolution, const Dependency *found) {
     Motion motion = resolution_motion(resolution, reading);
     char state = reading->dependencies->state;
     /* One that is being traced is stopped at most moments, and still gets on. */
-    if ((state == 'T' || state == 't') && motion != MOTION_MOVES)
+    if (state_is_stopped(state) && motion != MOTION_MOVES)
         server->node.condition = state == 'T' ? CONDITION_STOPPED : CONDITION_TRACED;
     else if (server->awaited)
         judge_running_server(resolution, server, motion);

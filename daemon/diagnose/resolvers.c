@@ -2,6 +2,7 @@
 
 #include "diagnose/device_verdict.h"
 #include "diagnose/resolve_block.h"
+#include "diagnose/resolve_cpu.h"
 #include "diagnose/resolve_limits.h"
 #include "diagnose/resolve_network.h"
 #include "diagnose/resolve_origin.h"
@@ -18,6 +19,11 @@ static const struct Resolver {
     [EDGE_RWSEM] = {NODE_TASK, resolve_holder},
     [EDGE_VFORK] = {NODE_TASK, resolve_stated_holder},
     [EDGE_JOURNAL] = {NODE_TASK, resolve_holder},
+    [EDGE_FILE_LOCK] = {NODE_TASK, resolve_stated_holder},
+    [EDGE_FUTEX] = {NODE_TASK, resolve_stated_holder},
+    [EDGE_PIPE] = {NODE_TASK, resolve_stated_holder},
+    [EDGE_SOCKET] = {NODE_TASK, resolve_stated_holder},
+    [EDGE_CHILD] = {NODE_TASK, resolve_stated_holder},
     [EDGE_RESOURCE] = {NODE_TASK, resolve_resource},
     [EDGE_DISK] = {NODE_FILESYSTEM, resolve_disk},
     [EDGE_LOWER_DEVICE] = {NODE_DEVICE, resolve_lower_devices},
@@ -31,6 +37,7 @@ static const struct Resolver {
     [EDGE_SUSPECT] = {NODE_TASK, resolve_suspects},
     [EDGE_FREEZER] = {NODE_TASK, resolve_freezer},
     [EDGE_KERNEL_WORK] = {NODE_TASK, resolve_kernel_work},
+    [EDGE_CPU] = {NODE_TASK, resolve_cpu},
 };
 
 /* A thing that a resolver adds goes to the end of the graph, and so gets its turn too. */

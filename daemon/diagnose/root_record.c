@@ -57,8 +57,8 @@ static bool should_replace(RootRecord *record, const Incident *incident, const T
            triage->time_mono - record->differs_mono >= triage->settings->after_us;
 }
 
-RootNews root_record_update(RootRecord *record, Incident *incident, const Triage *triage, const Stall *stall,
-                            IncidentKind verdict, bool is_revised) {
+static RootNews take_root(RootRecord *record, Incident *incident, const Triage *triage, const Stall *stall,
+                          IncidentKind verdict, bool is_revised) {
     const Finding *finding = triage_finding(triage, stall);
     const Node *known = incident_root(incident), *found = path_root(&finding->layers);
     if (incident->path.count > 0 && finding->is_pending)
@@ -89,4 +89,15 @@ RootNews root_record_update(RootRecord *record, Incident *incident, const Triage
         node_assign(&incident->path.items[incident->path.count - 1], &surer);
     take_readings(incident, finding);
     return take_actor(incident, &finding->actor) ? ROOT_GOT_ACTOR : ROOT_UNCHANGED;
+}
+
+RootNews root_record_update(RootRecord *record, Incident *incident, const Triage *triage, const Stall *stall,
+                            IncidentKind verdict, bool is_revised) {
+    RootNews news = take_root(record, incident, triage, stall, verdict, is_revised);
+    usec_t lost_us = 0;
+    FOREACH(task, incident->tasks.items, incident->tasks.count)
+        lost_us += (*task)->cause == CAUSE_CPU_WAIT ? (*task)->waited_us : 0;
+    if (lost_us > 0 && incident_root_is_at_fault(incident))
+        measurements_set(&incident->path.items[incident->path.count - 1].readings, MEASURE_LOST_US, (double)lost_us);
+    return news;
 }

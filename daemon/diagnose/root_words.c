@@ -14,6 +14,7 @@
 #define OLDEST_CALL "[, the oldest open call is {detail}]"
 #define IO_LIMIT "[{wbps}/s of writes|{wiops} writes a second|{rbps}/s of reads|{riops} reads a second]"
 #define IO_LIMIT_COST ". The disk's other users lose that protection"
+#define TIME_LOST "[{lost_us} lost in waiting for a CPU, summed over the tasks]"
 #define MEMORY_USE "[{used_bytes} in use][, {refaults} pages read back in the last {span_us}]"
 
 /* clang-format off */
@@ -182,6 +183,20 @@ static const RootWords words[CONDITION_COUNT] = {
         .headline = "a kernel module or driver is being loaded",
         .caption = "loading a module",
         .next = "wait: a driver may take minutes to find its devices. The kernel log shows how far it is",
+    },
+    [CONDITION_CPU_LIMIT] = {
+        .headline = "cgroup {name} is held to {quota_percent}% of a CPU",
+        .caption = "cgroup, limited to {quota_percent}% of a CPU",
+        .evidence = TIME_LOST "[, throttled for {throttled_us} in the last {span_us}]",
+        .next = "if the host has CPU time to spare, lift the limit: echo max >{'detail}/cpu.max. A unit gets it from "
+                "CPUQuota=, and a pod from its CPU limit",
+        .next_v1 = "if the host has CPU time to spare, lift the limit: echo -1 >{'detail}/cpu.cfs_quota_us",
+    },
+    [CONDITION_OVERLOADED] = {
+        .headline = "the CPUs are overloaded",
+        .caption = "overloaded[, {cpus} to run on]",
+        .evidence = TIME_LOST,
+        .next = "give the CPUs less to do: pause their heaviest user, or rank it lower with CPUWeight= or renice",
     },
 };
 /* clang-format on */

@@ -11,7 +11,7 @@ Origin origin_make(const Stall *stall, Wait *const *waits, const TaskList *tasks
     FOREACH(member, stall->members, stall->member_count) {
         const Wait *wait = waits[member->position];
         Task *task = wait->task;
-        if (!task_is_blocked(task))
+        if (!task_is_blocked(task) || (cause_is_sleep(task->cause) && task != origin.task))
             continue;
         if (!origin.witness && !task->kernel_thread && task->resource.mount &&
             streq(task->resource.mount, origin.resource->mount))

@@ -76,6 +76,8 @@ static uint64_t stall_key(const StallSearch *search, size_t deepest) {
         return hash_string(HASH_SEED, "a local disk");
 
     uint64_t key = hash_string(HASH_SEED, cause_name(task->cause));
+    if (cause_is_sleep(task->cause))
+        return hash_u64(key, task->blocked_by.tid);
     switch (cause_info(task->cause)->scope) {
     case SCOPE_HOST:
         return key;

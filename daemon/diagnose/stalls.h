@@ -32,6 +32,10 @@ Stalls stalls_find(const TaskList *tasks, bool pasted);
 void stalls_done(Stalls *stalls);
 #define stalls_done_cleanup stalls_done
 
+static inline bool stall_ends_stopped(const Stall *stall) {
+    return stall->culprit && state_is_stopped(stall->culprit->state);
+}
+
 /* Whether `task` tells more of a stall than the cause and resource so far: a disk lies behind the page that it holds
  * up, and either behind a lock. */
 bool task_is_deeper(const Task *task, Cause cause, const Resource *resource);

@@ -6,10 +6,34 @@
 #include "diagnose/classify.h"
 #include "diagnose/root_words.h"
 
+/* The stopped task that has a lock which the incident's tasks want, or NULL. */
+static const Task *stopped_holder(const Incident *incident) {
+    const Task *culprit = incident->culprit;
+    return culprit && cause_is_sleep(incident->cause) && state_is_stopped(culprit->state) ? culprit : NULL;
+}
+
+void task_advise_resuming(const Task *task, Buffer *out) {
+    if (task->state == 'T')
+        buffer_printf(out, "let it go on: kill -CONT %d", task->pid);
+    else
+        buffer_puts(out, "let it go on in the debugger, or detach that");
+}
+
+void task_advise_on_deadlock(const Task *task, Buffer *out) {
+    buffer_printf(out,
+                  "it lasts until one of these processes is ended. Before that, kstacks why %d --user-stacks shows "
+                  "where in its code each waits",
+                  task->tid);
+}
+
 void incident_advise(const Incident *incident, Buffer *out) {
     const Node *root = incident_root(incident);
     const RootWords *words = root_words(root);
-    if (!words)
+    if (stopped_holder(incident))
+        task_advise_resuming(incident->culprit, out);
+    else if (incident->deadlock && incident->culprit && cause_is_sleep(incident->cause))
+        task_advise_on_deadlock(incident->culprit, out);
+    else if (!words)
         buffer_puts(out, cause_info(incident->cause)->next);
     else if (words->next_v1 && measurements_get(&root->readings, MEASURE_VERSION) == 1)
         root_words_fill(words->next_v1, root, out);
@@ -38,7 +62,8 @@ static const Task *first_with_cause(const Incident *incident) {
 
 static void put_deadlock(Buffer *out, const Task *culprit) {
     buffer_puts(out, culprit->blocked_by.certainty == CERTAINTY_MEASURED ? "Deadlock" : "Likely deadlock");
-    buffer_printf(out, ": a cycle of locks, with %s", culprit->comm ?: "a task");
+    bool of_locks = culprit->state != 'S' || cause_in(culprit->cause, TRAIT_USER_LOCK);
+    buffer_printf(out, ": a cycle of %s, with %s", of_locks ? "locks" : "waits", culprit->comm ?: "a task");
     if (culprit->tid)
         buffer_printf(out, "[%d]", culprit->tid);
     buffer_puts(out, " in it");
@@ -47,9 +72,14 @@ static void put_deadlock(Buffer *out, const Task *culprit) {
 /* The words of a root say that something is wrong, which a short wait does not show, unless nothing can move. */
 static const RootWords *words_for_root(const Incident *incident) {
     const Node *root = incident_root(incident);
-    if (incident->kind == INCIDENT_TRANSIENT && node_severity(root) < SEVERITY_BARRIER)
+    Severity least = incident->cause == CAUSE_ASYNC_IO ? SEVERITY_STALLED : SEVERITY_BARRIER;
+    if (incident->kind == INCIDENT_TRANSIENT && node_severity(root) < least)
         return NULL;
     return incident->deadlock ? NULL : root_words(root);
+}
+
+bool incident_tells_of_root(const Incident *incident) {
+    return words_for_root(incident);
 }
 
 /* A server follows its filesystem in the path. */
@@ -90,6 +120,10 @@ static void put_headline(Buffer *out, const Incident *incident, const Task *exam
 
     if (incident->deadlock)
         put_deadlock(out, incident->culprit);
+    else if (stopped_holder(incident))
+        buffer_printf(out, "%s[%d] is stopped%s, and others wait for a lock because of that",
+                      incident->culprit->comm ?: "A task", incident->culprit->pid,
+                      incident->culprit->state == 't' ? " by a debugger" : "");
     else if (words)
         put_root(out, incident, words);
     else if (example && too_early_to_say && incident->kind == INCIDENT_SLOW)
@@ -122,6 +156,8 @@ static void put_actor(Buffer *out, const Actor *actor) {
 static void put_more_of_root(Buffer *out, const Incident *incident) {
     const RootWords *words = words_for_root(incident);
     const Node *root = incident_root(incident);
+    if (stopped_holder(incident) && incident->actor.process)
+        put_actor(out, &incident->actor);
     if (!words)
         return;
     AUTO(buffer_done) Buffer reason = {0};
@@ -156,6 +192,8 @@ void incident_summarize(Incident *incident) {
     const char *source = resource->source ?: resource->device;
     const char *place = resource_host_mount(resource) ?: resource->path;
     const Node *root = incident_root(incident);
+    if (incident->cause == CAUSE_FUTEX)
+        place = NULL;
     if (example && !place && !source && root->kind != NODE_CGROUP)
         place = unit_or_cgroup(example);
     if (place && source)

@@ -13,7 +13,7 @@
 static const usec_t lifetimes[READING_OTHER] = {
     [READING_BACKING_FILE] = 30 * SEC, [READING_NBD_SERVER] = 30 * SEC, [READING_FUSE_SERVER] = 30 * SEC,
     [READING_SWAP] = 30 * SEC,         [READING_IO_LIMITS] = 5 * SEC,   [READING_IO_USERS] = 5 * SEC,
-    [READING_ACTOR] = MINUTE,
+    [READING_ACTOR] = MINUTE,          [READING_CPU_USERS] = 10 * SEC,
 };
 
 typedef struct SurveyEntry {

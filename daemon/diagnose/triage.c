@@ -9,7 +9,7 @@
 
 Triage triage_make(const Waits *waits, Survey *survey, const Settings *settings, bool one_shot, usec_t time,
                    usec_t time_mono) {
-    Triage triage = {.settings = settings, .time = time, .time_mono = time_mono};
+    Triage triage = {.settings = settings, .one_shot = one_shot, .time = time, .time_mono = time_mono};
     size_t count = 0;
     for (Wait *wait = waits_first(waits); wait; wait = wait->next) {
         assert(!wait->ended);
@@ -76,6 +76,17 @@ bool triage_excuses(const Triage *triage, const Stall *stall, const StallMember 
            !is_bystander(triage, finding, member->position);
 }
 
+/* A sleeper is in a stall because of another task, whose own wait says how bad that is. Only if that one cannot, or
+ * is merely slow and has a lock that another unit wants, does the sleeper's count. */
+static bool may_decide(const Triage *triage, const Stall *stall, const StallMember *member) {
+    const Task *task = triage->tasks.items[member->position];
+    if (!cause_is_sleep(task->cause) || stall->deadlock || stall_ends_stopped(stall))
+        return true;
+    Severity severity = finding_severity(triage_finding(triage, stall));
+    return cause_in(task->cause, TRAIT_USER_LOCK) && (severity == SEVERITY_SLOW || severity == SEVERITY_LIMIT) &&
+           !triage_excuses(triage, stall, member);
+}
+
 StallVerdict triage_judge(const Triage *triage, const Stall *stall, bool is_open) {
     usec_t after_us = triage->settings->after_us;
     StallVerdict verdict = {.kind = INCIDENT_TRANSIENT};
@@ -83,8 +94,10 @@ StallVerdict triage_judge(const Triage *triage, const Stall *stall, bool is_open
         const Wait *wait = triage->waits[member->position];
         if (!triage_counts(triage, stall, wait))
             continue;
-        bool is_long = wait_is_long(wait, after_us);
-        if (is_long && triage_finding(triage, stall)->is_pending)
+        bool is_long = wait_is_long(wait, after_us) && may_decide(triage, stall, member);
+        /* Asynchronous requests may be much older than is known. */
+        bool is_undated = triage->one_shot && wait->task->cause == CAUSE_ASYNC_IO;
+        if ((is_long || is_undated) && triage_finding(triage, stall)->is_pending)
             return (StallVerdict){INCIDENT_TRANSIENT, wait, true};
         if (is_long && !triage_excuses(triage, stall, member))
             return (StallVerdict){INCIDENT_STUCK, wait, false};

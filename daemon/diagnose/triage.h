@@ -6,6 +6,7 @@
 /* The open waits as of one sample, and their stalls. A stall's members are positions in both `waits` and `tasks`. */
 typedef struct Triage {
     const Settings *settings;
+    bool one_shot;
     usec_t time, time_mono;
     Wait **waits;
     TaskList tasks;

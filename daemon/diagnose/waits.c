@@ -8,7 +8,6 @@
 #define RUNNING_SAMPLES 3 /* in R, before a task is worth writing */
 #define SLOW_SAMPLES 3    /* the fewest that can show a task to be slow */
 #define SLOW_WAITS 3
-#define SPIN_CPU_US (100 * MSEC)    /* inside the kernel, before a task is suspected of spinning */
 #define STACK_TIMEOUT_US (20 * SEC) /* for a backlog of thousands of stacks */
 #define INHERIT_US (10 * SEC)       /* the /proc engine may need several samples to read every stack */
 
@@ -82,6 +81,11 @@ static TaskHistory *find_history(const Waits *waits, pid_t tid) {
     TaskHistory *history;
     HASH_FIND(hh, waits->histories, &tid, sizeof(tid), history);
     return history;
+}
+
+const Wait *waits_find(const Waits *waits, pid_t tid) {
+    const TaskHistory *history = find_history(waits, tid);
+    return history ? history->wait : NULL;
 }
 
 static void end_wait(Waits *waits, TaskHistory *history) {
@@ -181,6 +185,10 @@ static void refresh(Task *task, const Task *fresh, bool with_stack) {
         return;
 
     task_copy_field(task, fresh, FIELD_BLOCKED_BY);
+    if (cause_in(fresh->cause, TRAIT_UNSEEN) || cause_in(task->cause, TRAIT_UNSEEN)) {
+        task_copy_field(task, fresh, FIELD_RESOURCE);
+        task->cause = fresh->cause;
+    }
     if (!fresh->kernel_stack && task->kernel_stack)
         return;
     task_copy_field(task, fresh, FIELD_KERNEL_STACK);
@@ -270,6 +278,27 @@ static void see_blocked(Waits *waits, TaskHistory *history, Task *task) {
     kept->waited_us = waits->time_mono - history->began_mono;
     history->wait->wakeups = task->sched.switches - history->first_switches;
     backdate(waits, history, task);
+}
+
+static bool is_starved(const Wait *wait) {
+    return wait && wait->task->cause == CAUSE_CPU_WAIT;
+}
+
+/* A starved task comes dated, and with the time that it has lost since it last came so. */
+static void see_starved(Waits *waits, TaskHistory *history, Task *task) {
+    if (is_starved(history->wait)) {
+        refresh(history->wait->task, task, false);
+        string_replace(&history->wait->task->cpu_limit, task->cpu_limit);
+        history->wait->task->waited_us += task->waited_us;
+    } else {
+        begin_wait(waits, history, task);
+        history->wait->slow = task->summed = true;
+    }
+    set_latest(history, NULL);
+    start_span(waits, history);
+    history->blocked_mono = waits->time_mono;
+    history->blocked_generation = waits->generation;
+    history->span_blocked = 1;
 }
 
 static void see_spinning(Waits *waits, TaskHistory *history, Task *task) {
@@ -383,8 +412,12 @@ static void see(Waits *waits, Task *task, bool holds) {
     }
     history->generation = waits->generation;
 
+    if (is_starved(history->wait) && task_is_blocked(task) && task->cause != CAUSE_CPU_WAIT)
+        end_wait(waits, history);
     bool slow = history->wait && history->wait->slow;
-    if (task_is_blocked(task)) {
+    if (task->cause == CAUSE_CPU_WAIT) {
+        see_starved(waits, history, task);
+    } else if (task_is_blocked(task)) {
         see_blocked(waits, history, task);
     } else if (task->state == 'R' && !history->woken && goes_on(waits, history, task)) {
         /* It was caught between two tries. Once is allowed, but not in two samples running. */

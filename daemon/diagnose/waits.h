@@ -74,5 +74,7 @@ void waits_shift_clock(Waits *waits, int64_t step_us);
 /* Perf samples confirm the suspicion: from the next sample on it is a wait with the cause kernel-spin. */
 void waits_confirm_spin(Waits *waits, const Wait *wait);
 
+/* The open wait of a thread, or NULL. */
+const Wait *waits_find(const Waits *waits, pid_t tid);
 /* The waits that have not ended, oldest first, linked by `next`. */
 Wait *waits_first(const Waits *waits);

@@ -80,7 +80,7 @@ struct sched_entity {
 } CORE;
 
 struct sched_info {
-    unsigned long long last_arrival;
+    unsigned long long run_delay, last_arrival;
 } CORE;
 
 struct task_io_accounting {

@@ -107,11 +107,11 @@ int proc_parse_io(const char *text, uint64_t *ret_sum) {
 }
 
 /* "1520331 91262 3". A kernel that keeps no such figures writes "0 0 0". */
-int proc_parse_schedstat(const char *text, uint64_t *ret_runtime_ns) {
+int proc_parse_schedstat(const char *text, ProcSchedstat *ret) {
     uint64_t runtime_ns, delay_ns, slices;
     if (!take_number(&text, 10, &runtime_ns) || !take_number(&text, 10, &delay_ns) || !take_number(&text, 10, &slices))
         return -EINVAL;
-    *ret_runtime_ns = runtime_ns;
+    *ret = (ProcSchedstat){runtime_ns, delay_ns};
     return 0;
 }
 

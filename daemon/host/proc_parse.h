@@ -11,6 +11,10 @@ typedef struct ProcStat {
     uint64_t user_ticks, system_ticks, start_ticks;
 } ProcStat;
 
+typedef struct ProcSchedstat {
+    uint64_t runtime_ns, queued_ns;
+} ProcSchedstat;
+
 int proc_parse_stat(const char *text, ProcStat *ret);
 /* "running" gives an entry that is not `known`. So do a kernel thread's and an I/O worker's empty registers. */
 int proc_parse_syscall(const char *text, SyscallRegisters *ret);
@@ -18,7 +22,7 @@ int proc_parse_syscall(const char *text, SyscallRegisters *ret);
 bool proc_syscall_is_running(const char *text);
 /* The sum of the counters that grow as a task reads and writes. */
 int proc_parse_io(const char *text, uint64_t *ret_sum);
-int proc_parse_schedstat(const char *text, uint64_t *ret_runtime_ns);
+int proc_parse_schedstat(const char *text, ProcSchedstat *ret);
 /* From `sched`: when the task last ran, on its CPU's task clock. */
 int proc_parse_last_ran(const char *text, usec_t *ret);
 /* From /proc/stat: the share of its time that a CPU has spent in interrupts, or had stolen. */

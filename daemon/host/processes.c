@@ -1,6 +1,7 @@
 #include "host/processes.h"
 
 #include <fcntl.h>
+#include <time.h>
 
 #include "host/host_files.h"
 
@@ -43,7 +44,19 @@ bool process_find_descriptor(int root_fd, pid_t pid, size_t limit,
     return false;
 }
 
-int fdinfo_access_mode(const char *fdinfo) {
+int fdinfo_flags(const char *fdinfo) {
     const char *flags = fdinfo ? strstr(fdinfo, "flags:") : NULL;
-    return flags ? (int)(strtoul(flags + strlen("flags:"), NULL, 8) & O_ACCMODE) : -1;
+    return flags ? (int)strtoul(flags + strlen("flags:"), NULL, 8) : -1;
+}
+
+int fdinfo_access_mode(const char *fdinfo) {
+    int flags = fdinfo_flags(fdinfo);
+    return flags < 0 ? flags : flags & O_ACCMODE;
+}
+
+uint64_t process_cpu_time_ns(pid_t pid) {
+    /* What clock_getcpuclockid() gives, without its system call. */
+    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | 2);
+    struct timespec time;
+    return clock_gettime(clock, &time) < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }

@@ -23,5 +23,10 @@ static inline bool process_may_hang_in_exec(const ProcStatus *status) {
  * Returns whether it did. BLOCKS on the process's exec lock. */
 bool process_find_descriptor(int root_fd, pid_t pid, size_t limit,
                              bool (*visit)(const char *fd, const char *target, void *userdata), void *userdata);
-/* O_RDONLY, O_WRONLY or O_RDWR from the text of a descriptor's fdinfo. -1 if that is NULL or does not tell. */
+/* The flags of open() from the text of a descriptor's fdinfo. -1 if that is NULL or does not tell. */
+int fdinfo_flags(const char *fdinfo);
+/* Of those, O_RDONLY, O_WRONLY or O_RDWR. */
 int fdinfo_access_mode(const char *fdinfo);
+
+/* Of all its threads, past and present; 0 if it is gone. It takes one system call and no lock. */
+uint64_t process_cpu_time_ns(pid_t pid);

@@ -2,7 +2,7 @@
 
 static const char *const names[ACTION_COUNT] = {
     [ACTION_FROZE] = "froze",   [ACTION_SUSPENDED] = "suspended", [ACTION_STOPPED] = "stopped",
-    [ACTION_FILLED] = "filled", [ACTION_FLOODED] = "flooded",
+    [ACTION_FILLED] = "filled", [ACTION_FLOODED] = "flooded",     [ACTION_HOGGED] = "hogged",
 };
 
 void actor_assign(Actor *actor, const Actor *source) {
@@ -61,6 +61,8 @@ void actor_describe_deed(const Actor *actor, Buffer *out) {
         buffer_printf(out, "likely wrote about %u%% of the recent data", actor->share);
     else if (actor->action == ACTION_FLOODED)
         buffer_printf(out, "likely did about %u%% of the recent I/O", actor->share);
+    else if (actor->action == ACTION_HOGGED)
+        buffer_printf(out, "used about %u%% of the CPU time", actor->share);
     else
         buffer_printf(out, "%s%s it", actor->certainty == CERTAINTY_LIKELY ? "likely " : "", names[actor->action]);
 }

@@ -10,8 +10,12 @@ typedef enum Action {
     ACTION_STOPPED,
     ACTION_FILLED,  /* wrote most to a pool */
     ACTION_FLOODED, /* did most of the I/O */
+    ACTION_HOGGED,  /* used most of the CPU time */
     ACTION_COUNT,
 } Action;
+
+/* Those before it are single calls. */
+#define FIRST_ACTION_BY_SHARE ACTION_FILLED
 
 /* Zeroed, it is nobody. */
 typedef struct Actor {
@@ -19,7 +23,7 @@ typedef struct Actor {
     Action action;
     Certainty certainty;
     usec_t time;    /* when it acted, or 0 */
-    unsigned share; /* of its unit in the I/O, in percent, or 0 */
+    unsigned share; /* of its unit in the I/O or the CPU time, in percent, or 0 */
 } Actor;
 
 /* Makes a copy of the process. */

@@ -168,6 +168,42 @@ static const CauseInfo causes[CAUSE_COUNT] = {
         .waits_for = "nothing: it stays on a CPU inside the kernel",
         .next = "check the kernel log for soft lockups, and see where the time goes with kstacks profile -K",
     },
+    [CAUSE_FILE_LOCK] = {
+        .name = "file-lock", .layer = LAYER_TASK, .edge = EDGE_FILE_LOCK,
+        .traits = TRAIT_UNSEEN | TRAIT_USER_LOCK,
+        .headline = "A file lock is held", .waits_for = "a file lock",
+        .next = "see what its holder waits for, with kstacks why",
+    },
+    [CAUSE_FUTEX] = {
+        .name = "futex", .layer = LAYER_TASK, .edge = EDGE_FUTEX,
+        .traits = TRAIT_UNSEEN | TRAIT_USER_LOCK,
+        .headline = "A mutex is held", .waits_for = "a mutex",
+        .next = "see what its owner does, with kstacks why --user-stacks",
+    },
+    [CAUSE_PIPE] = {
+        .name = "pipe", .layer = LAYER_TASK, .edge = EDGE_PIPE,
+        .traits = TRAIT_UNSEEN | TRAIT_STREAM,
+        .headline = "The other end of a pipe is not moving", .waits_for = "the other end of a pipe",
+        .next = "see what the other end waits for, with kstacks why",
+    },
+    [CAUSE_SOCKET] = {
+        .name = "socket", .layer = LAYER_TASK, .edge = EDGE_SOCKET,
+        .traits = TRAIT_UNSEEN | TRAIT_STREAM,
+        .headline = "The other end of a socket is not moving", .waits_for = "the other end of a socket",
+        .next = "see what the other end waits for, with kstacks why",
+    },
+    [CAUSE_ASYNC_IO] = {
+        .name = "async-io", .layer = LAYER_PAGE,
+        .traits = TRAIT_UNSEEN | TRAIT_ON_DISK | TRAIT_AWAITS_REQUESTS,
+        .headline = "Asynchronous I/O is not completing", .waits_for = "asynchronous I/O",
+        .next = "check the device under the file (iostat -x), and the kernel log for resets and timeouts",
+    },
+    [CAUSE_CPU_WAIT] = {
+        .name = "cpu-wait", .layer = LAYER_OTHER, .scope = SCOPE_CGROUP,
+        .traits = TRAIT_UNSEEN | TRAIT_NO_FILE,
+        .headline = "Tasks get too little CPU time", .waits_for = "a CPU",
+        .next = "check /proc/pressure/cpu, the cgroup's cpu.max and cpu.stat, and who uses the CPUs",
+    },
 };
 /* clang-format on */
 

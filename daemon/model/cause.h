@@ -32,6 +32,12 @@ typedef enum Cause {
     CAUSE_PROCESS_WAIT,
     CAUSE_DRIVER,
     CAUSE_KERNEL_SPIN,
+    CAUSE_FILE_LOCK,
+    CAUSE_FUTEX,
+    CAUSE_PIPE,
+    CAUSE_SOCKET,
+    CAUSE_ASYNC_IO,
+    CAUSE_CPU_WAIT,
     CAUSE_COUNT,
 } Cause;
 
@@ -52,6 +58,9 @@ static_assert(CAUSE_COUNT <= MAX_CAUSES, "the bits of a CauseSet above the cause
 #define TRAIT_NO_FILE CAUSE_BIT(MAX_CAUSES + 5)         /* the files that the task uses have nothing to do with it */
 #define TRAIT_VAGUE CAUSE_BIT(MAX_CAUSES + 6)           /* two tasks with this cause need have nothing in common */
 #define TRAIT_NOTICE CAUSE_BIT(MAX_CAUSES + 7)          /* somebody usually means it, so it never warns */
+#define TRAIT_UNSEEN CAUSE_BIT(MAX_CAUSES + 8)          /* no stack gives it: a probe finds it, with its resource */
+#define TRAIT_USER_LOCK CAUSE_BIT(MAX_CAUSES + 9)       /* a lock that programs take among themselves */
+#define TRAIT_STREAM CAUSE_BIT(MAX_CAUSES + 10)         /* a wait for the other end */
 
 /* Of two causes in one stall, the one in the later layer is nearer to the root. */
 typedef enum CauseLayer {
@@ -100,6 +109,11 @@ bool cause_in(Cause cause, CauseSet set);
 /* Whether it is a wait for a filesystem's server, on this host or another. */
 static inline bool cause_is_remote(Cause cause) {
     return cause_info(cause)->layer == LAYER_SERVER;
+}
+
+/* Whether it is an ordinary sleep, which matters only because of where it leads. */
+static inline bool cause_is_sleep(Cause cause) {
+    return cause_in(cause, TRAIT_USER_LOCK | TRAIT_STREAM);
 }
 
 /* Whether it is a wait in any layer of storage, from the page cache to a server. */

@@ -8,6 +8,11 @@ static const char *const names[EDGE_KIND_COUNT] = {
     [EDGE_RWSEM] = "rwsem",
     [EDGE_VFORK] = "vfork",
     [EDGE_JOURNAL] = "journal",
+    [EDGE_FILE_LOCK] = "file-lock",
+    [EDGE_FUTEX] = "futex",
+    [EDGE_PIPE] = "pipe",
+    [EDGE_SOCKET] = "socket",
+    [EDGE_CHILD] = "child",
     [EDGE_RESOURCE] = "resource",
     [EDGE_DISK] = "disk",
     [EDGE_LOWER_DEVICE] = "lower-device",
@@ -21,6 +26,7 @@ static const char *const names[EDGE_KIND_COUNT] = {
     [EDGE_SUSPECT] = "suspect",
     [EDGE_FREEZER] = "freezer",
     [EDGE_KERNEL_WORK] = "kernel-work",
+    [EDGE_CPU] = "cpu",
 };
 
 const char *edge_kind_name(EdgeKind kind) {

@@ -10,6 +10,11 @@ typedef enum EdgeKind {
     EDGE_RWSEM,
     EDGE_VFORK,
     EDGE_JOURNAL, /* to the thread that commits it */
+    EDGE_FILE_LOCK,
+    EDGE_FUTEX,
+    EDGE_PIPE,
+    EDGE_SOCKET,
+    EDGE_CHILD, /* to the child, or the thread, whose end it waits for */
     /* Down the layers of storage. */
     EDGE_RESOURCE,     /* from a task to its filesystem, or to a bare device */
     EDGE_DISK,         /* from a filesystem to its block device */
@@ -25,6 +30,7 @@ typedef enum EdgeKind {
     EDGE_SUSPECT, /* to whatever storage is busy, for want of a resource */
     EDGE_FREEZER,
     EDGE_KERNEL_WORK, /* to work of the kernel's that is known to take long */
+    EDGE_CPU,         /* to its cgroup's quota, or the CPUs */
     EDGE_KIND_COUNT,
 } EdgeKind;
 

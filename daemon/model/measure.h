@@ -74,7 +74,13 @@ typedef enum Measure {
     MEASURE_REFAULTS,
     MEASURE_RECLAIMED,
     MEASURE_VERSION,
-    MEASURE_CGROUPS, /* that have a limit on one device */
+    MEASURE_CGROUPS,       /* that have a limit on one device */
+    MEASURE_QUOTA_PERCENT, /* of one CPU */
+    MEASURE_THROTTLED_US,
+    /* The CPUs. */
+    MEASURE_CPUS,        /* that the waiting task may use */
+    MEASURE_CPU_PERCENT, /* of their time */
+    MEASURE_LOST_US,     /* by all tasks that wait for them */
     /* From a series of readings: how long a counter has stood still, and how long it has been watched. */
     MEASURE_STILL_US,
     MEASURE_READS_STILL_US, /* with reads in flight */

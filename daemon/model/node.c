@@ -3,8 +3,9 @@
 #include "base/text.h"
 
 static const char *const kind_names[NODE_KIND_COUNT] = {
-    [NODE_TASK] = "task",     [NODE_PROCESS] = "process", [NODE_FILESYSTEM] = "filesystem", [NODE_DEVICE] = "device",
-    [NODE_SERVER] = "server", [NODE_CGROUP] = "cgroup",   [NODE_MEMORY] = "memory",         [NODE_KERNEL] = "kernel",
+    [NODE_TASK] = "task",     [NODE_PROCESS] = "process", [NODE_FILESYSTEM] = "filesystem",
+    [NODE_DEVICE] = "device", [NODE_SERVER] = "server",   [NODE_CGROUP] = "cgroup",
+    [NODE_MEMORY] = "memory", [NODE_KERNEL] = "kernel",   [NODE_CPU] = "cpu",
 };
 
 static const char *const state_names[NODE_STATE_COUNT] = {
@@ -21,6 +22,8 @@ static const char *const state_names[NODE_STATE_COUNT] = {
     [NODE_STOPPED] = "stopped",
     [NODE_THROTTLED] = "throttled",
     [NODE_SLOW] = "slow",
+    [NODE_OVERLOADED] = "overloaded",
+    [NODE_IDLE] = "idle",
 };
 
 static const ConditionInfo conditions[CONDITION_COUNT] = {
@@ -49,6 +52,8 @@ static const ConditionInfo conditions[CONDITION_COUNT] = {
     [CONDITION_MEMORY_MAX] = {"memory-max", NODE_CGROUP, NODE_THROTTLED, SEVERITY_LIMIT},
     [CONDITION_PAUSED] = {"paused", NODE_CGROUP, NODE_FROZEN, SEVERITY_BARRIER},
     [CONDITION_MODULE_LOADING] = {"module-loading", NODE_KERNEL, NODE_SLOW, SEVERITY_SLOW},
+    [CONDITION_CPU_LIMIT] = {"cpu-limit", NODE_CGROUP, NODE_THROTTLED, SEVERITY_LIMIT},
+    [CONDITION_OVERLOADED] = {"overloaded", NODE_CPU, NODE_OVERLOADED, SEVERITY_SLOW},
 };
 
 void node_assign(Node *node, const Node *source) {

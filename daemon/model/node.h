@@ -16,6 +16,7 @@ typedef enum NodeKind {
     NODE_CGROUP,
     NODE_MEMORY,
     NODE_KERNEL,
+    NODE_CPU,
     NODE_KIND_COUNT,
 } NodeKind;
 
@@ -33,6 +34,8 @@ typedef enum NodeState {
     NODE_STOPPED,
     NODE_THROTTLED,
     NODE_SLOW,
+    NODE_OVERLOADED,
+    NODE_IDLE,
     NODE_STATE_COUNT,
 } NodeState;
 
@@ -64,6 +67,8 @@ typedef enum Condition {
     CONDITION_MEMORY_MAX,
     CONDITION_PAUSED,
     CONDITION_MODULE_LOADING,
+    CONDITION_CPU_LIMIT,
+    CONDITION_OVERLOADED,
     CONDITION_COUNT,
 } Condition;
 

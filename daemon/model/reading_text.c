@@ -36,6 +36,18 @@ static void describe_io_limits(const Reading *reading, Buffer *out) {
     }
 }
 
+/* the CPUs were used by batch.service 97%, api.service 2% */
+static void describe_cpu_users(const Reading *reading, Buffer *out) {
+    FOREACH(user, reading->dependencies, MIN(reading->dependency_count, MAX_LISTED)) {
+        buffer_puts(out, out->length > 0 ? ", " : "the CPUs were used by ");
+        if (user->detail)
+            buffer_puts(out, user->detail);
+        else
+            buffer_printf(out, "%s[%d]", user->name, user->pid);
+        buffer_printf(out, " %.0f%%", measurements_get(&user->values, MEASURE_CPU_PERCENT));
+    }
+}
+
 static void describe_process(const Reading *reading, Buffer *out) {
     FOREACH(process, reading->dependencies, reading->dependency_count)
         buffer_printf(out, "%s[%d] is in state %s", process->name, process->pid, task_state_text(process->state));
@@ -134,6 +146,10 @@ static const struct {
     [READING_MEMORY_LIMIT] = {"limit", NULL,
                               "[{name} uses {used_bytes}][, memory.high {high_bytes}][, limit {max_bytes}]"
                               "[, {refaults} pages read back in the last {span_us}]"},
+    [READING_CPU_LIMIT] =
+        {"limit", NULL,
+         "[{name} may use {quota_percent}% of a CPU][, throttled for {throttled_us} in the last {span_us}]"},
+    [READING_CPU_USERS] = {"cpu", describe_cpu_users, NULL},
     [READING_SWAP] = {"swap", NULL, NULL},
     [READING_SUSPECTS] = {"storage", NULL, NULL},
     [READING_IO_USERS] = {"users", NULL, NULL},

@@ -53,6 +53,7 @@ Task *task_copy(const Task *task) {
     copy->waited_us = task->waited_us;
     copy->summed = task->summed;
     copy->sched = task->sched;
+    copy->cpu_limit = xstrdup(task->cpu_limit);
     for (Field field = 0; field < FIELD_COUNT; field++)
         task_copy_field(copy, task, field);
     return copy;
@@ -150,6 +151,7 @@ void task_unref(Task *task) {
     for (Field field = 0; field < FIELD_COUNT; field++)
         task_copy_field(task, &empty, field);
     stack_unref(task->deciding_frames);
+    free(task->cpu_limit);
     free(task->missing);
     free(task);
 }

@@ -59,6 +59,7 @@ typedef struct SchedState {
     uint64_t progress; /* the sum of its I/O and page-fault counters: unchanged means that it got nowhere */
     usec_t asleep_us;  /* since it last ran, where the kernel knows; else 0 */
     usec_t user_us;    /* the part of cpu_us spent in user mode */
+    usec_t queued_us;  /* all the time that it has waited for a CPU, up to when it last got one */
     SyscallRegisters entry;
     bool stack_unread;     /* the engine has not got round to it yet */
     bool memory_locked_up; /* its mmap_lock is known to be held for writing or waited for */
@@ -76,12 +77,13 @@ typedef struct Task {
     Strings cmdline;         /* masked */
     char *cgroup, *unit, *container;
     char *io_cgroup, *memory_cgroup; /* only where these controllers are of version 1; not recorded */
+    char *cpu_limit;                 /* the cgroup whose quota holds it back; not recorded */
     Pod *pod;                        /* NULL outside one */
     char *syscall;
     Stack *kernel_stack;
     UserStack *user_stack;
 
-    bool stalled; /* blocked though not in D: asleep on FUSE, Lustre or a frozen cgroup, or pasted with no state */
+    bool stalled; /* blocked though not in D: in a sleep that is a wait, or pasted with no state */
     Cause cause;
     Stack *deciding_frames; /* those that gave the cause; "evidence" in JSON */
     Killable killable;
@@ -104,12 +106,16 @@ Task *task_ref(Task *task);
 void task_unref(Task *task);
 DEFINE_CLEANUP(Task *, task_unref)
 
-/* The one definition of "blocked": in D, stalled in another sleep, or spinning inside the kernel. A task that runs, is
- * stopped or sleeps of its own accord is not, even if others wait for it. */
+/* The one definition of "blocked": in D, stalled in another sleep, spinning inside the kernel, or starved of CPU
+ * time. A task that runs, is stopped or sleeps of its own accord is not, even if others wait for it. */
 static inline bool task_is_blocked(const Task *task) {
     if (task->state == 'R')
-        return task->cause == CAUSE_KERNEL_SPIN;
+        return task->cause == CAUSE_KERNEL_SPIN || task->cause == CAUSE_CPU_WAIT;
     return task->state == 'D' || task->stalled;
+}
+
+static inline bool state_is_stopped(char state) {
+    return state == 'T' || state == 't';
 }
 
 /* "D (disk sleep)", as /proc/PID/status has it. */

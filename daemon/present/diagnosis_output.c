@@ -8,8 +8,9 @@
 static void append_heading(Buffer *out, const TextStyle *style, const Diagnosis *diagnosis) {
     size_t blocked = 0, running = 0;
     FOREACH(task, diagnosis->tasks.items, diagnosis->tasks.count) {
-        running += (*task)->state == 'R' && !task_is_blocked(*task);
-        blocked += task_is_blocked(*task);
+        bool is_blocked = task_is_blocked(*task) && (*task)->cause != CAUSE_CPU_WAIT;
+        running += (*task)->state == 'R' && !is_blocked;
+        blocked += is_blocked;
     }
     AUTO(buffer_done) Buffer host = {0};
     text_escape(&host, diagnosis->host ? diagnosis->host : "");

@@ -240,15 +240,18 @@ void layout_chain(Buffer *out, const TextStyle *style, const Incident *incident,
     table_flush(&table, style, out);
 }
 
+void layout_remark(Buffer *out, const TextStyle *style, const char *label, const char *text) {
+    AUTO(free) char *padded = xasprintf("%-*s", LABEL_COLUMNS, label);
+    layout_paint(out, style, PAINT_STRONG, padded);
+    layout_wrap(out, style, LABEL_COLUMNS, text);
+}
+
 void layout_advice(Buffer *out, const TextStyle *style, const Incident *incident) {
     FOREACH(remark, incident_remarks, REMARK_COUNT) {
         AUTO(buffer_done) Buffer text = {0};
         remark->words(&text, incident);
-        if (text.length == 0)
-            continue;
-        AUTO(free) char *label = xasprintf("%-*s", LABEL_COLUMNS, remark->label);
-        layout_paint(out, style, PAINT_STRONG, label);
-        layout_wrap(out, style, LABEL_COLUMNS, text.data);
+        if (text.length > 0)
+            layout_remark(out, style, remark->label, text.data);
     }
 }
 
@@ -262,13 +265,7 @@ void layout_readings(Buffer *out, const char *indent, const Readings *readings) 
     }
 }
 
-static void append_frames(Buffer *out, const char *indent, const Task *task) {
-    if (task->kernel_stack)
-        FOREACH(frame, task->kernel_stack->frames.items, task->kernel_stack->frames.count) {
-            buffer_printf(out, "%s[<0>] ", indent);
-            text_escape(out, *frame);
-            buffer_putc(out, '\n');
-        }
+void layout_user_frames(Buffer *out, const char *indent, const Task *task) {
     if (!task->user_stack)
         return;
     FOREACH(frame, task->user_stack->frames, task->user_stack->count) {
@@ -281,6 +278,16 @@ static void append_frames(Buffer *out, const char *indent, const Task *task) {
         text_escape(out, task->user_stack->cut);
         buffer_puts(out, ")\n");
     }
+}
+
+static void append_frames(Buffer *out, const char *indent, const Task *task) {
+    if (task->kernel_stack)
+        FOREACH(frame, task->kernel_stack->frames.items, task->kernel_stack->frames.count) {
+            buffer_printf(out, "%s[<0>] ", indent);
+            text_escape(out, *frame);
+            buffer_putc(out, '\n');
+        }
+    layout_user_frames(out, indent, task);
 }
 
 static int by_process(const void *a, const void *b) {

@@ -43,9 +43,12 @@ void table_flush(Table *table, const TextStyle *style, Buffer *out);
 /* One row for each of the incident's layers, and for each of the first `max_rows` groups of its chain. */
 void layout_chain(Buffer *out, const TextStyle *style, const Incident *incident, const TaskGroups *chain,
                   size_t max_rows);
+/* A line with a label, from escaped text. */
+void layout_remark(Buffer *out, const TextStyle *style, const char *label, const char *text);
 /* The lines "Actor", "Evidence" and "Next". */
 void layout_advice(Buffer *out, const TextStyle *style, const Incident *incident);
 void layout_readings(Buffer *out, const char *indent, const Readings *readings);
+void layout_user_frames(Buffer *out, const char *indent, const Task *task);
 /* The `ps -f` header, a line for each of the first `max_lines` processes, and then the stacks of the first task. */
 void layout_ps_and_stack(Buffer *out, const char *indent, const TaskList *tasks, usec_t now, size_t max_lines);
 /* The tasks by stack, each group with its heading, ps lines, stack and what is missing. That of `first`, which may be

@@ -51,7 +51,7 @@ static void put_duration(Buffer *out, const Task *shortest, const Task *longest)
     if (only_holds(longest))
         return;
     TimeText from = tight_duration(shortest->waited_us), to = tight_duration(longest->waited_us);
-    put(out, longest->state == 'R' ? "running" : longest->summed ? "waited_in_all" : "waited", from.text);
+    put(out, longest->summed ? "waited_in_all" : longest->state == 'R' ? "running" : "waited", from.text);
     if (!streq(from.text, to.text))
         buffer_printf(out, "..%s", to.text);
 }

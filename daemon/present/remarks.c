@@ -18,7 +18,7 @@ static const Stack *deciding_frames(const Incident *incident) {
     FOREACH(task, incident->tasks.items, incident->tasks.count)
         if (shows_cause(*task, incident->cause))
             return (*task)->deciding_frames;
-    return lead ? lead->kernel_stack : NULL;
+    return lead && incident->cause != CAUSE_CPU_WAIT ? lead->kernel_stack : NULL;
 }
 
 static const Reading *first_reading(const Incident *incident, bool (*is_wanted)(const Reading *reading)) {
@@ -39,6 +39,10 @@ static bool is_suspended_device(const Reading *reading) {
 
 static bool has_several_limits(const Reading *reading) {
     return reading_value(reading, MEASURE_CGROUPS) > 1;
+}
+
+static bool is_cpu_users(const Reading *reading) {
+    return reading->kind == READING_CPU_USERS;
 }
 
 static bool is_message(const Reading *reading) {
@@ -96,6 +100,7 @@ static void words_evidence(Buffer *out, const Incident *incident) {
         const Reading *limits =
             root->condition == CONDITION_IO_LIMIT ? first_reading(incident, has_several_limits) : NULL;
         add_part(&parts, "there are several limits: ", limits ? limits->text : NULL, "");
+        add_reading(&parts, first_reading(incident, is_cpu_users));
         add_reading(&parts, first_reading(incident, is_deciding_message));
         add_frames(&parts, incident);
     } else {
@@ -138,7 +143,8 @@ void words_next(Buffer *out, const Incident *incident) {
     AUTO(buffer_done) Buffer advice = {0};
     incident_advise(incident, &advice);
     text_escape(out, buffer_string(&advice));
-    Killable killable = incident->kind == INCIDENT_SLOW ? KILLABLE_UNKNOWN : root_killable(incident);
+    Killable killable =
+        incident->kind == INCIDENT_SLOW || cause_is_sleep(incident->cause) ? KILLABLE_UNKNOWN : root_killable(incident);
     if (killable == KILLABLE_UNKNOWN)
         return;
 

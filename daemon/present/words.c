@@ -197,7 +197,7 @@ void words_call(Buffer *out, const Task *task, bool with_path) {
 static const char *holder_activity(const Task *task, bool many) {
     if (task->state == 'R')
         return many ? "are running" : "is running";
-    if (task->state == 'T' || task->state == 't')
+    if (state_is_stopped(task->state))
         return many ? "are stopped" : "is stopped";
     if (task->state == 'S' || task->state == 'I')
         return many ? "are asleep" : "is asleep";
@@ -225,13 +225,16 @@ void words_group_wait(Buffer *out, const TaskGroup *group) {
     words_waits_for(out, task, many);
     if (!task->blocked_by.tid)
         return;
-    bool is_child = task->blocked_by.kind == EDGE_VFORK;
+    bool is_child = task->blocked_by.kind == EDGE_VFORK || task->blocked_by.kind == EDGE_CHILD;
+    bool is_stream = cause_in(task->cause, TRAIT_STREAM);
     const char *likely = task->blocked_by.certainty == CERTAINTY_MEASURED ? "" : "likely ";
     if (is_child && group->one_holder)
         buffer_printf(out, " (%s%d)", likely, task->blocked_by.tid);
+    else if (is_stream && group->one_holder)
+        buffer_printf(out, ", %swith %d at the other end", likely, task->blocked_by.tid);
     else if (group->one_holder)
         buffer_printf(out, " %sheld by %d", likely, task->blocked_by.tid);
-    else if (!is_child)
+    else if (!is_child && !is_stream)
         buffer_printf(out, " %sheld by one of the above", likely);
 }
 

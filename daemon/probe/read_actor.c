@@ -157,7 +157,7 @@ static pid_t find_tracer(int root_fd, pid_t pid) {
 
 void read_actor(int root_fd, const ReadingRequest *request, Reading *reading) {
     Actor *actor = &reading->actor;
-    bool is_call = request->action != ACTION_FILLED && request->action != ACTION_FLOODED;
+    bool is_call = request->action < FIRST_ACTION_BY_SHARE;
     pid_t pid = !is_call ? request->pid : request->action == ACTION_STOPPED ? find_tracer(root_fd, request->pid) : 0;
     if (!pid && request->trace_fd)
         *actor = find_traced(root_fd, request);

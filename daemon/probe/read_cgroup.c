@@ -4,19 +4,12 @@
 #include <sys/sysmacros.h>
 
 #include "host/block_device.h"
-#include "host/mount_cache.h"
+#include "host/hierarchy.h"
 
 #define MAX_CGROUPS 8192
 #define MAX_LIMITED 256
-#define MAX_STAT_BYTES 16384
 /* Version 1 has a number near 2^63 for no limit. */
 #define NO_LIMIT (UINT64_C(1) << 60)
-
-typedef struct Hierarchy {
-    int root_fd;
-    char *mount; /* NULL if the controller is not there */
-    unsigned version;
-} Hierarchy;
 
 static const struct {
     Measure measure;
@@ -28,30 +21,9 @@ static const struct {
     {MEASURE_WIOPS, " wiops=", "blkio.throttle.write_iops_device"},
 };
 
-/* A controller that is mounted as version 1 is missing from version 2. */
-static Hierarchy find_hierarchy(int root_fd, const char *controller_v1) {
-    const MountTable *host = mount_cache_host(root_fd, clock_now(CLOCK_MONOTONIC));
-    Hierarchy found = {.root_fd = root_fd};
-    FOREACH(mount, host->items, host->count) {
-        AUTO(free) char *option = streq(mount->fstype, "cgroup") ? mount_option(mount, controller_v1) : NULL;
-        unsigned version = option ? 1 : streq(mount->fstype, "cgroup2") ? 2 : 0;
-        if (version && (!found.version || version < found.version) && streq(mount->root, "/")) {
-            string_replace(&found.mount, mount->point);
-            found.version = version;
-        }
-    }
-    return found;
-}
-
-static char *read_text(const Hierarchy *hierarchy, const char *cgroup, const char *file) {
-    AUTO(free) char *path = xasprintf(".%s%s/%s", hierarchy->mount, cgroup, file);
-    AUTO(buffer_done) Buffer text = {0};
-    return read_file_at(hierarchy->root_fd, path, MAX_STAT_BYTES, &text) < 0 ? NULL : buffer_take(&text);
-}
-
 /* The rest of the line that starts with the device's number, or NULL. */
 static char *read_device_line(const Hierarchy *hierarchy, const char *cgroup, const char *file, dev_t device) {
-    AUTO(free) char *text = read_text(hierarchy, cgroup, file);
+    AUTO(free) char *text = hierarchy_read(hierarchy, cgroup, file);
     AUTO(free) char *number = xasprintf("%u:%u", major(device), minor(device));
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
         if (startswith(line, number) && line[strlen(number)] == ' ')
@@ -82,7 +54,7 @@ static void add_if_limited(const Hierarchy *hierarchy, const char *cgroup, dev_t
     measurements_set(&values, MEASURE_MINOR, minor(device));
     measurements_set(&values, MEASURE_VERSION, hierarchy->version);
     /* Version 1 throttles no writeback. */
-    AUTO(free) char *memory = hierarchy->version == 2 ? read_text(hierarchy, cgroup, "memory.stat") : NULL;
+    AUTO(free) char *memory = hierarchy->version == 2 ? hierarchy_read(hierarchy, cgroup, "memory.stat") : NULL;
     uint64_t bytes;
     if (text_find_number(memory, "file_writeback ", &bytes))
         measurements_set(&values, MEASURE_WRITEBACK_BYTES, (double)bytes);
@@ -95,7 +67,8 @@ static void add_if_limited(const Hierarchy *hierarchy, const char *cgroup, dev_t
 }
 
 static void add_children(const Hierarchy *hierarchy, const char *cgroup, Strings *all) {
-    AUTO(free) char *enabled = hierarchy->version == 2 ? read_text(hierarchy, cgroup, "cgroup.subtree_control") : NULL;
+    AUTO(free)
+    char *enabled = hierarchy->version == 2 ? hierarchy_read(hierarchy, cgroup, "cgroup.subtree_control") : NULL;
     if (hierarchy->version == 2 && !(enabled && strstr(enabled, "io")))
         return;
     AUTO(free) char *path = xasprintf(".%s%s", hierarchy->mount, cgroup);
@@ -115,7 +88,7 @@ void read_io_limits(int root_fd, const ReadingRequest *request, Reading *reading
     dev_t device = streq(disk, request->subject) ? block_device_number(root_fd, disk) : 0;
     if (!device)
         return;
-    Hierarchy hierarchy = find_hierarchy(root_fd, "blkio");
+    Hierarchy hierarchy = hierarchy_find(root_fd, "blkio");
     AUTO(free) char *mount = hierarchy.mount;
     AUTO(strings_done) Strings all = {0};
     strings_add(&all, "");
@@ -148,7 +121,7 @@ static const struct MemoryValue {
 };
 
 void read_memory_limit(int root_fd, const ReadingRequest *request, Reading *reading) {
-    Hierarchy hierarchy = find_hierarchy(root_fd, "memory");
+    Hierarchy hierarchy = hierarchy_find(root_fd, "memory");
     AUTO(free) char *mount = hierarchy.mount;
     if (!mount)
         return;
@@ -159,7 +132,7 @@ void read_memory_limit(int root_fd, const ReadingRequest *request, Reading *read
         bool is_limited = reading_has(reading, MEASURE_HIGH_BYTES) || reading_has(reading, MEASURE_MAX_BYTES);
         if (value->version != hierarchy.version || (*value->keys[0] && !is_limited))
             continue;
-        AUTO(free) char *text = read_text(&hierarchy, request->subject, value->file);
+        AUTO(free) char *text = hierarchy_read(&hierarchy, request->subject, value->file);
         FOREACH(key, value->keys, ELEMENTS(value->keys)) {
             uint64_t number;
             if (*key && text_find_number(text, *key, &number) && number < NO_LIMIT)

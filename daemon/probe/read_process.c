@@ -99,13 +99,18 @@ static int heaviest_first(const void *a, const void *b) {
     return (x->bytes < y->bytes) - (x->bytes > y->bytes);
 }
 
-static void add_user(int root_fd, const User *user, Reading *reading) {
-    pid_t pid = user->status->pid;
+Dependency *reading_add_user(int root_fd, Reading *reading, const ProcStatus *status) {
+    pid_t pid = status->pid;
     AUTO(task_unref) Task *task = task_new();
     AUTO(free) char *cgroups = host_read(root_fd, "proc/%d/cgroup", pid);
     cgroup_parse(cgroups ?: "", task);
-    Dependency *added = reading_add_dependency(
-        reading, &(Dependency){.name = user->status->comm, .pid = pid, .detail = (char *)task_owner(task)});
+    return reading_add_dependency(
+        reading, &(Dependency){.name = (char *)status->comm, .pid = pid, .detail = (char *)task_owner(task)});
+}
+
+static void add_user(int root_fd, const User *user, Reading *reading) {
+    pid_t pid = user->status->pid;
+    Dependency *added = reading_add_user(root_fd, reading, user->status);
     measurements_set(&added->values, MEASURE_TRANSFERRED_BYTES, user->bytes);
     measurements_set(&added->values, MEASURE_AGE_US, (double)process_age(root_fd, pid));
 }

@@ -1,6 +1,7 @@
 /* Readings of processes. Both BLOCK on the exec lock of those that they read. */
 #pragma once
 
+#include "base/proc_status.h"
 #include "model/reading_request.h"
 
 /* The state of the request's process, its tracer, and how much it has read and written. */
@@ -12,3 +13,5 @@ void read_io_users(int root_fd, const ReadingRequest *request, Reading *reading)
 
 /* How long ago the process started, or 0. BLOCKS on its exec lock. */
 usec_t process_age(int root_fd, pid_t pid);
+/* Adds a process as a dependency, with its unit or else its cgroup. */
+Dependency *reading_add_user(int root_fd, Reading *reading, const ProcStatus *status);

@@ -5,6 +5,7 @@
 #include "probe/read_block.h"
 #include "probe/read_cgroup.h"
 #include "probe/read_connection.h"
+#include "probe/read_cpu.h"
 #include "probe/read_fuse.h"
 #include "probe/read_host.h"
 #include "probe/read_map.h"
@@ -36,6 +37,8 @@ static const struct ReaderKind {
     [READING_PROCESS] = {JOB(SEC), .read = read_process},
     [READING_IO_LIMITS] = {JOB(SEARCH_US), .read = read_io_limits},
     [READING_MEMORY_LIMIT] = {JOB(SEC), .read = read_memory_limit},
+    [READING_CPU_LIMIT] = {JOB(SEC), .read = read_cpu_limit},
+    [READING_CPU_USERS] = {JOB(SEARCH_US), .read = read_cpu_users},
     [READING_SWAP] = {JOB(SEC), .read = read_swap},
     [READING_SUSPECTS] = {JOB(SEARCH_US), .read = read_suspects},
     [READING_IO_USERS] = {JOB(SEARCH_US), .read = read_io_users},

@@ -63,11 +63,8 @@ typedef struct Scan {
 static void on_scanned(Sample *sample, void *userdata) {
     Scan *scan = userdata;
     scan->pending = 0;
-    scan->sample = *sample;
-    scan->sample.tasks = (TaskList){0};
     classify_tasks(&sample->tasks);
-    FOREACH(task, sample->tasks.items, sample->tasks.count)
-        task_list_add(&scan->sample.tasks, *task);
+    scan->sample = sample_copy(sample);
 }
 
 int session_scan(Session *session, const ScanOptions *options, Sample *ret) {

@@ -18,7 +18,8 @@ int session_open(Session *session, EngineKind engine, bool lock_memory);
 void session_close(Session *session);
 #define session_close_cleanup session_close
 
-/* Runs the event loop for one scan, and sets each task's cause. The caller frees `ret->tasks`. Logs its error. */
+/* Runs the event loop for one scan, and sets each task's cause. The caller frees it with sample_done(). Logs its error.
+ */
 int session_scan(Session *session, const ScanOptions *options, Sample *ret);
 
 /* Whether this process has CAP_SYS_ADMIN. */

@@ -164,7 +164,7 @@ static int scan_targets(OffcpuRun *run, TaskList *tasks) {
         FOREACH(task, sample.tasks.items, sample.tasks.count)
             if ((!pid || (*task)->pid == pid) && is_wanted(&plan->filter, *task))
                 keep_task(run, *task, tasks);
-        task_list_done(&sample.tasks);
+        sample_done(&sample);
     }
     if (tasks->count > 0)
         qsort(tasks->items, tasks->count, sizeof(Task *), compare_tids);

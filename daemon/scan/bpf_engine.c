@@ -93,15 +93,23 @@ static void take_record(BpfEngine *engine, const struct task_record *record, boo
         return;
     Collector *collector = engine->run->collector;
     ScannedThread scanned = task_record_convert(record);
+    if (record->is_sleeper)
+        collector_add_sleeper(collector, (ThreadId){record->tid, record->pid}, scanned.state, &scanned.sched.entry);
+    if (record->only_sleeper)
+        return;
     read_stack(engine, record, &scanned);
     AUTO(stack_unref) Stack *stack = scanned.stack;
     judge_sleep(engine, record, &scanned);
-    if (!is_lookup && scanned.blocked && scanned.state != 'D')
+    pid_t only_pid = engine->run->options.pid;
+    bool in_scope = !is_lookup && (!only_pid || record->pid == only_pid);
+    if (in_scope && scanned.blocked && scanned.state != 'D')
         collector_sample(collector)->blocked++;
 
     Task *task = NULL;
-    if (!is_lookup && collector_wants(collector, scanned.state, scanned.blocked))
+    if (in_scope && collector_wants(collector, scanned.state, scanned.blocked))
         task = collector_add(collector, &scanned);
+    else if (!is_lookup && collector_lists(collector, record->tid))
+        task = collector_add_listed(collector, &scanned);
     bool may_hold = engine->skeleton->bss->holders[record->slot / 8] >> record->slot % 8 & 1;
     if (!task && !is_lookup && (!may_hold || engine->spare_count >= MAX_SPARES))
         return;
@@ -126,6 +134,7 @@ static void take_record(BpfEngine *engine, const struct task_record *record, boo
 static int iterate(BpfEngine *engine, int link, const struct scan_request *request) {
     engine->skeleton->bss->request = *request;
     engine->skeleton->bss->counts = (struct scan_counts){0};
+    engine->skeleton->bss->scan_clock = 0;
     AUTO(close) int fd = bpf_iter_create(link);
     if (fd < 0)
         return -errno;
@@ -272,10 +281,27 @@ static int link_for(BpfEngine *engine, pid_t pid) {
     return engine->process_link >= 0 ? engine->process_link : engine->all_link;
 }
 
+/* Returns whether there are any. */
+static bool list_threads(BpfEngine *engine, const ThreadSet *threads) {
+    if (!threads || threads->count == 0)
+        return false;
+    uint8_t *bits = memset(engine->skeleton->bss->listed, 0, sizeof(engine->skeleton->bss->listed));
+    FOREACH(thread, threads->items, threads->count)
+        bits[thread->tid % SCAN_SLOTS / 8] |= 1 << thread->tid % 8;
+    return true;
+}
+
+static uint64_t to_nanoseconds(usec_t span_us) {
+    return MIN(span_us, INT64_MAX / 1000) * 1000;
+}
+
 static int bpf_engine_scan(Backend *backend, ScanRun *run) {
     BpfEngine *engine = (BpfEngine *)backend;
     const ScanOptions *options = &run->options;
-    struct scan_request request = {.pid = options->pid,
+    struct scan_request request = {.least_asleep_ns = to_nanoseconds(options->sleepers.least_us),
+                                   .most_asleep_ns = to_nanoseconds(options->sleepers.most_us),
+                                   .want_listed = list_threads(engine, options->listed),
+                                   .pid = options->pid,
                                    .want_blocked = !!(options->states & STATE_D),
                                    .want_running = !!(options->states & STATE_R),
                                    .want_all = options->all_states,
@@ -284,7 +310,7 @@ static int bpf_engine_scan(Backend *backend, ScanRun *run) {
                                    .want_holders = options->holders,
                                    .queue_laps = options->pid ? SCAN_MAX_LAPS : 1};
     engine->run = run;
-    int r = iterate(engine, link_for(engine, options->pid), &request);
+    int r = iterate(engine, link_for(engine, request.want_listed ? 0 : options->pid), &request);
     if (r >= 0) {
         const struct scan_counts *counts = &engine->skeleton->bss->counts;
         Sample *sample = collector_sample(run->collector);

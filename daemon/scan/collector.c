@@ -9,7 +9,7 @@
 struct Collector {
     Sample sample;
     ScanOptions options;
-    unsigned waiting, running, holders; /* tasks in the sample */
+    unsigned waiting, running, holders, listed; /* tasks in the sample */
     uint64_t stacks_met[STACK_BITS / 64];
     usec_t boot_time;
     struct {
@@ -39,7 +39,7 @@ void collector_begin(Collector *collector, const ScanOptions *options) {
         memset(collector->verdicts, 0, sizeof(collector->verdicts));
     memset(collector->stacks_met, 0, sizeof(collector->stacks_met));
     collector->options = *options;
-    collector->waiting = collector->running = collector->holders = 0;
+    collector->waiting = collector->running = collector->holders = collector->listed = 0;
     collector->sample = (Sample){.time_mono = clock_now(CLOCK_MONOTONIC), .time = clock_now(CLOCK_REALTIME)};
 
     /* Start times must not jitter from one sample to the next, so only a step of the clock moves the boot. */
@@ -53,7 +53,7 @@ Sample *collector_sample(Collector *collector) {
 }
 
 void collector_end(Collector *collector) {
-    task_list_done(&collector->sample.tasks);
+    sample_done(&collector->sample);
 }
 
 bool collector_is_stall(Collector *collector, const Stack *stack) {
@@ -72,16 +72,18 @@ bool collector_wants(const Collector *collector, char state, bool blocked) {
     return options->all_states || (blocked && options->states & STATE_D) || (state == 'R' && options->states & STATE_R);
 }
 
+static const char *common_syscall(Collector *collector, long number) {
+    if (!collector->syscalls[number])
+        collector->syscalls[number] = syscall_name(number, false);
+    return collector->syscalls[number];
+}
+
 static char *name_syscall(Collector *collector, const ScannedThread *scanned) {
     long number = scanned->sched.entry.number;
     if (is_missing(scanned->no_syscall) || !scanned->sched.entry.known || number < 0)
         return NULL;
     bool compat = stack_is_compat(scanned->stack);
-    if (compat || number >= SYSCALLS)
-        return syscall_name(number, compat);
-    if (!collector->syscalls[number])
-        collector->syscalls[number] = syscall_name(number, false);
-    return xstrdup(collector->syscalls[number]);
+    return compat || number >= SYSCALLS ? syscall_name(number, compat) : xstrdup(common_syscall(collector, number));
 }
 
 static Task *append(Collector *collector, const ScannedThread *scanned) {
@@ -137,6 +139,27 @@ Task *collector_add(Collector *collector, const ScannedThread *scanned) {
 
 Task *collector_add_holder(Collector *collector, const ScannedThread *scanned) {
     return collector->holders++ < MAX_HOLDER_TASKS ? append(collector, scanned) : NULL;
+}
+
+Task *collector_add_listed(Collector *collector, const ScannedThread *scanned) {
+    return collector->listed++ < MAX_LISTED_TASKS ? append(collector, scanned) : NULL;
+}
+
+bool collector_lists(const Collector *collector, pid_t tid) {
+    return collector->options.listed && thread_set_has(collector->options.listed, tid);
+}
+
+static bool wants_sleeper(Collector *collector, const SyscallRegisters *entry) {
+    if (!entry || entry_may_be_compat(entry))
+        return true;
+    return entry->number >= 0 && entry->number < SYSCALLS &&
+           collector->options.sleepers.is_wanted(common_syscall(collector, entry->number), entry);
+}
+
+void collector_add_sleeper(Collector *collector, ThreadId thread, char state, const SyscallRegisters *entry) {
+    ThreadSet *set = state_is_stopped(state) ? &collector->sample.stopped : &collector->sample.sleepers;
+    if (set->count < MAX_SLEEPERS && (state_is_stopped(state) || (state == 'S' && wants_sleeper(collector, entry))))
+        thread_set_add(set, thread);
 }
 
 Missing why_no_stack(char state) {

@@ -9,6 +9,8 @@
 #define MAX_ODD_TASKS 512 /* further waiting tasks, each the first with its stack */
 #define MAX_RUNNING_TASKS 2048
 #define MAX_HOLDER_TASKS 1024
+#define MAX_LISTED_TASKS 4096
+#define MAX_SLEEPERS 65536
 #define MAX_CHILD_TASKS 768 /* of those holders, the children of vfork: the rest is for the owners of locks */
 
 #define NO_SYSCALL_RUNNING MISSING(RUNNING, "the task is running")
@@ -50,6 +52,11 @@ Task *collector_add(Collector *collector, const ScannedThread *scanned);
 /* The same for a task that is wanted only because another waits for it. One that does not fit is not counted: its
  * waiter still names it. */
 Task *collector_add_holder(Collector *collector, const ScannedThread *scanned);
+/* The same for a thread that the options list. */
+Task *collector_add_listed(Collector *collector, const ScannedThread *scanned);
+bool collector_lists(const Collector *collector, pid_t tid);
+/* Reports a thread that has not run for as long as the options say. `entry` may be NULL. */
+void collector_add_sleeper(Collector *collector, ThreadId thread, char state, const SyscallRegisters *entry);
 
 static inline bool state_is_sleep(char state) {
     return state == 'S' || state == 'I';

@@ -28,9 +28,9 @@ int bpf_engine_new(Pool *probes, KernelSymbols *symbols, Backend **ret, char **r
 static void finish(ScanRun *run) {
     Engine *engine = (Engine *)run;
     Sample *collected = collector_sample(run->collector), sample = *collected;
-    collected->tasks = (TaskList){0};
+    *collected = (Sample){0};
     TAKE_PTR(engine->done)(&sample, engine->userdata);
-    task_list_done(&sample.tasks);
+    sample_done(&sample);
 }
 
 static bool wants_stalled_sleepers(const ScanOptions *options) {

@@ -73,6 +73,13 @@ static const ScannedThread *finish_thread(ProcEngine *engine, const ProcThread *
     return scanned;
 }
 
+static void report_if_sleeper(ProcEngine *engine, const ProcProcess *process, const ProcThread *thread) {
+    const SleeperOptions *span = &engine->run->options.sleepers;
+    usec_t asleep_us = engine->table.time_mono - thread->changed_mono;
+    if (process->kind == PROCESS_USER && asleep_us >= span->least_us && asleep_us < span->most_us)
+        collector_add_sleeper(engine->run->collector, (ThreadId){thread->tid, process->pid}, thread->state, NULL);
+}
+
 static void collect_thread(ProcEngine *engine, const ProcProcess *process, ProcThread *thread) {
     Collector *collector = engine->run->collector;
     Sample *sample = collector_sample(collector);
@@ -80,6 +87,7 @@ static void collect_thread(ProcEngine *engine, const ProcProcess *process, ProcT
         sample->threads++;
         sample->running += thread->state == 'R';
         sample->blocked += is_blocked(engine, thread);
+        report_if_sleeper(engine, process, thread);
     }
     if (in_scope(engine, process))
         engine->run->unexamined += thread->state ? may_be_stalled(engine, thread) && !thread->probed : process->asking;
@@ -90,6 +98,8 @@ static void collect_thread(ProcEngine *engine, const ProcProcess *process, ProcT
     thread->is_holder = false;
     if (wanted)
         collector_add(collector, finish_thread(engine, thread));
+    else if (holder && collector_lists(collector, thread->tid))
+        collector_add_listed(collector, finish_thread(engine, thread));
     else if (holder)
         collector_add_holder(collector, finish_thread(engine, thread));
     else if (thread->state != 'D' && thread->state != 'R' && !thread->probing)
@@ -120,15 +130,22 @@ static int on_deadline(sd_event_source *source, uint64_t due, void *userdata) {
 
 /* What the helpers send */
 
+/* Returns false if it is gone, or in the sample already. */
+static bool include_thread(ProcEngine *engine, ProcProcess *process, pid_t tid) {
+    ProcThread *thread = process ? process_find_thread(process, tid) : NULL;
+    if (!thread || thread->is_holder || is_wanted(engine, process, thread) ||
+        !proc_table_track(&engine->table, process, thread, NULL))
+        return false;
+    thread->is_holder = true;
+    return true;
+}
+
 static void include_holder(ProcEngine *engine, pid_t pid) {
     if (!engine->run || !engine->run->options.holders || engine->holders >= MAX_CHILD_TASKS)
         return;
     ProcProcess *process = proc_table_include(&engine->table, pid);
-    ProcThread *thread = process ? process_find_thread(process, pid) : NULL;
-    if (!thread || thread->is_holder || is_wanted(engine, process, thread) ||
-        !proc_table_track(&engine->table, process, thread, NULL))
+    if (!include_thread(engine, process, pid))
         return;
-    thread->is_holder = true;
     engine->holders++;
     plan_process(engine, process, false);
 }
@@ -190,6 +207,11 @@ static pid_t only_child(const ProcTable *table, pid_t pid) {
     return child;
 }
 
+/* A profile takes every thread many times a second, and dates no sleep. */
+static bool needs_onset(const ProcEngine *engine, const ProcThread *thread) {
+    return !engine->run || is_blocked(engine, thread) || (engine->run->options.listed && thread->state != 'R');
+}
+
 static void take_wait(ProcEngine *engine, ProcThread *thread, const ProbePart *part, const char *stack) {
     ScannedThread *scanned = &thread->tracked->scanned;
     stack_unref(scanned->stack);
@@ -197,13 +219,15 @@ static void take_wait(ProcEngine *engine, ProcThread *thread, const ProbePart *p
     scanned->no_stack = scanned->stack ? NOT_MISSING : why_stack_is_missing(thread->state, part->stack_error);
     scanned->sched.stack_unread = false;
     scanned->sched.entry = part->entry;
+    scanned->sched.queued_us = part->schedstat.queued_ns / 1000;
+    scanned->cpu_us = MAX(scanned->cpu_us, part->schedstat.runtime_ns / 1000);
     scanned->no_syscall = why_syscall_is_missing(thread->state, part->syscall_error);
     pid_t child = part->child_error < 0 ? only_child(&engine->table, scanned->pid) : part->child;
     scanned->blocked_by = (TaskEdge){child, EDGE_VFORK, CERTAINTY_LIKELY};
     scanned->no_holder = part->child_error < 0 && !child ? why_unreadable(part->child_error) : NOT_MISSING;
 
     thread->tracked->last_ran_us = is_missing(scanned->no_times) ? 0 : part->last_ran_us;
-    if (thread->tracked->last_ran_us && (!engine->run || is_blocked(engine, thread)))
+    if (thread->tracked->last_ran_us && needs_onset(engine, thread))
         task_clocks_prepare(engine->clocks, thread->tracked->cpu);
 }
 
@@ -428,7 +452,19 @@ static Turn turn_of(const ProcProcess *process, uint8_t names_met[NAME_BITS / 8]
     return TURN_SLEEPER;
 }
 
+/* A process's threads mostly have neighbouring ids, and so share a job. */
+static void include_listed(ProcEngine *engine, const ThreadSet *listed) {
+    FOREACH(id, listed->items, listed->count) {
+        ProcProcess *process = proc_table_include(&engine->table, id->pid);
+        include_thread(engine, process, id->tid);
+        if (process && (id + 1 == id_end || id[1].pid != id->pid))
+            plan_process(engine, process, false);
+    }
+}
+
 static void plan_scan(ProcEngine *engine) {
+    if (engine->run->options.listed)
+        include_listed(engine, engine->run->options.listed);
     ask_kernel_statuses(engine, PROCESS_KERNEL);
     ask_kernel_statuses(engine, PROCESS_UNSURE);
     ask_kernel_statuses(engine, PROCESS_WORKER);

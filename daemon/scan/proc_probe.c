@@ -134,6 +134,8 @@ static int probe_thread(ThreadProbe *probe, const ProbeTarget *target, size_t in
     if (index == 0 && target->state == 'D')
         send_part(probe, PROBE_TIMES);
     READ(probe, "io", proc_parse_io, &part->io);
+    if (target->state == 'R')
+        READ(probe, "schedstat", proc_parse_schedstat, &part->schedstat);
     read_steadily(probe, target);
     size_t children = waits_for_child(probe) ? read_children(probe) : 0;
     int r = send_part(probe, PROBE_WHOLE);

@@ -37,6 +37,7 @@ typedef struct ProbePart {
     ProcStat stat;
     SyscallRegisters entry;
     uint64_t io;
+    ProcSchedstat schedstat; /* of a task in R */
     usec_t last_ran_us;
     pid_t child; /* of vfork */
 } ProbePart;

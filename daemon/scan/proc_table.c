@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "host/processes.h"
 #include "host/task_bits.h"
 
 #define ROLLING_SCANS 64     /* the rolling pass takes this many scans */
@@ -45,17 +46,10 @@ static int read_status(ProcTable *table, pid_t pid, pid_t tid, ProcStatus *ret) 
 
 /* 0 where the kernel does not say. */
 static uint64_t read_runtime(ProcTable *table, pid_t pid, pid_t tid) {
-    uint64_t runtime_ns = 0;
+    ProcSchedstat times = {0};
     if (proc_read_task_file(table->proc_fd, pid, tid, "schedstat", &table->text) >= 0)
-        proc_parse_schedstat(buffer_string(&table->text), &runtime_ns);
-    return runtime_ns;
-}
-
-static uint64_t read_process_clock(pid_t pid) {
-    /* What clock_getcpuclockid() gives, without its system call. */
-    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | 2);
-    struct timespec time;
-    return clock_gettime(clock, &time) < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+        proc_parse_schedstat(buffer_string(&table->text), &times);
+    return times.runtime_ns;
 }
 
 void thread_untrack(ProcThread *thread) {
@@ -107,6 +101,7 @@ void proc_table_take_status(ProcTable *table, ProcProcess *process, ProcThread *
         thread_reborn(table, thread);
     if (status->state != thread->state || status->switches != thread->switches || status->state == 'R') {
         thread_outdate(process, thread);
+        thread->changed_mono = table->time_mono;
         thread->hot = thread->state != 0 || status->state == 'R';
     }
     thread->state = status->state;
@@ -240,7 +235,7 @@ static void refresh_threads(ProcTable *table, ProcProcess *process) {
         /* Too little time means that another thread ran. Too much, that one of these ran while they were read. */
         if (process->thread_count == 1 || (int64_t)(process->cpu_ns - sum_runtimes(process) - process->exited_ns) >= 0)
             break;
-        process->cpu_ns = read_process_clock(process->pid);
+        process->cpu_ns = process_cpu_time_ns(process->pid);
     }
 
     bool complete = list_threads(table, process) >= 0;
@@ -290,7 +285,7 @@ static void refresh_process(ProcTable *table, ProcProcess *process) {
         *leader = (ProcThread){.tid = process->pid, .birth = ++table->births};
         replace_threads(process, leader, 1);
     }
-    uint64_t cpu_ns = read_process_clock(process->pid);
+    uint64_t cpu_ns = process_cpu_time_ns(process->pid);
     bool has_run = cpu_ns != process->cpu_ns || cpu_ns == 0;
     process->cpu_ns = cpu_ns;
     if (process->kind == PROCESS_USER)
@@ -383,6 +378,7 @@ static void drop_older_than(ProcTable *table, unsigned scans) {
 
 int proc_table_refresh(ProcTable *table, pid_t pid, bool thorough) {
     table->generation++;
+    table->time_mono = clock_now(CLOCK_MONOTONIC);
     table->thorough = thorough;
     int r = 0;
     if (pid)

@@ -22,9 +22,10 @@ typedef struct ProcThread {
     bool probed : 1;    /* since it last ran */
     bool ordinary : 1;  /* its present sleep is no stall */
     bool probing : 1;   /* a job is under way */
-    bool is_holder : 1; /* in this scan */
+    bool is_holder : 1; /* or is listed, in this scan */
     uint16_t read_in;   /* the generation in which its status was last read, cut short */
     uint64_t birth, runtime_ns, switches;
+    usec_t changed_mono; /* the scan that first saw it in this state, with these switches */
     TrackedThread *tracked;
 } ProcThread;
 
@@ -57,6 +58,7 @@ typedef struct ProcTable {
     pid_t own_pid, spawner_pid;
     ProcProcess *processes;
     unsigned generation;
+    usec_t time_mono; /* when that began */
     unsigned waiting; /* threads in D, as of the last scan */
     bool thorough;    /* in this scan, read every thread's status */
     uint64_t births;

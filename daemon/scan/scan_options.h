@@ -4,6 +4,13 @@
 #include "model/sample.h"
 #include "model/settings.h"
 
+/* Which threads of user space to report as asleep or stopped: those that have not run for a time within this span. */
+typedef struct SleeperOptions {
+    usec_t least_us, most_us; /* none if `most_us` is 0 */
+    /* Leaves out a sleeper by its system call, where the engine knows that at no cost. */
+    bool (*is_wanted)(const char *syscall, const SyscallRegisters *entry);
+} SleeperOptions;
+
 typedef struct ScanOptions {
     unsigned states; /* STATE_D includes sleeps that are stalls */
     bool all_states; /* every thread, whatever its state; for use with `pid` */
@@ -11,6 +18,8 @@ typedef struct ScanOptions {
     /* Says whether a task that sleeps in S or I with this stack is stalled. It is asked once for each sleep, and only
      * while a FUSE connection has requests waiting, Lustre is mounted or a cgroup is frozen. May be NULL. */
     bool (*sleep_is_stall)(const Stack *stack);
-    bool holders;         /* find whom each task waits for, and add that task too, whatever its state */
+    bool holders;            /* find whom each task waits for, and add that task too, whatever its state */
+    const ThreadSet *listed; /* further threads to add, in any state and process; sorted. May be NULL. */
+    SleeperOptions sleepers;
     usec_t deadline_mono; /* what probes have not read by then is marked missing, and is there in a later scan */
 } ScanOptions;

@@ -62,6 +62,7 @@ ScannedThread task_record_convert(const struct task_record *record) {
                   .progress = record->progress,
                   .asleep_us = sleep_clocks_asleep_us(&record->clocks),
                   .user_us = record->user_ns / 1000,
+                  .queued_us = record->queued_ns / 1000,
                   .entry = user_entry(&record->registers),
                   .memory_locked_up = record->memory_locked_up},
         .no_syscall = state == 'R' || record->on_cpu ? NO_SYSCALL_RUNNING : NOT_MISSING,

@@ -8,6 +8,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 struct scan_request request;
 __s32 spawner_pid;
 __u32 ordinary_sleeps[SCAN_SLOTS]; /* the stamp of a sleep that is no stall */
+__u8 listed[SCAN_SLOTS / 8];       /* by the id in the engine's PID namespace, where the others go by the host's */
 /* Set on both sides. */
 struct scan_counts counts;
 __u8 holders[SCAN_SLOTS / 8]; /* a bit for each task that another may be waiting for */
@@ -19,6 +20,7 @@ __s32 host_own_pid, host_spawner_pid;
 struct task_record record;
 __u32 seen_bits; /* the state of the task at hand */
 char seen_letter;
+__u64 scan_clock; /* of this CPU's run queue; the engine clears it before each pass */
 
 /* The verifier walks a global function once, and others once for each path that leads to them. So whatever branches is
  * global, and for that takes its task as a plain number. */
@@ -127,6 +129,8 @@ static __always_inline void read_counters(struct task_struct *task) {
     record.runtime_ns = task->se.sum_exec_runtime;
     record.user_ns = task->utime;
     record.switches = task->nvcsw;
+    if (bpf_core_field_exists(task->sched_info.run_delay))
+        record.queued_ns = task->sched_info.run_delay;
     record.progress = task->min_flt + task->maj_flt;
     if (bpf_core_field_exists(task->ioac.rchar))
         record.progress += task->ioac.rchar + task->ioac.wchar + task->ioac.syscr + task->ioac.syscw;
@@ -176,11 +180,46 @@ __noinline int read_holder(void) {
     return 0;
 }
 
+__noinline int is_listed(__u64 task) {
+    __u32 slot = slot_of(local_tid(task));
+    return listed[slot / 8] >> slot % 8 & 1;
+}
+
+/* Where the kernel keeps no clocks, every sleeper is reported each time. */
+static __always_inline bool is_sleeper_to_report(struct task_struct *task) {
+    if (!request.most_asleep_ns || task->flags & PF_KTHREAD ||
+        (seen_letter != 'S' && seen_letter != 'T' && seen_letter != 't'))
+        return false;
+    if (!bpf_core_field_exists(task->se.cfs_rq))
+        return true;
+    if (!scan_clock) {
+        struct task_struct *current = (void *)bpf_get_current_task();
+        scan_clock = BPF_CORE_READ(current, se.cfs_rq, rq, clock);
+    }
+    struct rq *queue = task->se.cfs_rq->rq;
+    __s64 asleep_ns = scan_clock - (queue->clock - queue->clock_task) - task->se.exec_start;
+    return (!request.least_asleep_ns || asleep_ns >= (__s64)request.least_asleep_ns) &&
+           asleep_ns < (__s64)request.most_asleep_ns;
+}
+
+static __always_inline void read_entry(struct task_struct *task) {
+    bool has_helper = bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs);
+    read_registers(has_helper ? address_of((void *)bpf_task_pt_regs(task)) : 0);
+}
+
 /* Returns the size of the record. */
-static __always_inline __u64 read_task(struct task_struct *task) {
+static __always_inline __u64 read_task(struct task_struct *task, bool is_wanted, bool is_sleeper) {
     __builtin_memset(&record, 0, __builtin_offsetof(struct task_record, frames));
     record.address = address_of(task);
     record.state = seen_bits;
+    record.is_sleeper = is_sleeper;
+    if (!is_wanted) {
+        record.only_sleeper = true;
+        record.pid = local_pid(task);
+        record.tid = local_tid(record.address);
+        read_entry(task);
+        return __builtin_offsetof(struct task_record, frames);
+    }
     record.slot = slot_of(task->pid);
     record.sleep_stamp = sleep_stamp(task);
     record.frozen = is_frozen(task);
@@ -195,8 +234,7 @@ static __always_inline __u64 read_task(struct task_struct *task) {
         return __builtin_offsetof(struct task_record, frames);
 
     if (seen_letter != 'R' && seen_letter != 'Z' && seen_letter != 'X') {
-        bool has_helper = bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs);
-        read_registers(has_helper ? address_of((void *)bpf_task_pt_regs(task)) : 0);
+        read_entry(task);
         read_clocks();
         read_holder();
     }
@@ -213,15 +251,22 @@ int scan(struct bpf_iter__task *context) {
     if (!task || is_own(task))
         return 0;
     /* Kernels before 6.1 cannot narrow the iterator. */
-    if ((request.pid && local_pid(task) != request.pid) || (request.tid && local_tid(address_of(task)) != request.tid))
+    bool in_scope = (!request.pid || local_pid(task) == request.pid) &&
+                    (!request.tid || local_tid(address_of(task)) == request.tid);
+    bool is_wanted = request.want_listed && is_listed(address_of(task));
+    if (!in_scope && !is_wanted)
         return 0;
 
     __u32 bits =
         bpf_core_field_exists(task->__state) ? task->__state : ((struct task_struct___before_5_14 *)task)->state;
     int want = find_want(bits | task->exit_state, task->pid, is_frozen(task));
+    is_wanted |=
+        want == WANT || (want == WANT_IF_NEW_SLEEP && ordinary_sleeps[slot_of(task->pid)] != sleep_stamp(task));
+    bool is_sleeper = in_scope && is_sleeper_to_report(task);
     /* If the record does not fit, the kernel calls again for the same task. */
-    if ((want == WANT || (want == WANT_IF_NEW_SLEEP && ordinary_sleeps[slot_of(task->pid)] != sleep_stamp(task))) &&
-        bpf_seq_write(context->meta->seq, &record, read_task(task)) < 0)
+    if (((is_wanted || is_sleeper) &&
+         bpf_seq_write(context->meta->seq, &record, read_task(task, is_wanted, is_sleeper)) < 0) ||
+        !in_scope)
         return 0;
     counts.threads++;
     counts.running += seen_letter == 'R';

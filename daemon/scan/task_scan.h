@@ -4,15 +4,17 @@
 #include "host/arch.h"
 
 #define SCAN_MAX_FRAMES 64 /* as /proc/PID/stack */
-/* The two tables below are indexed by the host's thread id, modulo this. A collision costs one needless record. */
+/* The program's tables are indexed by a thread id, modulo this. A collision costs one needless record. */
 #define SCAN_SLOTS 65536
 
 struct scan_request {
-    __s32 pid, tid; /* if not 0, only this process or thread */
+    __u64 least_asleep_ns, most_asleep_ns; /* of the sleepers to report; none if the second is 0 */
+    __s32 pid, tid;                        /* if not 0, only this process or thread */
     __u8 want_blocked, want_running, want_all;
     __u8 want_frozen, want_sleepers; /* unless the sleep is known to be an ordinary one */
     __u8 want_holders;
-    __u8 queue_laps; /* how far to follow a lock's queue, in laps of SCAN_LAP_STEPS */
+    __u8 want_listed; /* in any process */
+    __u8 queue_laps;  /* how far to follow a lock's queue, in laps of SCAN_LAP_STEPS */
 };
 
 #define SCAN_LAP_STEPS 16
@@ -51,7 +53,7 @@ struct sleep_clocks {
 /* Written up to its last frame. */
 struct task_record {
     __u64 address;
-    __u64 start_ns, runtime_ns, user_ns, switches, progress;
+    __u64 start_ns, runtime_ns, user_ns, queued_ns, switches, progress;
     struct user_registers registers;
     struct sleep_clocks clocks;
     struct hold hold;
@@ -59,7 +61,9 @@ struct task_record {
     __u32 uid, state, flags, tty_major, tty_minor;
     __u32 slot, sleep_stamp;
     __u8 on_cpu, frozen, memory_locked_up;
-    char work_sign; /* of a workqueue worker: '+' in a work item, '-' after one */
+    __u8 is_sleeper;   /* one of those to report */
+    __u8 only_sleeper; /* and wanted for nothing else, so it has only its ids, state and registers */
+    char work_sign;    /* of a workqueue worker: '+' in a work item, '-' after one */
     __u32 frame_count;
     char comm[64], work[32];
     __u64 frames[SCAN_MAX_FRAMES];

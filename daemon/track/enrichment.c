@@ -68,7 +68,8 @@ static bool wants_cmdline_again(const Wait *wait) {
 /* The files of a task can be read only while it is in the wait. A slow task has long left the one that failed. */
 static bool wants_resource(const WaitProbes *probes, bool refresh) {
     const Wait *wait = probes->wait;
-    if (!wait_is_blocked(wait) || !wait->present || wait->task->cause == CAUSE_KERNEL_SPIN)
+    if (!wait_is_blocked(wait) || !wait->present ||
+        cause_in(wait->task->cause, CAUSE_BIT(CAUSE_KERNEL_SPIN) | TRAIT_UNSEEN))
         return false;
     bool waits_elsewhere = wait->moves != probes->moves || wait->task->cause != probes->cause;
     return !probes->started || waits_elsewhere || (refresh && !wait->slow && task_lacks(wait->task, FIELD_RESOURCE));
@@ -90,7 +91,7 @@ static unsigned wanted_fields(const WaitProbes *probes, bool refresh) {
 
 static bool wants_perf_sample(const WaitProbes *probes, bool refresh, usec_t now_mono) {
     const Wait *wait = probes->wait;
-    if (wait->task->state != 'R' || wait->slow ||
+    if (wait->task->state != 'R' || (wait->slow && wait->task->cause != CAUSE_CPU_WAIT) ||
         probes->enrichment->perf_samples >= probes->enrichment->max_perf_samples)
         return false;
     bool lacks_stack = !probes->started && !wait->task->kernel_stack;

@@ -8,7 +8,8 @@
 typedef struct Sampler Sampler;
 
 typedef struct SamplerEvents {
-    void (*sample)(Sample *sample, void *userdata); /* its tasks are classified */
+    void (*prepare)(ScanOptions *options, void *userdata); /* may add to those of the scan that is about to start */
+    void (*sample)(Sample *sample, void *userdata);        /* its tasks are classified */
     void (*lapse)(const Lapse *lapse, usec_t time, void *userdata);
     void (*failed)(int error, void *userdata); /* not again for the same error, until a scan has worked */
     void *userdata;

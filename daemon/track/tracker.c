@@ -24,6 +24,7 @@ struct Tracker {
     sd_event_source *wake_up;
     usec_t time, time_mono; /* of the latest sample; 0 before the first */
 
+    Lookout *lookout;
     Waits *waits;
     OpenIncidents *incidents;
     Enrichment enrichment;
@@ -129,11 +130,13 @@ static int on_wake_up(sd_event_source *source, uint64_t due, void *userdata) {
     return 0;
 }
 
-static Tracker *tracker_new(const TrackerOptions *options, bool one_shot) {
+static Tracker *tracker_new(const TrackerOptions *options, LookoutMode mode) {
+    bool one_shot = mode != LOOKOUT_RECORD;
     Tracker *tracker = NEW(Tracker);
     const Settings *settings = options->settings;
     tracker->options = *options;
     tracker->wake_up = timer_new(options->session->event, on_wake_up, tracker);
+    tracker->lookout = lookout_new(options->session->probes, settings, mode);
     tracker->waits = waits_new(&(WaitsOptions){settings->after_us, one_shot, on_wait_began, tracker});
     tracker->surveyor = (SurveyReader){
         .survey = survey_new(settings, one_shot),
@@ -179,17 +182,23 @@ void tracker_free(Tracker *tracker) {
     actor_trace_free(tracker->actors);
     followed_waits_done(&tracker->followed_waits);
     waits_free(tracker->waits);
+    lookout_free(tracker->lookout);
     sd_event_source_disable_unref(tracker->wake_up);
     free(tracker);
 }
 
 /* Sample after sample. */
 
+static void on_scan_due(ScanOptions *options, void *userdata) {
+    lookout_prepare(((Tracker *)userdata)->lookout, NULL, options);
+}
+
 static void on_sample(Sample *sample, void *userdata) {
     Tracker *tracker = userdata;
     /* A scan may outlast the stop. */
     if (tracker->stopped)
         return;
+    lookout_take(tracker->lookout, sample, tracker->waits);
     take_sample(tracker, sample);
     actor_trace_refresh(tracker->actors);
     protect_stalled_mounts(tracker);
@@ -215,12 +224,12 @@ static void on_scan_failed(int error, void *userdata) {
 }
 
 Tracker *tracker_start(const TrackerOptions *options, usec_t end_mono) {
-    Tracker *tracker = tracker_new(options, false);
+    Tracker *tracker = tracker_new(options, LOOKOUT_RECORD);
     if (engine_kind(options->session->engine) == ENGINE_BPF)
         tracker->actors = actor_trace_start(options->session->probes, clock_now(CLOCK_MONOTONIC) + TRACE_START_US);
     tracker->surveyor.trace = tracker->actors;
     tracker->sampler = sampler_new(options->session, options->settings, end_mono,
-                                   &(SamplerEvents){on_sample, on_lapse, on_scan_failed, tracker});
+                                   &(SamplerEvents){on_scan_due, on_sample, on_lapse, on_scan_failed, tracker});
     return tracker;
 }
 
@@ -328,19 +337,13 @@ static void examine_once(Tracker *tracker, const Sample *sample, usec_t deadline
     followed_incidents_tell(&tracker->followed_incidents, clock_now(CLOCK_MONOTONIC), true);
 }
 
-int tracker_run_once(const TrackerOptions *options, pid_t pid, usec_t timeout_us) {
+int tracker_run_once(const TrackerOptions *options, LookoutMode mode, pid_t pid, usec_t timeout_us, Glance *ret) {
     usec_t start_mono = clock_now(CLOCK_MONOTONIC);
-    ScanOptions scan = sampler_scan_options(options->settings, pid, start_mono + timeout_us * 3 / 4);
-    Sample sample;
-    int r = session_scan(options->session, &scan, &sample);
-    if (r < 0)
-        return r;
-
+    Tracker *tracker = tracker_new(options, mode);
+    int r = glance_take(options->session, tracker->lookout, pid, start_mono + timeout_us * 3 / 4, ret);
     /* After a slow scan, the probes still get half of the time. */
-    usec_t scanned_mono = clock_now(CLOCK_MONOTONIC);
-    Tracker *tracker = tracker_new(options, true);
-    examine_once(tracker, &sample, MAX(start_mono + timeout_us, scanned_mono + timeout_us / 2));
+    if (r >= 0)
+        examine_once(tracker, &ret->sample, MAX(start_mono + timeout_us, clock_now(CLOCK_MONOTONIC) + timeout_us / 2));
     tracker_free(tracker);
-    task_list_done(&sample.tasks);
-    return 0;
+    return r;
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "model/handover.h"
-#include "probe/session.h"
 #include "track/events.h"
+#include "track/glance.h"
 
 typedef struct Tracker Tracker;
 
@@ -34,9 +34,9 @@ TaskList tracker_open_waits(const Tracker *tracker);
 /* The caller frees it with handover_done(). */
 Handover tracker_hand_over(const Tracker *tracker, size_t max_waits, size_t max_incidents);
 
-/* Takes one sample of one process, or of all with `pid` 0. Its events are the sample, whose tasks are complete once
- * this returns, and then each incident, worst first. Every stall is an incident, if only a transient one.
+/* Takes one sample of one process, or of all with `pid` 0. Its events are the sample and then each incident, worst
+ * first. Every stall is an incident, if only a transient one. The tasks are complete once this returns.
  *
  * BLOCKS for `timeout_us` at most, or half as long again if the scan is slow and the evidence hangs too. Cancels the
  * session's probes. Logs its error. */
-int tracker_run_once(const TrackerOptions *options, pid_t pid, usec_t timeout_us);
+int tracker_run_once(const TrackerOptions *options, LookoutMode mode, pid_t pid, usec_t timeout_us, Glance *ret);

@@ -8,7 +8,7 @@
 static void parse_numbers(const char *text) {
     uint64_t number;
     proc_parse_io(text, &number);
-    proc_parse_schedstat(text, &number);
+    proc_parse_schedstat(text, &(ProcSchedstat){0});
     proc_parse_last_ran(text, &number);
     ProcStat stat;
     proc_parse_stat(text, &stat);

@@ -7,6 +7,7 @@ import tempfile
 import pytest
 
 from reports import day, recording, time_zone  # noqa: F401
+from sleepers import Scenes
 from support import FIXTURES, KSTACKS, Recorder, stack_in_proc, threads_in, wait_for
 
 # A vfork parent is in D, and the tests are not to show up among their own subjects.
@@ -51,6 +52,11 @@ def blocked(spawn):
         return process
 
     return start
+
+
+@pytest.fixture
+def scenes(spawn, tmp_path):
+    return Scenes(spawn, tmp_path)
 
 
 @pytest.fixture

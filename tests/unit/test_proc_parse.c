@@ -154,9 +154,11 @@ static void small_files(void **state) {
                                    &number),
                      0);
     assert_int_equal(number, 63);
-    assert_int_equal(proc_parse_schedstat("1520331 91262 3\n", &number), 0);
-    assert_int_equal(number, 1520331);
-    assert_int_equal(proc_parse_schedstat("99999999999999999999 1 1\n", &number), -EINVAL);
+    ProcSchedstat times;
+    assert_int_equal(proc_parse_schedstat("1520331 91262 3\n", &times), 0);
+    assert_int_equal(times.runtime_ns, 1520331);
+    assert_int_equal(times.queued_ns, 91262);
+    assert_int_equal(proc_parse_schedstat("99999999999999999999 1 1\n", &times), -EINVAL);
 
     pid_t newest;
     size_t count;
