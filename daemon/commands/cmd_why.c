@@ -1,9 +1,7 @@
-#include <fcntl.h>
-
-#include "base/file.h"
 #include "base/log.h"
 #include "base/proc_status.h"
 #include "commands/now_inputs.h"
+#include "host/host_files.h"
 #include "present/explanation_output.h"
 #include "present/terminal.h"
 #include "track/one_shot.h"
@@ -45,6 +43,19 @@ static pid_t find_process(pid_t id) {
     if (*buffer_string(&memory) == '0')
         return id;
     return proc_read_status(AT_FDCWD, &status, "/proc/%d/status", id) < 0 ? 0 : status.pid;
+}
+
+static Actor find_debugger(const Task *task) {
+    AUTO(free) char *text = task->state == 't' ? host_read(AT_FDCWD, "/proc/%d/status", task->tid) : NULL;
+    uint64_t tracer = 0;
+    ProcStatus status;
+    if (!text_find_number(text, "TracerPid:", &tracer) ||
+        proc_read_status(AT_FDCWD, &status, "/proc/%d/status", (pid_t)tracer) < 0)
+        return (Actor){0};
+    Task *debugger = task_new();
+    debugger->pid = debugger->tid = status.pid;
+    debugger->comm = xstrdup(status.comm);
+    return (Actor){.process = debugger, .action = ACTION_STOPPED, .certainty = CERTAINTY_MEASURED};
 }
 
 static bool is_out_of_reach(const Task *task) {
@@ -105,6 +116,8 @@ static int show_why(const WhyOptions *request, Inputs *inputs) {
     }
     if (is_out_of_reach(explanation.chain.items[0]))
         return refuse(request->id);
+    if (!explanation.incident)
+        explanation.actor = find_debugger(explanation_last_task(&explanation));
     return print_explanation(request, &explanation, &session);
 }
 

@@ -124,6 +124,7 @@ static void add_peer_to_path(Explanation *explanation) {
 static void add_layers_to_path(Explanation *explanation) {
     const Path *below = &explanation->incident->path;
     size_t first = explanation->path.count;
+    actor_assign(&explanation->actor, &explanation->incident->actor);
     path_extend(&explanation->path, below, path_count_leading_tasks(below));
     for (size_t i = first; i < explanation->path.count; i++)
         explanation->path.items[i].certainty = MIN(explanation->path.items[i].certainty, explanation->certainty);
@@ -174,4 +175,5 @@ void explanation_done(Explanation *explanation) {
     task_list_done(&explanation->chain);
     task_list_done(&explanation->others);
     path_done(&explanation->path);
+    actor_done(&explanation->actor);
 }

@@ -2,6 +2,7 @@
 
 #include "diagnose/chains.h"
 #include "diagnose/resolvers.h"
+#include "model/frame_pattern.h"
 
 /* A chain of this length is taken to go round. */
 #define MAX_STEPS 64
@@ -45,7 +46,10 @@ ThreadSet sleeps_worth_scanning(const Sleeps *sleeps, const ThreadSet *troubled,
 
 static const Sleep *find_own_sleep(const Sleeps *sleeps, const Task *task) {
     const Sleep *sleep = task->state == 'S' && !task_is_blocked(task) ? sleeps_find(sleeps, task->tid) : NULL;
-    return sleep && sleep->switches == task->sched.switches && sleep->cause != CAUSE_ASYNC_IO ? sleep : NULL;
+    if (!sleep || sleep->cause == CAUSE_ASYNC_IO)
+        return NULL;
+    bool is_retrying = sleep->retries && stack_has_frame(task->kernel_stack, 0, "break_lease");
+    return sleep->switches == task->sched.switches || is_retrying ? sleep : NULL;
 }
 
 static TaskEdge edge_of(const Sleep *sleep) {

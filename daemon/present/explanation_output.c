@@ -120,7 +120,7 @@ void present_explanation_json(const Explanation *explanation, const Strings *not
     json_put(object, "root", json_incref(json_array_get(path, json_array_size(path) - 1)));
     json_put(object, "path", path);
     json_put(object, "deadlock", json_flag(explanation->is_deadlock));
-    json_put(object, "actor", encode_actor(explanation->incident ? &explanation->incident->actor : &(Actor){0}, NULL));
+    json_put(object, "actor", encode_actor(&explanation->actor, NULL));
     json_put(object, "notes", json_texts(notes));
 
     json_print_open(object, "tasks", out);

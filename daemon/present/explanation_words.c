@@ -111,6 +111,10 @@ void words_explanation(Buffer *out, const Explanation *explanation) {
     } else if (incident && (incident->kind != INCIDENT_TRANSIENT || incident_tells_of_root(incident))) {
         buffer_putc(out, ' ');
         words_summary(out, incident);
+    } else if (explanation->actor.process && !incident) {
+        buffer_puts(out, " The debugger is ");
+        words_task(out, explanation->actor.process);
+        buffer_putc(out, '.');
     } else if (task_lacks(last, FIELD_BLOCKED_BY)) {
         put_sentence(out, task_missing(last, FIELD_BLOCKED_BY).reason);
     }

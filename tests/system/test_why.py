@@ -156,13 +156,14 @@ def test_a_stopped_holder_is_the_root(why, scenes):
 
 
 def test_a_traced_task_names_its_debugger(why, scenes):
+    debugger = scenes.python(f"import ctypes; ready(); ctypes.CDLL(None).ptrace(16, int(input()), 0, 0); {IDLE}")
     target = scenes.python(IDLE)
-    debugger = scenes.python(f"import ctypes; ctypes.CDLL(None).ptrace(16, {target.pid}, 0, 0); {IDLE}")
+    debugger.stdin.write(b"%d\n" % target.pid)
+    debugger.stdin.flush()
     wait_for(lambda: threads_in(target.pid, "t"))
     answer = why(target.pid)
     assert answer["root"]["state"] == "stopped" and "stopped by a debugger" in answer["summary"]
     assert answer["actor"]["pid"] == debugger.pid
-    debugger.kill()
 
 
 @pytest.mark.parametrize("kind", ["flock", "ofd"])

@@ -145,6 +145,8 @@ void read_fcntl_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep
 void read_lease_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep) {
     if (!thread_call_is_in(call, "break_lease"))
         return;
+    /* One that opens for reading looks again at every tick. */
+    sleep->retries = true;
     AUTO(target_memory_close) TargetMemory memory = TARGET_MEMORY_CLOSED;
     AUTO(buffer_done) Buffer path = {0};
     bool has_path = !is_missing(holder_search_open_memory(search, call, &memory)) &&

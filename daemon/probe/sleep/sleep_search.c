@@ -44,12 +44,12 @@ static bool read_status(ThreadId thread, ProcStatus *ret) {
 }
 
 /* The holder belongs to the call only if the thread slept in it throughout. */
-static bool slept_throughout(const ThreadCall *call, const ProcStatus *before) {
+static bool slept_throughout(const ThreadCall *call, const Sleep *sleep) {
     ProcStatus after;
     AUTO(thread_call_done) ThreadCall again = {0};
     return thread_call_read(HOST_ROOT, call->thread, &again) >= 0 && streq(again.name, call->name) &&
            memcmp(again.args, call->args, sizeof(again.args)) == 0 && read_status(call->thread, &after) &&
-           after.state == 'S' && after.switches == before->switches;
+           after.state == 'S' && (after.switches == sleep->switches || sleep->retries);
 }
 
 /* Returns whether there is anything to tell. */
@@ -64,7 +64,7 @@ static bool read_sleep(HolderSearch *search, bool in_any_call, Sleep *sleep) {
         return false;
     sleep->switches = status.switches;
     kind->read(search, &call, sleep);
-    return sleep->cause != CAUSE_UNKNOWN && (!sleep->holder.tid || slept_throughout(&call, &status));
+    return sleep->cause != CAUSE_UNKNOWN && (!sleep->holder.tid || slept_throughout(&call, sleep));
 }
 
 static bool is_among(const ThreadSet *threads, size_t first, pid_t tid) {
