@@ -18,7 +18,7 @@ _kstacks() {
     if [[ $word == -* ]]; then
         help=$("$program" "$command" --help 2>/dev/null)
         _kstacks_offer "$(grep -E '^ +-' <<<"$help" | grep -oE -- '--[a-z][a-z-]*')" "$word"
-    elif [[ $previous == -p || $previous == --pid ]]; then
+    elif [[ $previous == -p || $previous == --pid || $previous == why ]]; then
         # Not ps, which hangs on some stuck tasks.
         _kstacks_offer "$(cd /proc && echo [0-9]*)" "$word"
     else

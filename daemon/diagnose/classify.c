@@ -269,6 +269,8 @@ static const char *sleep_waits_for(const Task *task) {
     };
     if (task->cause == CAUSE_FUTEX && !task->blocked_by.tid)
         return "a futex";
+    if (task->cause == CAUSE_FILE_LOCK && !task->syscall)
+        return "a lease";
     FOREACH(sleep, sleeps, task->state == 'S' && task->syscall ? ELEMENTS(sleeps) : 0)
         if (sleep->cause == task->cause && name_in(task->syscall, sleep->calls))
             return sleep->words;

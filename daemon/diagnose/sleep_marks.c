@@ -45,11 +45,12 @@ ThreadSet sleeps_worth_scanning(const Sleeps *sleeps, const ThreadSet *troubled,
 }
 
 static const Sleep *find_own_sleep(const Sleeps *sleeps, const Task *task) {
-    const Sleep *sleep = task->state == 'S' && !task_is_blocked(task) ? sleeps_find(sleeps, task->tid) : NULL;
-    if (!sleep || sleep->cause == CAUSE_ASYNC_IO)
+    const Sleep *sleep = sleeps_find(sleeps, task->tid);
+    if (!sleep || sleep->cause == CAUSE_ASYNC_IO || task->state == 'D' || task->stalled)
         return NULL;
-    bool is_retrying = sleep->retries && stack_has_frame(task->kernel_stack, 0, "break_lease");
-    return sleep->switches == task->sched.switches || is_retrying ? sleep : NULL;
+    if (sleep->retries)
+        return !task->kernel_stack || stack_has_frame(task->kernel_stack, 0, "break_lease") ? sleep : NULL;
+    return task->state == 'S' && sleep->switches == task->sched.switches ? sleep : NULL;
 }
 
 static TaskEdge edge_of(const Sleep *sleep) {
@@ -58,6 +59,8 @@ static TaskEdge edge_of(const Sleep *sleep) {
 }
 
 static void describe(Task *task, const Sleep *sleep) {
+    /* One that retries may have been caught between two tries. */
+    task->state = 'S';
     task->cause = sleep->cause;
     task->killable = KILLABLE_YES;
     stack_unref(TAKE_PTR(task->deciding_frames));

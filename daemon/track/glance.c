@@ -17,13 +17,13 @@ typedef struct Glancing {
     ThreadSet asked; /* the sleepers of earlier samples; sorted */
 } Glancing;
 
-/* Any sleeper that is in the sample is there for a reason. */
+/* Any sleeper that is in the sample is there for a reason. One that retries may look as if it ran. */
 static void ask_about_sleepers(Glancing *glancing) {
     Sample *sample = &glancing->sample;
     thread_set_extend(&glancing->asked, &glancing->lookout->listed);
     thread_set_sort(&glancing->asked);
     FOREACH(task, sample->tasks.items, sample->tasks.count)
-        if ((*task)->state == 'S' && !(*task)->kernel_thread && !task_is_blocked(*task) &&
+        if (((*task)->state == 'S' || ((*task)->state == 'R' && glancing->explains && glancing->scans == 1)) && !(*task)->kernel_thread && !task_is_blocked(*task) &&
             !thread_set_has(&glancing->asked, (*task)->tid))
             thread_set_add(&sample->sleepers, task_thread_id(*task));
     thread_set_extend(&glancing->asked, &sample->sleepers);

@@ -1,6 +1,10 @@
 """The recorder and `now` on sleepers and starved tasks, and on healthy loads that look like them."""
 import os
+import pathlib
+import shutil
 import signal
+import subprocess
+import tempfile
 
 import pytest
 
@@ -182,3 +186,29 @@ def test_an_idle_ring_raises_nothing(recorder, spawn, engine):
     wait_for(lambda: threads_in(ring.pid, "S"))
     assert_quiet(run, engine)
     assert kstacks_json("why", "--engine", engine, ring.pid)["root"]["state"] == "idle"
+
+
+def test_an_idle_postgresql_and_a_jvm_raise_nothing(recorder, spawn, engine):
+    data = tempfile.mkdtemp(dir="/run")
+    shutil.chown(data, "postgres")
+    programs = max(pathlib.Path("/usr/lib/postgresql").iterdir()) / "bin"
+    as_postgres = {"user": "postgres", "group": "postgres", "cwd": "/", "stderr": subprocess.DEVNULL}
+    subprocess.run([programs / "initdb", "--no-sync", "-D", data], stdout=subprocess.DEVNULL, check=True, **as_postgres)
+    run = recorder(engine)
+    server = spawn(programs / "postgres", "-D", data, "-k", data, "-h", "", **as_postgres)
+    wait_for(lambda: subprocess.run([programs / "pg_isready", "-qh", data], check=False).returncode == 0, "PostgreSQL")
+    client = spawn(programs / "psql", "-Ath", data, **as_postgres)
+    client.stdin.write(b"select 1;\n")
+    client.stdin.flush()
+    assert client.stdout.readline() == b"1\n"
+    jvm = spawn("unshare", "-n", "sh", "-c", "ip link set lo up && exec rmiregistry -J-XX:-UsePerfData",
+                stderr=subprocess.DEVNULL)
+    wait_for(lambda: " 0A " in "".join(pathlib.Path(f"/proc/{jvm.pid}/net/{name}").read_text() for name in
+                                       ("tcp", "tcp6")) and len(threads_in(jvm.pid, "S")) > 10, "the JVM")
+    assert_quiet(run, engine)
+    for process in server, jvm:
+        answer = kstacks_json("why", "--engine", engine, process.pid)
+        assert answer["root"]["state"] not in ("deadlock", "stopped", "not-answering"), answer["summary"]
+    server.send_signal(signal.SIGQUIT)
+    server.wait()
+    shutil.rmtree(data)

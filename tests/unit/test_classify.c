@@ -130,6 +130,8 @@ static void each_stack_with_and_without_the_scheduler(void **state) {
                              test->cause != CAUSE_UNKNOWN);
             covered |= CAUSE_BIT(task->cause);
         }
+    for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
+        covered ^= cause_in(cause, TRAIT_UNSEEN) ? CAUSE_BIT(cause) : 0;
     assert_int_equal(covered, CAUSE_BIT(CAUSE_COUNT) - 1);
 }
 

@@ -5,6 +5,9 @@
 #include "probe/sleep/sleep_readers.h"
 
 #define MAX_FOLLOWED 4096
+#define PATIENT_THREADS 4
+#define PATIENT_TRIES 40
+#define RETRY_US 300
 #define PART_BYTES 32768
 
 static const struct SleepCall {
@@ -43,24 +46,33 @@ static bool read_status(ThreadId thread, ProcStatus *ret) {
     return proc_read_status(HOST_ROOT, ret, "proc/%d/task/%d/status", thread.pid, thread.tid) >= 0;
 }
 
+/* A thread that retries within its call is asleep only between its tries. */
+static bool read_call(ThreadId thread, unsigned tries, ThreadCall *ret) {
+    int r;
+    while ((r = thread_call_read(HOST_ROOT, thread, ret)) == -EAGAIN && --tries > 0)
+        usleep(RETRY_US);
+    return r >= 0;
+}
+
 /* The holder belongs to the call only if the thread slept in it throughout. */
 static bool slept_throughout(const ThreadCall *call, const Sleep *sleep) {
     ProcStatus after;
     AUTO(thread_call_done) ThreadCall again = {0};
-    return thread_call_read(HOST_ROOT, call->thread, &again) >= 0 && streq(again.name, call->name) &&
-           memcmp(again.args, call->args, sizeof(again.args)) == 0 && read_status(call->thread, &after) &&
-           after.state == 'S' && (after.switches == sleep->switches || sleep->retries);
+    return sleep->retries ||
+           (read_call(call->thread, 1, &again) && streq(again.name, call->name) &&
+            memcmp(again.args, call->args, sizeof(again.args)) == 0 && read_status(call->thread, &after) &&
+            after.state == 'S' && after.switches == sleep->switches);
 }
 
 /* Returns whether there is anything to tell. */
-static bool read_sleep(HolderSearch *search, bool in_any_call, Sleep *sleep) {
+static bool read_sleep(HolderSearch *search, bool in_any_call, unsigned tries, Sleep *sleep) {
     AUTO(thread_call_done) ThreadCall call = {0};
-    if (thread_set_has(search->in_exec, sleep->thread.pid) || thread_call_read(HOST_ROOT, sleep->thread, &call) < 0)
+    if (thread_set_has(search->in_exec, sleep->thread.pid) || !read_call(sleep->thread, tries, &call))
         return false;
     const struct SleepCall *kind = find_call(call.name);
     ProcStatus status;
     if (!kind || !(in_any_call || may_be_wait(kind, call.args)) || !read_status(sleep->thread, &status) ||
-        status.state != 'S')
+        (status.state != 'S' && status.state != 'R'))
         return false;
     sleep->switches = status.switches;
     kind->read(search, &call, sleep);
@@ -83,9 +95,10 @@ static int tell_sleeps(Job *job, SleepQuestion *question, HolderSearch *search) 
     for (size_t i = 0; i < queue->count; i++) {
         if (i == asked)
             thread_set_sort(&told);
+        unsigned tries = question->tells_all && i < PATIENT_THREADS ? PATIENT_TRIES : 1;
         AUTO(sleep_done) Sleep sleep = {.thread = queue->items[i]};
         if ((i >= asked && thread_set_has(&told, sleep.thread.tid)) ||
-            !read_sleep(search, question->tells_all || i >= asked, &sleep) ||
+            !read_sleep(search, question->tells_all || i >= asked, tries, &sleep) ||
             !(sleep.holder.tid || sleep.cause == CAUSE_ASYNC_IO || question->tells_all))
             continue;
         if (i < asked)
