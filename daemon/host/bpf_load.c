@@ -2,6 +2,7 @@
 
 #ifdef HAVE_BPF
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
 #include "base/text.h"
@@ -38,6 +39,12 @@ char *bpf_load_failure(int error) {
         return xstrdup("the kernel does not describe its types in " KERNEL_BTF " (CONFIG_DEBUG_INFO_BTF)");
     return xasprintf("the kernel refused the program, and may be too old: %s (KSTACKS_DEBUG_BPF=1 shows more)",
                      *first_warning ? first_warning : strerror(error));
+}
+
+int bpf_task_iterator_link(const struct bpf_program *program, pid_t pid, pid_t tid) {
+    union bpf_iter_link_info info = {.task = {.pid = pid, .tid = tid}};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &info, .iter_info_len = sizeof(info));
+    return bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, pid || tid ? &options : NULL);
 }
 
 #endif

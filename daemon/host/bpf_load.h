@@ -16,3 +16,8 @@
 void bpf_load_begin(void);
 /* The reason why opening, loading or attaching failed with `error`, of either sign. The caller frees it. */
 NEVER_NULL char *bpf_load_failure(int error);
+
+struct bpf_program;
+/* A link for bpf_iter_create() over all tasks, or from Linux 6.1 on over one process or thread. Negative, with errno
+ * set, on failure. */
+int bpf_task_iterator_link(const struct bpf_program *program, pid_t pid, pid_t tid);

@@ -48,10 +48,7 @@ typedef struct BpfEngine {
 } BpfEngine;
 
 static int link_new(const BpfEngine *engine, pid_t pid, pid_t tid) {
-    union bpf_iter_link_info info = {.task = {.pid = pid, .tid = tid}};
-    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &info, .iter_info_len = sizeof(info));
-    return bpf_link_create(bpf_program__fd(engine->skeleton->progs.scan), 0, BPF_TRACE_ITER,
-                           pid || tid ? &options : NULL);
+    return bpf_task_iterator_link(engine->skeleton->progs.scan, pid, tid);
 }
 
 static void read_stack(BpfEngine *engine, const struct task_record *record, ScannedThread *scanned) {

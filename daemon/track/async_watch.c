@@ -26,7 +26,7 @@ static int run_search(Job *job) {
     AUTO(strings_done) Strings devices = {0};
     for (const char *name; (name = cursor_string(&job->request));)
         strings_add(&devices, name);
-    async_sleeps_read(HOST_ROOT, &devices, &in_exec, &memory_stuck, &job->reply);
+    async_sleeps_read(HOST_ROOT, &(AsyncQuestion){devices, in_exec, memory_stuck, cursor_u64(&job->request)}, &job->reply);
     return 0;
 }
 
@@ -74,6 +74,7 @@ static void search_if_due(AsyncWatch *watch) {
             hash = hash_u64(hash_string(hash, device->reading.name), device->since_mono);
         }
     buffer_pack_string(&request, NULL);
+    buffer_pack_u64(&request, watch->may_use_bpf);
 
     usec_t now_mono = clock_now(CLOCK_MONOTONIC);
     usec_t rest_us = MIN(watch->search_cost_us * SEARCH_COST_FACTOR, watch->interval_us * LONGEST_REST_INTERVALS);

@@ -10,6 +10,7 @@
 typedef struct AsyncWatch {
     Pool *probes;
     unsigned *pending;  /* counts its jobs */
+    bool may_use_bpf;
     usec_t interval_us; /* the least between two readings */
 
     struct WatchedDevice *devices; /* those that were busy at the last reading */

@@ -2,7 +2,6 @@
  * that no state shows are in the sample too. */
 #pragma once
 
-#include "probe/session.h"
 #include "track/lookout.h"
 
 typedef struct Glance {

@@ -21,14 +21,15 @@ static void follow_settings(Lookout *lookout) {
     lookout->starvation.span_us = records ? MAX(settings->after_us / 2, settings->period_us) : GLANCE_US;
 }
 
-Lookout *lookout_new(Pool *probes, const Settings *settings, LookoutMode mode) {
+Lookout *lookout_new(const Session *session, const Settings *settings, LookoutMode mode) {
+    Pool *probes = session->probes;
     Lookout *lookout = NEW(Lookout);
     *lookout = (Lookout){
         .probes = probes,
         .settings = settings,
         .mode = mode,
         .sleepers = {.probes = probes, .pending = &lookout->pending, .one_shot = mode != LOOKOUT_RECORD},
-        .async = {.probes = probes, .pending = &lookout->pending},
+        .async = {.probes = probes, .pending = &lookout->pending, .may_use_bpf = engine_kind(session->engine) == ENGINE_BPF},
         .starvation = {.one_shot = mode != LOOKOUT_RECORD},
     };
     return lookout;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "diagnose/starvation.h"
-#include "scan/scan_options.h"
+#include "probe/session.h"
 #include "track/async_watch.h"
 #include "track/sleep_watch.h"
 
@@ -29,7 +29,7 @@ typedef struct Lookout {
 } Lookout;
 
 /* It borrows the settings, and follows their changes. */
-NEVER_NULL Lookout *lookout_new(Pool *probes, const Settings *settings, LookoutMode mode);
+NEVER_NULL Lookout *lookout_new(const Session *session, const Settings *settings, LookoutMode mode);
 /* Cancel the pool first. */
 void lookout_free(Lookout *lookout);
 

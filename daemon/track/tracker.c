@@ -136,7 +136,7 @@ static Tracker *tracker_new(const TrackerOptions *options, LookoutMode mode) {
     const Settings *settings = options->settings;
     tracker->options = *options;
     tracker->wake_up = timer_new(options->session->event, on_wake_up, tracker);
-    tracker->lookout = lookout_new(options->session->probes, settings, mode);
+    tracker->lookout = lookout_new(options->session, settings, mode);
     tracker->waits = waits_new(&(WaitsOptions){settings->after_us, one_shot, on_wait_began, tracker});
     tracker->surveyor = (SurveyReader){
         .survey = survey_new(settings, one_shot),

@@ -6,6 +6,7 @@
 #include "host/processes.h"
 #include "host/thread_call.h"
 #include "probe/mount_resource.h"
+#include "probe/sleep/aio_requests.h"
 
 #define MAX_DISKSTATS_BYTES ((size_t)8 << 20)
 #define MAX_MAPS_BYTES ((size_t)16 << 20)
@@ -135,37 +136,46 @@ static void add_sleep(const AsyncUser *user, ThreadId thread, Certainty certaint
 
 /* The threads that collect the completions stand for the requests. In an event loop that is the main thread. AIO is
  * asynchronous only for direct I/O. */
-static void add_sleeps(const AsyncUser *user, bool may_read_maps, Buffer *out) {
+static void add_sleeps(const AsyncUser *user, const AsyncQuestion *question, AioCounter *counter, Buffer *out) {
     bool is_direct = user->is_direct && has_done_block_io(user);
     bool by_ring = user->has_busy_ring || (user->has_unread_ring && is_direct);
-    AUTO(thread_set_done) ThreadSet threads = {0};
-    if (by_ring || is_direct)
-        threads = process_threads(user->root_fd, user->pid, MAX_THREADS);
+    AUTO(buffer_done) Buffer contexts = {0};
+    bool is_counted = is_direct && question->may_use_bpf && aio_counter_read(counter, user->pid, &contexts) >= 0;
+    bool by_aio = is_counted ? aio_contexts_have_requests(&contexts, 0) : is_direct;
+    if (!by_ring && !by_aio)
+        return;
+
+    AUTO(thread_set_done) ThreadSet threads = process_threads(user->root_fd, user->pid, MAX_THREADS);
     size_t before = out->length;
     FOREACH(thread, threads.items, threads.count) {
         AUTO(thread_call_done) ThreadCall call = {0};
-        if (thread_call_read(user->root_fd, *thread, &call) >= 0 &&
-            ((by_ring && streq(call.name, "io_uring_enter")) || (is_direct && name_in(call.name, "io_*getevents*"))))
+        if (thread_call_read(user->root_fd, *thread, &call) < 0)
+            continue;
+        bool collects_aio = by_aio && name_in(call.name, "io_*getevents*") &&
+                            (!is_counted || aio_contexts_have_requests(&contexts, call.args[0]));
+        if (collects_aio || (by_ring && streq(call.name, "io_uring_enter")))
             add_sleep(user, *thread, threads.count == 1 ? CERTAINTY_MEASURED : CERTAINTY_LIKELY, out);
     }
-    if (out->length == before && (by_ring || (is_direct && may_read_maps && has_aio_context(user))))
+    if (out->length == before &&
+        (by_ring || is_counted || (!thread_set_has(&question->memory_stuck, user->pid) && has_aio_context(user))))
         add_sleep(user, (ThreadId){user->pid, user->pid}, CERTAINTY_LIKELY, out);
 }
 
-void async_sleeps_read(int root_fd, const Strings *devices, const ThreadSet *in_exec, const ThreadSet *memory_stuck,
-                       Buffer *out) {
+void async_sleeps_read(int root_fd, const AsyncQuestion *question, Buffer *out) {
     usec_t now_mono = clock_now(CLOCK_MONOTONIC);
     AUTO(processes_done) Processes all = processes_list(root_fd);
+    AUTO(aio_counter_done) AioCounter counter = {0};
     FOREACH(process, all.items, all.count) {
         pid_t pid = process->pid;
-        if (thread_set_has(in_exec, pid))
+        if (thread_set_has(&question->in_exec, pid))
             continue;
         AUTO(free) char *namespace = host_read_link(root_fd, "proc/%d/ns/mnt", pid);
-        AsyncUser user = {root_fd, pid, devices, .own = mount_cache_task(root_fd, pid, pid, namespace, NULL, now_mono),
+        AsyncUser user = {root_fd, pid, &question->devices,
+                          .own = mount_cache_task(root_fd, pid, pid, namespace, NULL, now_mono),
                           .host = mount_cache_host(root_fd, now_mono)};
         process_find_descriptor(root_fd, pid, MAX_DESCRIPTORS, note_descriptor, &user);
         if (!resource_is_empty(&user.resource))
-            add_sleeps(&user, !thread_set_has(memory_stuck, pid), out);
+            add_sleeps(&user, question, &counter, out);
         resource_done(&user.resource);
     }
 }

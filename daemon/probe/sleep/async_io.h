@@ -16,10 +16,16 @@ void busy_devices_read(int root_fd, Buffer *out);
 /* Pure. Whether requests that it had at the earlier reading are still there. */
 bool busy_device_stands_still(const BusyDevice *before, const BusyDevice *now);
 
-/* Appends a packed sleep for each thread that waits for requests to one of these devices. The processes of the two sets
- * are passed over. BLOCKS on the exec lock and the mmap_lock of the others. */
-void async_sleeps_read(int root_fd, const Strings *devices, const ThreadSet *in_exec, const ThreadSet *memory_stuck,
-                       Buffer *out);
+typedef struct AsyncQuestion {
+    Strings devices;
+    ThreadSet in_exec, memory_stuck; /* main threads of processes that would hang a reader; sorted */
+    /* Without it, AIO counts as in flight in any process that has done direct I/O and has such a file on a device. */
+    bool may_use_bpf;
+} AsyncQuestion;
+
+/* Appends a packed sleep for each thread that waits for requests to one of the devices. BLOCKS on the exec locks and the
+ * mmap_locks of the processes. */
+void async_sleeps_read(int root_fd, const AsyncQuestion *question, Buffer *out);
 
 /* Pure. From the fdinfo of an io_uring: the requests that have not completed, and how many of those wait for a socket
  * or a pipe to be ready. Returns false if it does not tell. */
