@@ -158,7 +158,8 @@ static bool try_capture(Session *session, const Settings *settings, Buffer *out)
     trial->capture.states = STATE_D;
     trial->capture.user_stacks = true;
     AUTO(one_shot_done) OneShot shot = {0};
-    one_shot_take((TrackerOptions){.session = session, .settings = trial}, LOOKOUT_GLANCE, pid, TIMEOUT_US, &shot);
+    one_shot_take((TrackerOptions){.session = session, .settings = trial}, LOOKOUT_GLANCE, (ThreadId){pid, pid},
+                  TIMEOUT_US, &shot);
     stop_child(pid);
 
     const Task *task = task_list_find(&shot.glance.sample.tasks, pid);

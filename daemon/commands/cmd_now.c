@@ -88,7 +88,7 @@ static int show_now(const NowOptions *request, const Inputs *inputs) {
     usec_t timeout_us = settings->capture.user_stacks ? USER_STACK_TIMEOUT_US : TIMEOUT_US;
     TrackerOptions options = {&session, settings, system.nodename, .handover = &inputs->state.handover};
     if (session_open(&session, settings->capture.engine, false) < 0 ||
-        one_shot_take(options, LOOKOUT_GLANCE, request->pid, timeout_us, &shot) < 0)
+        one_shot_take(options, LOOKOUT_GLANCE, (ThreadId){request->pid, request->pid}, timeout_us, &shot) < 0)
         return EXIT_FAILURE;
 
     AUTO(strings_done) Strings notes = make_notes(&session, &shot, request->pid);

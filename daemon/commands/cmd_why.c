@@ -63,8 +63,13 @@ static bool is_out_of_reach(const Task *task) {
            task_missing(task, task->kernel_thread ? FIELD_KERNEL_STACK : FIELD_SYSCALL).code == MISSING_DENIED;
 }
 
-static int print_explanation(const WhyOptions *request, const Explanation *explanation, Session *session) {
+static int print_explanation(const WhyOptions *request, const Explanation *explanation, const Glance *glance,
+                             Session *session) {
     AUTO(strings_done) Strings notes = {0};
+    if (glance->threads_left_out > 0)
+        *ARRAY_PUSH(notes.items, notes.count) =
+            xasprintf("Of %u more threads, only those in D or R were looked at. Ask for one of them by its id.",
+                      glance->threads_left_out);
     if (!may_read_kernel_stacks() &&
         (explanation_last_task(explanation)->state == 'D' || is_out_of_reach(explanation_last_task(explanation))))
         strings_add(&notes, "It takes root to see what the last of these tasks waits for.");
@@ -107,7 +112,7 @@ static int show_why(const WhyOptions *request, Inputs *inputs) {
     TrackerOptions options = {&session, settings, .handover = &inputs->state.handover};
     usec_t timeout_us = settings->capture.user_stacks ? USER_STACK_TIMEOUT_US : TIMEOUT_US;
     if (pid && (session_open(&session, settings->capture.engine, false) < 0 ||
-                one_shot_take(options, LOOKOUT_EXPLAIN, pid, timeout_us, &shot) < 0))
+                one_shot_take(options, LOOKOUT_EXPLAIN, (ThreadId){request->id, pid}, timeout_us, &shot) < 0))
         return EXIT_FAILURE;
     if (explanation_make(&shot.glance.sample.tasks, &shot.incidents, &shot.glance.sleeps, request->id, &explanation) <
         0) {
@@ -118,7 +123,7 @@ static int show_why(const WhyOptions *request, Inputs *inputs) {
         return refuse(request->id);
     if (!explanation.incident)
         explanation.actor = find_debugger(explanation_last_task(&explanation));
-    return print_explanation(request, &explanation, &session);
+    return print_explanation(request, &explanation, &shot.glance, &session);
 }
 
 int command_why(int argc, char **argv) {

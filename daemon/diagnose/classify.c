@@ -267,9 +267,9 @@ static const char *sleep_waits_for(const Task *task) {
         {CAUSE_PROCESS_WAIT, "futex*", "the end of a thread"},
         {CAUSE_PROCESS_WAIT, "wait* *sigsuspend", "a child"},
     };
-    if (task->cause == CAUSE_FUTEX && !task->blocked_by.tid)
+    if (task->cause == CAUSE_FUTEX && task_lacks(task, FIELD_BLOCKED_BY))
         return "a futex";
-    if (task->cause == CAUSE_FILE_LOCK && !task->syscall)
+    if (task->cause == CAUSE_FILE_LOCK && task_missing(task, FIELD_SYSCALL).code == MISSING_RUNNING)
         return "a lease";
     FOREACH(sleep, sleeps, task->state == 'S' && task->syscall ? ELEMENTS(sleeps) : 0)
         if (sleep->cause == task->cause && name_in(task->syscall, sleep->calls))

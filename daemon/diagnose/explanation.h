@@ -13,8 +13,8 @@ typedef struct Explanation {
     Path path;                      /* the chain, and then the layers below its last task */
     const Incident *incident;       /* that the last task is blocked in, or NULL */
     const RemoteConnection *remote; /* that it waits on, or NULL */
-    Actor actor; /* the incident's, or for whoever can tell it the debugger that has stopped the last task */
-    TaskList others;                /* the rest of the process's threads */
+    Actor actor;     /* the incident's, or for whoever can tell it the debugger that has stopped the last task */
+    TaskList others; /* the rest of the process's threads */
 } Explanation;
 
 /* From the tasks of a glance that explains every sleeper. `id` is that of a thread, or of a process, whose main thread

@@ -194,7 +194,7 @@ void incident_summarize(Incident *incident) {
     const Node *root = incident_root(incident);
     if (incident->cause == CAUSE_FUTEX)
         place = NULL;
-    if (example && !place && !source && root->kind != NODE_CGROUP)
+    if (example && !place && !source && root->kind != NODE_CGROUP && root->kind != NODE_CPU)
         place = unit_or_cgroup(example);
     if (place && source)
         buffer_printf(&text, " (%s, %s)", place, source);

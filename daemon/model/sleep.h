@@ -25,7 +25,7 @@ const char *remote_connection_state(const RemoteConnection *remote);
 typedef struct Sleep {
     ThreadId thread;   /* first, for compare_pids() */
     uint64_t switches; /* its voluntary ones: with more, it has woken since */
-    bool retries; /* unless it is known to wake all the time within its call */
+    bool retries;      /* unless it is known to wake all the time within its call */
     Cause cause;
     SleepNeed need;
     Resource resource; /* the path is that of the lock, the pipe or the peer, or the address of the futex */

@@ -26,7 +26,8 @@ static int run_search(Job *job) {
     AUTO(strings_done) Strings devices = {0};
     for (const char *name; (name = cursor_string(&job->request));)
         strings_add(&devices, name);
-    async_sleeps_read(HOST_ROOT, &(AsyncQuestion){devices, in_exec, memory_stuck, cursor_u64(&job->request)}, &job->reply);
+    async_sleeps_read(HOST_ROOT, &(AsyncQuestion){devices, in_exec, memory_stuck, cursor_u64(&job->request)},
+                      &job->reply);
     return 0;
 }
 

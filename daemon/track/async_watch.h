@@ -9,7 +9,7 @@
 /* Set the first group, and zero the rest. It must stay in place. */
 typedef struct AsyncWatch {
     Pool *probes;
-    unsigned *pending;  /* counts its jobs */
+    unsigned *pending; /* counts its jobs */
     bool may_use_bpf;
     usec_t interval_us; /* the least between two readings */
 

@@ -1,43 +1,65 @@
 #include "track/glance.h"
 
+#include <fcntl.h>
+
 #include "base/loop.h"
+#include "host/thread_call.h"
 #include "track/sampler.h"
 
 #define MAX_SCANS 6
+#define MAX_EXPLAINED_THREADS 1000
 
 typedef struct Glancing {
     Session *session;
     Lookout *lookout;
-    pid_t pid;
+    ThreadId focus;
     usec_t deadline_mono;
     bool explains;
     Sample sample;
     unsigned scans;
-    bool is_wide;
+    bool is_wide, is_crowded;
+    ThreadSet own;   /* the threads to explain */
     ThreadSet asked; /* the sleepers of earlier samples; sorted */
 } Glancing;
 
 /* Any sleeper that is in the sample is there for a reason. One that retries may look as if it ran. */
 static void ask_about_sleepers(Glancing *glancing) {
     Sample *sample = &glancing->sample;
-    thread_set_extend(&glancing->asked, &glancing->lookout->listed);
+    if (glancing->scans > 1)
+        thread_set_extend(&glancing->asked, &glancing->lookout->listed);
     thread_set_sort(&glancing->asked);
     FOREACH(task, sample->tasks.items, sample->tasks.count)
-        if (((*task)->state == 'S' || ((*task)->state == 'R' && glancing->explains && glancing->scans == 1)) && !(*task)->kernel_thread && !task_is_blocked(*task) &&
-            !thread_set_has(&glancing->asked, (*task)->tid))
+        if (((*task)->state == 'S' || ((*task)->state == 'R' && glancing->explains && glancing->scans == 1)) &&
+            !(*task)->kernel_thread && !task_is_blocked(*task) && !thread_set_has(&glancing->asked, (*task)->tid))
             thread_set_add(&sample->sleepers, task_thread_id(*task));
     thread_set_extend(&glancing->asked, &sample->sleepers);
 }
 
+/* Of a process with very many threads, those that may wait for a lock get half of the room. */
+static int choose_own_threads(Glancing *glancing, unsigned *ret_left_out) {
+    AUTO(close) int root_fd = open("/", O_PATH | O_CLOEXEC);
+    AUTO(thread_set_done) ThreadSet all = process_threads(root_fd, glancing->focus.pid, SIZE_MAX);
+    ThreadSet *own = &glancing->own;
+    AUTO(sample_done) Sample first = {0};
+    glancing->is_crowded = all.count > MAX_EXPLAINED_THREADS;
+    ScanOptions options = {.pid = glancing->focus.pid,
+                           .sleepers = {0, USEC_NEVER, sleep_may_be_wait},
+                           .deadline_mono = glancing->deadline_mono};
+    int r = glancing->is_crowded ? session_scan(glancing->session, &options, &first) : 0;
+    thread_set_add(own, glancing->focus);
+    thread_set_extend(own, &(ThreadSet){first.sleepers.items, MIN(first.sleepers.count, MAX_EXPLAINED_THREADS / 2)});
+    for (size_t i = 0; i < all.count && (own->count < MAX_EXPLAINED_THREADS || !glancing->is_crowded); i++)
+        thread_set_add(own, all.items[i]);
+    thread_set_sort(own);
+    *ret_left_out = all.count - MIN(own->count, all.count);
+    return r;
+}
+
 static int scan(Glancing *glancing) {
-    ScanOptions scan = sampler_scan_options(glancing->lookout->settings, glancing->is_wide ? 0 : glancing->pid,
+    ScanOptions scan = sampler_scan_options(glancing->lookout->settings, glancing->is_wide ? 0 : glancing->focus.pid,
                                             glancing->deadline_mono);
-    scan.all_states = glancing->explains && !glancing->is_wide;
-    AUTO(thread_set_done) ThreadSet own = {0};
-    FOREACH(task, glancing->sample.tasks.items, glancing->is_wide ? glancing->sample.tasks.count : 0)
-        if ((*task)->pid == glancing->pid)
-            thread_set_add(&own, task_thread_id(*task));
-    lookout_prepare(glancing->lookout, &own, &scan);
+    scan.all_states = glancing->explains && !glancing->is_wide && !glancing->is_crowded;
+    lookout_prepare(glancing->lookout, scan.all_states ? NULL : &glancing->own, &scan);
 
     sample_done(&glancing->sample);
     int r = session_scan(glancing->session, &scan, &glancing->sample);
@@ -86,10 +108,11 @@ static ThreadSet find_idle_rings(const Lookout *lookout) {
     return threads;
 }
 
-int glance_take(Session *session, Lookout *lookout, pid_t pid, usec_t deadline_mono, Glance *ret) {
-    Glancing glancing = {session, lookout, pid, deadline_mono, .explains = lookout->mode == LOOKOUT_EXPLAIN};
-    int r;
-    while ((r = scan(&glancing)) >= 0 && glancing.scans < MAX_SCANS) {
+int glance_take(Session *session, Lookout *lookout, ThreadId focus, usec_t deadline_mono, Glance *ret) {
+    Glancing glancing = {session, lookout, focus, deadline_mono, .explains = lookout->mode == LOOKOUT_EXPLAIN};
+    unsigned left_out = 0;
+    int r = glancing.explains ? choose_own_threads(&glancing, &left_out) : 0;
+    while (r >= 0 && (r = scan(&glancing)) >= 0 && glancing.scans < MAX_SCANS) {
         bool widens = should_widen(&glancing);
         glancing.is_wide |= widens;
         /* What has been found is worth one more scan even if that is late. */
@@ -98,7 +121,8 @@ int glance_take(Session *session, Lookout *lookout, pid_t pid, usec_t deadline_m
             break;
     }
     thread_set_done(&glancing.asked);
-    *ret = (Glance){.sample = glancing.sample, .idle_rings = find_idle_rings(lookout)};
+    thread_set_done(&glancing.own);
+    *ret = (Glance){.sample = glancing.sample, .idle_rings = find_idle_rings(lookout), .threads_left_out = left_out};
     FOREACH(sleep, lookout->sleepers.sleeps.items, lookout->sleepers.sleeps.count)
         sleeps_add(&ret->sleeps, sleep);
     return r;

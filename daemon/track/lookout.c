@@ -29,7 +29,9 @@ Lookout *lookout_new(const Session *session, const Settings *settings, LookoutMo
         .settings = settings,
         .mode = mode,
         .sleepers = {.probes = probes, .pending = &lookout->pending, .one_shot = mode != LOOKOUT_RECORD},
-        .async = {.probes = probes, .pending = &lookout->pending, .may_use_bpf = engine_kind(session->engine) == ENGINE_BPF},
+        .async = {.probes = probes,
+                  .pending = &lookout->pending,
+                  .may_use_bpf = engine_kind(session->engine) == ENGINE_BPF},
         .starvation = {.one_shot = mode != LOOKOUT_RECORD},
     };
     return lookout;

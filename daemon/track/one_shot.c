@@ -16,10 +16,10 @@ static void on_incident(const IncidentNews *news, void *userdata) {
     shot->ignored -= news->incident->blocked_tasks;
 }
 
-int one_shot_take(TrackerOptions options, LookoutMode mode, pid_t pid, usec_t timeout_us, OneShot *ret) {
+int one_shot_take(TrackerOptions options, LookoutMode mode, ThreadId focus, usec_t timeout_us, OneShot *ret) {
     *ret = (OneShot){0};
     options.events = (TrackerEvents){.sample = on_sample, .incident = on_incident, .userdata = ret};
-    return tracker_run_once(&options, mode, pid, timeout_us, &ret->glance);
+    return tracker_run_once(&options, mode, focus, timeout_us, &ret->glance);
 }
 
 void one_shot_done(OneShot *shot) {

@@ -10,6 +10,6 @@ typedef struct OneShot {
 } OneShot;
 
 /* As tracker_run_once(), which says how long it BLOCKS. The options have no events. Logs its error. */
-int one_shot_take(TrackerOptions options, LookoutMode mode, pid_t pid, usec_t timeout_us, OneShot *ret);
+int one_shot_take(TrackerOptions options, LookoutMode mode, ThreadId focus, usec_t timeout_us, OneShot *ret);
 void one_shot_done(OneShot *shot);
 #define one_shot_done_cleanup one_shot_done

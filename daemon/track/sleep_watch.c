@@ -44,7 +44,8 @@ static void start_search(SleepWatch *watch, const Sample *sample, const Troubles
     SleepQuestion *question = &watch->question;
     *question = (SleepQuestion){.troubled = troubles_threads(troubles),
                                 .tells_all = watch->rules.explains_all,
-                                .budget_us = watch->one_shot ? ONE_SHOT_BUDGET_US : BUDGET_US};
+                                .budget_us = watch->one_shot ? ONE_SHOT_BUDGET_US : BUDGET_US,
+                                .may_stop_early = watch->one_shot && !watch->rules.explains_all};
     stuck_locks_for_readers(&sample->tasks, &question->in_exec, &question->memory_stuck);
     FOREACH(sleep, watch->sleeps.items, MIN(watch->sleeps.count, SLEEP_SEARCH_MAX_THREADS * 3 / 4))
         thread_set_add(&question->sleepers, sleep->thread);

@@ -337,10 +337,10 @@ static void examine_once(Tracker *tracker, const Sample *sample, usec_t deadline
     followed_incidents_tell(&tracker->followed_incidents, clock_now(CLOCK_MONOTONIC), true);
 }
 
-int tracker_run_once(const TrackerOptions *options, LookoutMode mode, pid_t pid, usec_t timeout_us, Glance *ret) {
+int tracker_run_once(const TrackerOptions *options, LookoutMode mode, ThreadId focus, usec_t timeout_us, Glance *ret) {
     usec_t start_mono = clock_now(CLOCK_MONOTONIC);
     Tracker *tracker = tracker_new(options, mode);
-    int r = glance_take(options->session, tracker->lookout, pid, start_mono + timeout_us * 3 / 4, ret);
+    int r = glance_take(options->session, tracker->lookout, focus, start_mono + timeout_us * 3 / 4, ret);
     /* After a slow scan, the probes still get half of the time. */
     if (r >= 0)
         examine_once(tracker, &ret->sample, MAX(start_mono + timeout_us, clock_now(CLOCK_MONOTONIC) + timeout_us / 2));

@@ -105,6 +105,14 @@ def test_a_stream_leads_to_its_other_end(why, scenes, kind, writes):
     assert ("room in a full" if writes else "data from") in answer["summary"]
 
 
+def test_a_parent_that_has_kept_its_copy_of_a_pipe_is_passed_over(why, spawn):
+    writer = spawn("yes")
+    reader = spawn("sleep", "999", stdin=writer.stdout)
+    wait_until_asleep(writer.pid, "pipe_write")
+    answer = why(writer.pid)
+    assert tids(answer) == [writer.pid, reader.pid] and answer["root"]["certainty"] == "likely"
+
+
 def test_a_named_pipe_leads_to_its_other_end(why, scenes):
     os.mkfifo(fifo := scenes.directory / "fifo")
     peer = scenes.python(f"keep('{fifo}'); {IDLE}")

@@ -28,8 +28,10 @@ static Task *add(Scene *scene, pid_t tid, char state, usec_t asleep_us) {
 }
 
 static Task *add_sleeper(Scene *scene, pid_t tid, Cause cause, SleepNeed need, pid_t holder, Certainty certainty) {
-    sleeps_add(&scene->sleeps,
-               &(Sleep){.thread = {tid, tid}, .cause = cause, .need = need, .holder = {holder, holder}, .certainty = certainty});
+    sleeps_add(
+        &scene->sleeps,
+        &(Sleep){
+            .thread = {tid, tid}, .cause = cause, .need = need, .holder = {holder, holder}, .certainty = certainty});
     sleeps_sort(&scene->sleeps);
     return add(scene, tid, 'S', DAY);
 }
@@ -40,7 +42,8 @@ static Task *add_lock_waiter(Scene *scene, pid_t tid, pid_t holder) {
 
 static unsigned mark(Scene *scene, bool explains_all) {
     AUTO(troubles_done) Troubles troubles = troubles_find(&scene->sample, NULL, 0, AFTER_US / 5);
-    return sleeps_mark(&scene->sleeps, &troubles, &(SleepRules){AFTER_US / 5, AFTER_US, explains_all}, &scene->sample.tasks);
+    return sleeps_mark(&scene->sleeps, &troubles, &(SleepRules){AFTER_US / 5, AFTER_US, explains_all},
+                       &scene->sample.tasks);
 }
 
 static void a_victim_has_waited_no_longer_than_its_holder(void **state) {
@@ -117,8 +120,9 @@ static void a_long_chain_is_told_by_its_ends(void **state) {
     assert_int_equal(explanation.path.count, 20);
     AUTO(buffer_done) Buffer text = {0};
     words_explanation(&text, &explanation);
-    assert_true(endswith(text.data, "held by task[6], and so on through 12 more to task[19], which waits for a file lock "
-                                    "held by task[20], which is stopped."));
+    assert_true(endswith(text.data,
+                         "held by task[6], and so on through 12 more to task[19], which waits for a file lock "
+                         "held by task[20], which is stopped."));
 }
 
 /* A task of the first unit that gets this share of a CPU, beside one of `other_unit` that gets the rest. */
@@ -158,8 +162,8 @@ static void starvation_depends_on_who_takes_the_time(void **state) {
 static void a_ring_tells_polls_from_other_requests(void **state) {
     (void)state;
     unsigned open, polling;
-    assert_true(ring_count_requests("SqHead:\t1\nCachedSqHead:\t1\nCqTail:\t4294967294\nPollList:\n  op=22, task_works=0\n",
-                                    &open, &polling));
+    assert_true(ring_count_requests(
+        "SqHead:\t1\nCachedSqHead:\t1\nCqTail:\t4294967294\nPollList:\n  op=22, task_works=0\n", &open, &polling));
     assert_int_equal(open, 3);
     assert_int_equal(polling, 1);
     assert_false(ring_count_requests("SqHead:\t1\nCqTail:\t70\n", &open, &polling));

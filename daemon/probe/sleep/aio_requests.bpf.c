@@ -50,7 +50,8 @@ struct bpf_array {
     void *pptrs[1];
 } CORE;
 
-/* Where its value lies for a CPU, against the pointer that the map keeps, tells where any variable lies for that CPU. */
+/* Where its value lies for a CPU, against the pointer that the map keeps, tells where any variable lies for that CPU.
+ */
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);

@@ -23,8 +23,8 @@ typedef struct AsyncQuestion {
     bool may_use_bpf;
 } AsyncQuestion;
 
-/* Appends a packed sleep for each thread that waits for requests to one of the devices. BLOCKS on the exec locks and the
- * mmap_locks of the processes. */
+/* Appends a packed sleep for each thread that waits for requests to one of the devices. BLOCKS on the exec locks and
+ * the mmap_locks of the processes. */
 void async_sleeps_read(int root_fd, const AsyncQuestion *question, Buffer *out);
 
 /* Pure. From the fdinfo of an io_uring: the requests that have not completed, and how many of those wait for a socket

@@ -12,6 +12,7 @@
 /* Of the threads that could let a sleeper go on, the one with the highest says most about why none does. */
 typedef enum HolderRank {
     RANK_GONE,
+    RANK_PARENT,
     RANK_ASLEEP,
     RANK_RUNNING,
     RANK_BLOCKED,
@@ -163,13 +164,22 @@ static const RankedProcess *rank_process(HolderSearch *search, pid_t pid) {
 void holder_search_choose(HolderSearch *search, ThreadSet *processes, Sleep *sleep) {
     thread_set_sort(processes);
     const RankedProcess *best = NULL;
+    HolderRank best_rank = RANK_GONE;
+    ProcStatus own = {0};
+    if (processes->count > 1)
+        proc_read_status(search->root_fd, &own, "proc/%d/status", sleep->thread.pid);
     size_t ranked_count = 0;
     FOREACH(process, processes->items, processes->count) {
         if (++ranked_count > MAX_RANKED_PROCESSES && !has_troubled_thread(search, process->pid))
             continue;
         const RankedProcess *ranked = rank_process(search, process->pid);
-        if (ranked->rank > (best ? best->rank : RANK_GONE))
+        /* The parent that set the two up may only have forgotten to close its copy. */
+        bool is_forgetful = ranked->pid == own.ppid && ranked->rank > RANK_GONE && ranked->rank < RANK_STOPPED;
+        HolderRank rank = is_forgetful ? RANK_PARENT : ranked->rank;
+        if (rank > best_rank) {
             best = ranked;
+            best_rank = rank;
+        }
     }
     if (!best)
         return;

@@ -93,6 +93,11 @@ static int tell_sleeps(Job *job, SleepQuestion *question, HolderSearch *search) 
     AUTO(thread_set_done) ThreadSet told = {0};
     AUTO(buffer_done) Buffer part = {0};
     for (size_t i = 0; i < queue->count; i++) {
+        /* A glance gets no second search. What it has by then is worth more than the rest. */
+        if (i < asked && question->may_stop_early && clock_now(CLOCK_MONOTONIC) > search->deadline_mono)
+            i = asked;
+        if (i == queue->count)
+            break;
         if (i == asked)
             thread_set_sort(&told);
         unsigned tries = question->tells_all && i < PATIENT_THREADS ? PATIENT_TRIES : 1;
@@ -128,6 +133,7 @@ static int run_search(Job *job) {
     FOREACH(set, sets, ELEMENTS(sets))
         **set = thread_set_unpack(&job->request);
     question.tells_all = cursor_u64(&job->request);
+    question.may_stop_early = cursor_u64(&job->request);
     AUTO(holder_search_done)
     HolderSearch search = {.root_fd = HOST_ROOT,
                            .deadline_mono = clock_now(CLOCK_MONOTONIC) + cursor_u64(&job->request),
@@ -154,6 +160,7 @@ void sleep_search_start(Pool *probes, const SleepQuestion *question, void (*on_p
         thread_set_pack(&(ThreadSet){(*set)->items, MIN((*set)->count, most)}, &request);
     }
     buffer_pack_u64(&request, question->tells_all);
+    buffer_pack_u64(&request, question->may_stop_early);
     buffer_pack_u64(&request, question->budget_us);
     pool_submit(probes, &(JobOrder){.kind = &search_job,
                                     .target = 1,

@@ -15,7 +15,8 @@ typedef struct SleepQuestion {
     ThreadSet in_exec, memory_stuck; /* main threads of processes that would hang a reader */
     /* Also tell of the sleeps that can never be a wait, such as one for a child, and of those with no known holder. */
     bool tells_all;
-    usec_t budget_us; /* for the search through the descriptors of all processes */
+    usec_t budget_us;    /* for the search through the descriptors of all processes */
+    bool may_stop_early; /* and then leave out the sleepers that it has not got to */
 } SleepQuestion;
 
 void sleep_question_done(SleepQuestion *question);
