@@ -80,7 +80,7 @@ static Actor find_cpu_hog(Resolution *resolution) {
     const Reading *users = resolution_ask_cpu_users(resolution);
     const Dependency *top = users && users->dependency_count > 0 ? users->dependencies : NULL;
     double percent = top ? measurements_get(&top->values, MEASURE_CPU_PERCENT) : 0;
-    if (percent <= 100 * LEAST_SHARE)
+    if (!top || percent <= 100 * LEAST_SHARE)
         return (Actor){0};
     AUTO(free) char *process = xasprintf("%s[%d]", top->name, top->pid);
     Actor actor = ask_actor(resolution, (ReadingRequest){.action = ACTION_HOGGED, .pid = top->pid}, process);

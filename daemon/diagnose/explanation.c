@@ -25,11 +25,11 @@ static void judge_cycle(Explanation *explanation, const Task *repeated) {
     const TaskList *chain = &explanation->chain;
     bool is_sure = true, is_of_locks = true;
     size_t start = chain->count;
-    do {
-        const Task *task = chain->items[--start];
+    for (const Task *task = NULL; start > 0 && task != repeated;) {
+        task = chain->items[--start];
         is_sure &= task->blocked_by.certainty == CERTAINTY_MEASURED;
         is_of_locks &= cause_in(task->cause, TRAIT_USER_LOCK);
-    } while (chain->items[start] != repeated);
+    }
     explanation->is_deadlock = is_sure || (is_of_locks && start + 1 < chain->count);
     explanation->cycle_start = start;
 }

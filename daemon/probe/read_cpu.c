@@ -63,7 +63,6 @@ static StarvationClue read_clue(const Hierarchy *hierarchy, const char *cgroups)
 
 void read_starvation_clues(int root_fd, const ThreadSet *threads, Buffer *out) {
     Hierarchy hierarchy = hierarchy_find(root_fd, "cpu");
-    AUTO(free) char *mount = hierarchy.mount;
     AUTO(free) char *previous = NULL;
     StarvationClue clue = {0};
     FOREACH(thread, threads->items, threads->count) {
@@ -76,6 +75,7 @@ void read_starvation_clues(int root_fd, const ThreadSet *threads, Buffer *out) {
         clue.tid = thread->tid;
         buffer_append(out, &clue, sizeof(clue));
     }
+    free(hierarchy.mount);
 }
 
 typedef struct CpuUser {
