@@ -84,7 +84,8 @@ static long write_context(__u32 index, struct count *count) {
     struct kioctx *context = (void *)read_number((void *)(count->contexts + index * sizeof(void *)));
     if (!context)
         return 0;
-    count->record = (struct aio_context_record){.id = BPF_CORE_READ(context, user_id)};
+    /* One reference is the context's own. */
+    count->record = (struct aio_context_record){.id = BPF_CORE_READ(context, user_id), .requests = -1};
     count->counter = BPF_CORE_READ(context, reqs.percpu_count_ptr) & ~REFERENCE_FLAGS;
     bpf_loop(MAX_CPUS, add_cpu, count, 0);
     bpf_seq_write(count->out, &count->record, sizeof(count->record));
