@@ -140,6 +140,20 @@ static void format_time(const ConfigKey *key UNUSED, const void *field, Buffer *
     format_quantity(time_units, *(const usec_t *)field, out);
 }
 
+/* A bare 0 or 1 would be ambiguous, so only the words turn it off. */
+static int parse_threshold(const ConfigKey *key, const char *text, void *field) {
+    unsigned word;
+    bool is_off = isalpha((unsigned char)*text) && parse_word(tristate_words, text, &word) == 0 && word == TRISTATE_NO;
+    return is_off ? 0 : parse_time(key, text, field);
+}
+
+static void format_threshold(const ConfigKey *key, const void *field, Buffer *out) {
+    if (*(const usec_t *)field)
+        format_time(key, field, out);
+    else
+        buffer_puts(out, "off");
+}
+
 static int parse_size(const ConfigKey *key, const char *text, void *field) {
     /* strtod() alone would also take signs, exponents and hexadecimal. */
     AUTO(free) char *digits = xstrndup(text, strspn(text, "0123456789."));
@@ -281,6 +295,8 @@ static const ConfigType
     log_level = {parse_log_level, format_log_level, .allowed = "info or debug"},
     states = {parse_states, format_states, .allowed = "D, R or DR"},
     duration = {parse_time, format_time, describe_range, .allowed = "a duration such as 500ms, 2.5s, 10min or 30d"},
+    threshold = {parse_threshold, format_threshold, describe_range,
+                 .allowed = "off, or a duration such as 100ms or 2s"},
     age = {parse_age, format_time, describe_range, .allowed = "a duration with its unit, such as 12h, 30d or 6months"},
     size = {parse_size, format_size, describe_range, .allowed = "a size such as 512K, 16M or 1.5 GiB"},
     directory = {parse_directory, format_text, .free_text = true, .is_path = true,
@@ -301,6 +317,7 @@ const ConfigKey config_keys[] = {
     {"sample",   "states",          "DR",               &states,    FIELD(capture.states)},
     {"sample",   "engine",          "auto",             &engine,    FIELD(capture.engine)},
     {"sample",   "user_stacks",     "no",               &boolean,   FIELD(capture.user_stacks)},
+    {"trace",    "min_wait",        "100ms",            &threshold, FIELD(min_wait_us), MSEC, DAY},
     {"incident", "after",           "10s",              &duration,  FIELD(after_us), 10 * MSEC, 30 * DAY},
     {"incident", "command",         "",                 &command,   FIELD(command)},
     {"incident", "command_timeout", "30s",              &duration,  FIELD(command_timeout_us), 10 * MSEC, DAY},

@@ -22,7 +22,7 @@ struct ConfigKey {
     uint64_t min, max;   /* of a duration or a size */
 };
 
-#define CONFIG_KEY_COUNT 21
+#define CONFIG_KEY_COUNT 22
 extern const ConfigKey config_keys[CONFIG_KEY_COUNT];
 
 /* These take lower-case names. On failure `*ret_error` says what is allowed. */

@@ -20,8 +20,7 @@ static double recent_bytes(const Dependency *user) {
     return measurements_get(&user->values, MEASURE_RECENT_BYTES);
 }
 
-/* The busiest process of the unit that did most. Processes in no cgroup of their own each count by themselves. */
-static const Dependency *find_top_user(const Reading *users, double *ret_bytes, double *ret_total) {
+const Dependency *io_users_find_top(const Reading *users, double *ret_bytes, double *ret_total) {
     const Dependency *top = NULL;
     *ret_bytes = *ret_total = 0;
     FOREACH(user, users->dependencies, users->dependency_count) {
@@ -45,7 +44,7 @@ static Actor find_heaviest_user(Resolution *resolution, const Thing *device, Act
         resolution,
         &(ReadingRequest){.kind = READING_IO_USERS, .subject = subject, .names = {&name, 1}, .action = action});
     double bytes, total;
-    const Dependency *top = users ? find_top_user(users, &bytes, &total) : NULL;
+    const Dependency *top = users ? io_users_find_top(users, &bytes, &total) : NULL;
     if (!top)
         return (Actor){0};
 

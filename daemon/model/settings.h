@@ -62,6 +62,7 @@ typedef struct Settings {
     char command[1024];        /* [incident] command: a program and its arguments; empty for none */
     usec_t command_timeout_us; /* [incident] command_timeout */
     IgnoreSettings ignore;     /* [ignore] names, units, causes */
+    usec_t min_wait_us;        /* [trace] min_wait; 0 for off */
     LogSettings log;
     char metrics_file[PATH_MAX];
 } Settings;

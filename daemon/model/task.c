@@ -11,6 +11,7 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_USER_STACK] = "user_stack",
     [FIELD_RESOURCE] = "resource",
     [FIELD_BLOCKED_BY] = "blocked_by",
+    [FIELD_WAKER] = "waker",
 };
 
 const char *field_name(Field field) {
@@ -47,6 +48,8 @@ Task *task_copy(const Task *task) {
     copy->cause = task->cause;
     copy->deciding_frames = stack_ref(task->deciding_frames);
     copy->killable = task->killable;
+    copy->traced = task->traced;
+    copy->traced_us = task->traced_us;
     copy->wait_id = task->wait_id;
     copy->since = task->since;
     copy->since_exact = task->since_exact;
@@ -131,6 +134,9 @@ void task_copy_field(Task *task, const Task *source, Field field) {
         break;
     case FIELD_BLOCKED_BY:
         task->blocked_by = source->blocked_by;
+        break;
+    case FIELD_WAKER:
+        waker_assign(&task->waker, source->waker);
         break;
     case FIELD_COUNT:
         break;

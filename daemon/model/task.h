@@ -8,6 +8,7 @@
 #include "model/missing.h"
 #include "model/resource.h"
 #include "model/stack.h"
+#include "model/waker.h"
 
 #define UID_UNKNOWN ((uid_t)-1)
 
@@ -23,6 +24,7 @@ typedef enum Field {
     FIELD_USER_STACK,
     FIELD_RESOURCE,
     FIELD_BLOCKED_BY,
+    FIELD_WAKER,
     FIELD_COUNT,
 } Field;
 
@@ -93,6 +95,9 @@ typedef struct Task {
     bool since_exact; /* otherwise it began then or earlier */
     usec_t waited_us; /* up to the moment of this snapshot */
     bool summed;      /* waited_us is the sum of a slow task's many waits */
+    bool traced;      /* the wait has ended, and the trace has measured it */
+    usec_t traced_us; /* the part of a sum that stands for waits which the trace tells of */
+    Waker *waker;     /* of a traced wait, or NULL */
 
     Missing *missing; /* one for each field, or NULL while nothing has been missing, as in most tasks */
     SchedState sched;

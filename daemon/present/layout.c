@@ -240,15 +240,18 @@ void layout_chain(Buffer *out, const TextStyle *style, const Incident *incident,
     table_flush(&table, style, out);
 }
 
+void layout_remark(Buffer *out, const TextStyle *style, const char *label, const char *text) {
+    AUTO(free) char *padded = xasprintf("%-*s", LABEL_COLUMNS, label);
+    layout_paint(out, style, PAINT_STRONG, padded);
+    layout_wrap(out, style, LABEL_COLUMNS, text);
+}
+
 void layout_advice(Buffer *out, const TextStyle *style, const Incident *incident) {
     FOREACH(remark, incident_remarks, REMARK_COUNT) {
         AUTO(buffer_done) Buffer text = {0};
         remark->words(&text, incident);
-        if (text.length == 0)
-            continue;
-        AUTO(free) char *label = xasprintf("%-*s", LABEL_COLUMNS, remark->label);
-        layout_paint(out, style, PAINT_STRONG, label);
-        layout_wrap(out, style, LABEL_COLUMNS, text.data);
+        if (text.length > 0)
+            layout_remark(out, style, remark->label, text.data);
     }
 }
 

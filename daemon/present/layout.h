@@ -20,11 +20,13 @@ size_t layout_width(const char *text);
 void layout_wrap(Buffer *out, const TextStyle *style, size_t indent, const char *text);
 /* The same from the first column, in colour. */
 void layout_paragraph(Buffer *out, const TextStyle *style, Paint paint, const char *text);
+/* A labelled line, from escaped text. */
+void layout_remark(Buffer *out, const TextStyle *style, const char *label, const char *text);
 /* A line "Note", from raw text. */
 void layout_note(Buffer *out, const TextStyle *style, const char *note);
 
 /* Rows of escaped cells. A row's last cell that is not empty may run over the columns after it. */
-#define TABLE_COLUMNS 6
+#define TABLE_COLUMNS 7
 typedef struct TableRow {
     Buffer cells[TABLE_COLUMNS];
 } TableRow;

@@ -1,6 +1,9 @@
 /* kstacks.log. Each line that is no ps line and no frame starts with the time and a keyword, so that grep can find it
  * and it makes sense alone. */
+#include <inttypes.h>
+
 #include "present/layout.h"
+#include "present/trace_words.h"
 
 #define LOG_CHAIN_ROWS 20
 
@@ -56,12 +59,7 @@ static void put_duration(Buffer *out, const Task *shortest, const Task *longest)
         buffer_printf(out, "..%s", to.text);
 }
 
-static void append_task(Buffer *out, const Record *record, const char *keyword, const Task *task) {
-    start_line(out, record, keyword);
-    put(out, "comm", task->comm);
-    buffer_printf(out, " pid=%d tid=%d", task->pid, task->tid);
-    put_state_and_cause(out, task);
-    put_duration(out, task, task);
+static void put_call_and_place(Buffer *out, const Task *task) {
     put(out, "syscall", task->syscall);
     put(out, "unit", task->unit);
     put(out, "container", task->container);
@@ -69,6 +67,24 @@ static void append_task(Buffer *out, const Record *record, const char *keyword, 
     put(out, "mount", task->resource.mount);
     put(out, "fstype", task->resource.fstype);
     put(out, "source", task->resource.source ? task->resource.source : task->resource.device);
+}
+
+static void put_waker(Buffer *out, const Task *task) {
+    const Waker *waker = task->waker;
+    if (!waker)
+        return;
+    AUTO(free) char *name = waker->tid ? xasprintf("%s[%d]", waker->comm ?: "task", waker->tid) : NULL;
+    put(out, "waker", name ?: "interrupt");
+}
+
+static void append_task(Buffer *out, const Record *record, const char *keyword, const Task *task) {
+    start_line(out, record, keyword);
+    put(out, "comm", task->comm);
+    buffer_printf(out, " pid=%d tid=%d", task->pid, task->tid);
+    put_state_and_cause(out, task);
+    put_duration(out, task, task);
+    put_call_and_place(out, task);
+    put_waker(out, task);
     if (task->blocked_by.tid)
         buffer_printf(out, " %sblocked_by=%d", task->blocked_by.certainty == CERTAINTY_MEASURED ? "" : "likely_",
                       task->blocked_by.tid);
@@ -78,8 +94,8 @@ static void append_task(Buffer *out, const Record *record, const char *keyword, 
     buffer_putc(out, '\n');
 }
 
-static void append_whole_tasks(Buffer *out, const Record *record, const char *keyword) {
-    AUTO(task_groups_done) TaskGroups groups = groups_by_stack(&record->tasks, true);
+static void append_whole_tasks(Buffer *out, const Record *record, const char *keyword, const TaskList *tasks) {
+    AUTO(task_groups_done) TaskGroups groups = groups_by_stack(tasks, true);
     FOREACH(group, groups.items, groups.count) {
         group->holds = only_holds(group->tasks.items[0]);
         start_line(out, record, "stack ");
@@ -123,6 +139,8 @@ static void append_reminders(Buffer *out, const Record *record) {
         put_state_and_cause(out, first);
         put_duration(out, group->tasks.items[group->tasks.count - 1], first);
         append_names(out, &group->tasks);
+        if (group->tasks.count == 1)
+            put_waker(out, first);
         buffer_putc(out, '\n');
     }
 }
@@ -159,10 +177,11 @@ static void append_checkpoint(Buffer *out, const Record *record) {
     put(out, "kstacks", record->info.version);
     put(out, "engine", record->info.engine);
     put(out, "period", tight_duration(record->info.period_us).text);
+    put(out, "min_wait", record->info.min_wait_us ? tight_duration(record->info.min_wait_us).text : "off");
     buffer_printf(out, " open_waits=%zu\n", record->tasks.count + record->tasks_omitted);
     FOREACH(incident, record->incidents.items, record->incidents.count)
         append_incident_line(out, record, *incident, INCIDENT_UPDATED);
-    append_whole_tasks(out, record, "open");
+    append_whole_tasks(out, record, "open", &record->tasks);
 }
 
 static void append_sample(Buffer *out, const Record *record) {
@@ -175,6 +194,31 @@ static void append_sample(Buffer *out, const Record *record) {
     if (counts->omitted > 0)
         buffer_printf(out, " omitted=%u", counts->omitted);
     buffer_putc(out, '\n');
+}
+
+static void append_trace(Buffer *out, const Record *record) {
+    const TraceNews *news = &record->trace;
+    append_whole_tasks(out, record, "traced", &news->listed);
+    FOREACH(group, news->summed.items, news->summed.count) {
+        start_line(out, record, "summed");
+        put(out, "comm", group->task->comm);
+        put_state_and_cause(out, group->task);
+        buffer_printf(out, " waits=%" PRIu64, group->lengths.waits);
+        put(out, "waited_in_all", tight_duration(group->lengths.total_us).text);
+        put(out, "longest", tight_duration(lengths_longest(&group->lengths)).text);
+        put_call_and_place(out, group->task);
+        buffer_putc(out, '\n');
+    }
+    if (news->dropped > 0) {
+        start_line(out, record, "dropped");
+        buffer_printf(out, " waits=%" PRIu64 " waited_in_all=%s\n", news->dropped, tight_duration(news->dropped_us).text);
+    }
+    if (news->slowdown) {
+        start_line(out, record, "slowdown");
+        buffer_printf(out, " since %s: ", format_local_time(news->slowdown->start).text);
+        words_slowdown(out, news->slowdown);
+        buffer_putc(out, '\n');
+    }
 }
 
 static void append_remark(Buffer *out, const Record *record) {
@@ -197,7 +241,7 @@ void present_record(const Record *record, Buffer *out) {
         break;
     case RECORD_BEGIN:
     case RECORD_CHANGE:
-        append_whole_tasks(out, record, record_type_name(record->type));
+        append_whole_tasks(out, record, record_type_name(record->type), &record->tasks);
         break;
     case RECORD_STILL:
     case RECORD_END:
@@ -206,6 +250,9 @@ void present_record(const Record *record, Buffer *out) {
     case RECORD_INCIDENT:
         FOREACH(incident, record->incidents.items, record->incidents.count)
             append_incident(out, record, *incident);
+        break;
+    case RECORD_TRACE:
+        append_trace(out, record);
         break;
     default:
         append_remark(out, record);

@@ -3,9 +3,16 @@
 
 #include "present/outputs.h"
 
+static void describe_as(Buffer *out, const char *type, const char *name, const char *help) {
+    buffer_printf(out, "# HELP kstacks_%s %s\n# TYPE kstacks_%s %s\n", name, help, name, type);
+}
+
 static void describe(Buffer *out, const char *name, const char *help) {
-    buffer_printf(out, "# HELP kstacks_%s %s\n# TYPE kstacks_%s %s\n", name, help, name,
-                  endswith(name, "_total") ? "counter" : "gauge");
+    describe_as(out, endswith(name, "_total") ? "counter" : "gauge", name, help);
+}
+
+static void append_seconds(Buffer *out, usec_t value) {
+    buffer_printf(out, " %" PRIu64 ".%06" PRIu64 "\n", value / SEC, value % SEC);
 }
 
 static void append_open_incidents(Buffer *out, const IncidentList *incidents) {
@@ -53,7 +60,28 @@ static void append_by_cause(Buffer *out, const Metrics *metrics) {
                       metrics->incidents_total[cause]);
 }
 
+static void append_histogram(Buffer *out, const TraceCounts *trace) {
+    describe_as(out, "histogram", "wait_duration_seconds", "Waits in D of min_wait or more that have ended.");
+    for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        uint64_t waits = 0;
+        for (size_t i = 0; i < TRACE_BOUNDS; i++) {
+            buffer_printf(out, "kstacks_wait_duration_seconds_bucket{cause=\"%s\",le=\"", cause_name(cause));
+            if (trace_bounds_us[i] == USEC_NEVER)
+                buffer_puts(out, "+Inf");
+            else
+                buffer_printf(out, "%g", (double)trace_bounds_us[i] / SEC);
+            waits += trace->waits[cause][i];
+            buffer_printf(out, "\"} %" PRIu64 "\n", waits);
+        }
+        buffer_printf(out, "kstacks_wait_duration_seconds_sum{cause=\"%s\"}", cause_name(cause));
+        append_seconds(out, trace->total_us[cause]);
+        buffer_printf(out, "kstacks_wait_duration_seconds_count{cause=\"%s\"} %" PRIu64 "\n", cause_name(cause), waits);
+    }
+}
+
 void present_metrics(const Metrics *metrics, Buffer *out) {
+    static const TraceCounts no_trace;
+    const TraceCounts *trace = metrics->trace ?: &no_trace;
     /* The value of a name that ends in _seconds is in microseconds here. */
     const struct {
         const char *name;
@@ -72,6 +100,8 @@ void present_metrics(const Metrics *metrics, Buffer *out) {
         {"records_dropped_total", metrics->records_dropped, "Records that never reached the log files."},
         {"journal_dropped_total", metrics->journal_dropped, "Entries that never reached the journal."},
         {"probe_timeouts_total", metrics->probe_timeouts, "Probes that missed their deadline."},
+        {"trace_min_wait_seconds", trace->min_wait_us, "The shortest wait that is traced; 0 while none is."},
+        {"trace_dropped_waits_total", trace->dropped, "Traced waits that came too fast to be described."},
         {"helpers", metrics->helpers, "Probe helper processes."},
         {"helpers_stuck", metrics->helpers_stuck, "Probe helpers that could not be killed."},
         {"log_backlog_bytes", metrics->backlog_bytes, "Records that wait in memory or in the spool."},
@@ -82,12 +112,15 @@ void present_metrics(const Metrics *metrics, Buffer *out) {
     buffer_printf(out, "kstacks_info{version=\"" KSTACKS_VERSION "\",engine=\"%s\"} 1\n",
                   metrics->engine ? metrics->engine : "");
     append_by_cause(out, metrics);
+    /* Zeroes would say that there are no such waits. */
+    if (trace->min_wait_us)
+        append_histogram(out, trace);
     FOREACH(metric, plain, ELEMENTS(plain)) {
         describe(out, metric->name, metric->help);
+        buffer_printf(out, "kstacks_%s", metric->name);
         if (endswith(metric->name, "_seconds"))
-            buffer_printf(out, "kstacks_%s %" PRIu64 ".%06" PRIu64 "\n", metric->name, metric->value / SEC,
-                          metric->value % SEC);
+            append_seconds(out, metric->value);
         else
-            buffer_printf(out, "kstacks_%s %" PRIu64 "\n", metric->name, metric->value);
+            buffer_printf(out, " %" PRIu64 "\n", metric->value);
     }
 }

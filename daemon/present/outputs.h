@@ -43,6 +43,7 @@ typedef struct Metrics {
     unsigned helpers, helpers_stuck;
     uint64_t backlog_bytes; /* not yet in the log files */
     bool log_writable;
+    const TraceCounts *trace; /* or NULL */
 } Metrics;
 
 /* The Prometheus text format. */

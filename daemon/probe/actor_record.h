@@ -3,7 +3,8 @@
 
 #include <linux/types.h>
 
-#define ACTOR_CGROUP_LEVELS 8
+#include "host/path_parts.h"
+
 #define ACTOR_NAME_BYTES 128
 #define ACTOR_ARGUMENT_BYTES 512
 
@@ -20,8 +21,8 @@ struct actor_key {
 struct actor_record {
     __u64 time_ns; /* on the monotonic clock */
     __s32 pid;
-    __u32 argument_bytes;
+    __u32 argument_bytes, cgroup_bytes;
     char comm[16];
-    char cgroup[ACTOR_CGROUP_LEVELS][ACTOR_NAME_BYTES]; /* the innermost first; the root has an empty name */
+    char cgroup[PATH_PARTS_ROOM];
     char arguments[ACTOR_ARGUMENT_BYTES];
 };

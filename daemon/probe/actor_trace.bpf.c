@@ -1,6 +1,6 @@
 /* Keeps the last caller that froze each filesystem, suspended each map and stopped each process. A caller outside the
  * recorder's PID namespace is not kept, and only removes the one before. */
-#include "host/kernel.bpf.h"
+#include "host/paths.bpf.h"
 
 #include "probe/actor_record.h"
 
@@ -21,42 +21,12 @@ struct pid_namespace {
     struct ns_common ns;
 } CORE;
 
-struct kernfs_node {
-    struct kernfs_node *__parent;
-    const char *name;
-} CORE;
-
-struct kernfs_node___before_6_15 {
-    struct kernfs_node *parent;
-} CORE;
-
-struct cgroup {
-    struct kernfs_node *kn;
-} CORE;
-
-struct css_set {
-    struct cgroup *dfl_cgrp;
-} CORE;
-
-struct task_struct___actor {
-    struct css_set *cgroups;
-} CORE;
-
 struct mm_struct___actor {
     unsigned long arg_start, arg_end;
 } CORE;
 
 struct signal_struct___actor {
     unsigned int flags;
-} CORE;
-
-struct sb_writers {
-    int frozen;
-} CORE;
-
-struct super_block {
-    __u32 s_dev;
-    struct sb_writers s_writers;
 } CORE;
 
 /* The start of struct dm_ioctl, which is part of the ABI. */
@@ -92,17 +62,6 @@ static __always_inline bool find_own_view(struct task_struct *task, struct pid_v
     return false;
 }
 
-static __always_inline void read_cgroup(struct task_struct *task, struct actor_record *record) {
-    struct kernfs_node *node = BPF_CORE_READ((struct task_struct___actor *)task, cgroups, dfl_cgrp, kn);
-    for (int i = 0; i < ACTOR_CGROUP_LEVELS && node; i++) {
-        bpf_probe_read_kernel_str(record->cgroup[i], ACTOR_NAME_BYTES, BPF_CORE_READ(node, name));
-        if (bpf_core_field_exists(node->__parent))
-            node = BPF_CORE_READ(node, __parent);
-        else
-            node = BPF_CORE_READ((struct kernfs_node___before_6_15 *)node, parent);
-    }
-}
-
 static __always_inline void read_arguments(struct task_struct *task, struct actor_record *record) {
     struct mm_struct___actor *memory = (void *)BPF_CORE_READ(task, mm);
     unsigned long start = BPF_CORE_READ(memory, arg_start), length = BPF_CORE_READ(memory, arg_end) - start;
@@ -126,7 +85,7 @@ static __always_inline void note_call(enum actor_call call, __u64 object, bool h
         return;
     record->pid = task_pid_in(task, &view);
     BPF_CORE_READ_STR_INTO(&record->comm, task, group_leader, comm);
-    read_cgroup(task, record);
+    record->cgroup_bytes = read_cgroup_path(task, record->cgroup);
     read_arguments(task, record);
     record->time_ns = bpf_ktime_get_ns();
 }

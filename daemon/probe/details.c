@@ -405,6 +405,14 @@ void details_fetch(Details *details, Task *task, unsigned fields, bool lock_stuc
     fetch_release(fetch);
 }
 
+void details_fetch_pod(Details *details, Task *task, TaskDone done, void *userdata) {
+    DetailsRequest *fetch = NEW(DetailsRequest);
+    *fetch = (DetailsRequest){task_ref(task), 1, false, done, userdata};
+    if (task->pod)
+        fetch_pod_names(details, fetch);
+    fetch_release(fetch);
+}
+
 Details *details_new(Pool *probes, const CaptureSettings *settings) {
     Details *details = NEW(Details);
     details->pool = probes;

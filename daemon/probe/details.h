@@ -19,3 +19,5 @@ DEFINE_CLEANUP(Details *, details_free)
  * possibly before this returns, and the task is referenced until then. The task's cause is already set. With
  * `lock_stuck` its probes wait for those of all other tasks. */
 void details_fetch(Details *details, Task *task, unsigned fields, bool lock_stuck, TaskDone done, void *userdata);
+/* The same for the names of the pod, if it is in one, of a task that has its cgroup and may be gone. */
+void details_fetch_pod(Details *details, Task *task, TaskDone done, void *userdata);

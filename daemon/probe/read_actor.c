@@ -52,14 +52,11 @@ static void take_arguments(const struct actor_record *record, const Strings *pat
 }
 
 static Task *describe_traced(int root_fd, const struct actor_record *record, const Strings *patterns) {
-    AUTO(buffer_done) Buffer cgroups = {0}, arguments = {0};
-    buffer_puts(&cgroups, "0::");
-    for (int level = ACTOR_CGROUP_LEVELS - 1; level >= 0; level--)
-        if (*record->cgroup[level] || level == 0)
-            buffer_printf(&cgroups, "/%.*s", ACTOR_NAME_BYTES, record->cgroup[level]);
+    AUTO(free) char *cgroups = path_parts_join("0::", record->cgroup, record->cgroup_bytes);
+    AUTO(buffer_done) Buffer arguments = {0};
     take_arguments(record, patterns, &arguments);
     AUTO(free) char *comm = xstrndup(record->comm, sizeof(record->comm));
-    return describe(root_fd, record->pid, comm, cgroups.data, &arguments);
+    return describe(root_fd, record->pid, comm, cgroups, &arguments);
 }
 
 static void look_up(const ReadingRequest *request, enum actor_call call, uint64_t object, struct actor_record *latest) {

@@ -155,6 +155,11 @@ void record_writer_checkpoint(RecordWriter *writer, usec_t time, CheckpointReaso
         task_list_done(&digests[i].tasks);
 }
 
+void record_writer_trace(RecordWriter *writer, usec_t time, const TraceNews *news) {
+    Record record = {.type = RECORD_TRACE, .time = time, .trace = *news};
+    append(writer, RANK_WAIT, &record, &record, NULL);
+}
+
 void record_writer_gap(RecordWriter *writer, usec_t time, usec_t start, usec_t end, const char *reason) {
     Record record = {.type = RECORD_GAP, .time = time, .gap_start = start, .gap_end = end, .text = (char *)reason};
     append(writer, RANK_INCIDENT, &record, &record, &record);

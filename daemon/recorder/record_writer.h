@@ -21,6 +21,7 @@ void record_writer_incident(RecordWriter *writer, const Incident *incident, Inci
                             size_t first_evidence, bool notable);
 void record_writer_checkpoint(RecordWriter *writer, usec_t time, CheckpointReason reason, const TaskList *open_waits,
                               const IncidentList *open_incidents);
+void record_writer_trace(RecordWriter *writer, usec_t time, const TraceNews *news);
 void record_writer_gap(RecordWriter *writer, usec_t time, usec_t start, usec_t end, const char *reason);
 /* A note, or the stop. */
 void record_writer_remark(RecordWriter *writer, RecordType type, usec_t time, const char *format, ...)

@@ -53,6 +53,7 @@ static void publish(Recorder *recorder, bool running) {
     metrics->log_writable = log.writable;
     metrics->journal_dropped = recorder->announcer.journal.dropped + recorder->announcer.suppressed;
     memcpy(metrics->incidents_total, recorder->incidents.totals, sizeof(metrics->incidents_total));
+    metrics->trace = tracker_trace_counts(recorder->tracker);
     metrics->open_incidents = recorder->incidents.open;
     status_publish(&recorder->status, metrics, recorder->tracker, &recorder->incidents.in_kernel_log, running);
 }
@@ -107,6 +108,10 @@ static void on_incident(const IncidentNews *news, void *userdata) {
     incident_log_write(&((Recorder *)userdata)->incidents, news);
 }
 
+static void on_traced(const TraceNews *news, void *userdata) {
+    record_writer_trace(&((Recorder *)userdata)->writer, clock_now(CLOCK_REALTIME), news);
+}
+
 static void on_caught_up(void *userdata) {
     publish(userdata, true);
 }
@@ -117,6 +122,7 @@ static void write_checkpoint(Recorder *recorder, CheckpointReason reason) {
     AUTO(task_list_done) TaskList waits = tracker_open_waits(recorder->tracker);
     recorder->writer.info.period_us = recorder->settings.period_us;
     recorder->writer.info.after_us = recorder->settings.after_us;
+    recorder->writer.info.min_wait_us = tracker_trace_counts(recorder->tracker)->min_wait_us;
     record_writer_checkpoint(&recorder->writer, clock_now(CLOCK_REALTIME), reason, &waits, &recorder->incidents.open);
 }
 
@@ -237,7 +243,7 @@ static void start_tracker(Recorder *recorder, const Handover *handover, usec_t e
         .settings = &recorder->settings,
         .host = recorder->system.nodename,
         .seed = recorder->writer.run,
-        .events = {on_sample, on_lapse, on_scan_failed, on_waits, on_incident, on_caught_up, recorder},
+        .events = {on_sample, on_lapse, on_scan_failed, on_waits, on_incident, on_caught_up, recorder, on_traced},
         .handover = handover,
     };
     recorder->tracker = tracker_start(&options, end_mono);

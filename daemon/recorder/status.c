@@ -54,6 +54,7 @@ static void publish_metrics(Status *status, const Metrics *metrics, usec_t time_
         return;
     uint64_t hash = hash_bytes(HASH_SEED, metrics->counts.by_cause, sizeof(metrics->counts.by_cause));
     hash = hash_string(hash_u64(hash, metrics->log_writable), status->settings->metrics_file);
+    hash = hash_bytes(hash, metrics->trace, sizeof(*metrics->trace));
     FOREACH(incident, metrics->open_incidents.items, metrics->open_incidents.count)
         hash = hash_u64(hash_u64(hash_string(hash, (*incident)->id), (*incident)->kind),
                         incident_root(*incident)->condition);

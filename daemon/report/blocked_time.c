@@ -2,113 +2,38 @@
 
 #include <uthash.h>
 
-#include "diagnose/classify.h"
 #include "report/reported_incidents.h"
-#include "store/format/encode.h"
 
-#define BUCKET_BUDGET ((size_t)8 << 20)
 #define MAX_OPEN_WAITS 40000
-
-typedef struct Bucket {
-    WaitSum sum;
-    uint64_t key;
-    size_t size, open_waits;
-    UT_hash_handle hh;
-} Bucket;
+#define OPEN_TASKS_BUDGET ((size_t)2 << 20)
 
 /* A wait's time goes to its bucket only at the end, or when its stack changes, because its details may come late. */
 typedef struct OpenWait {
     uint64_t id, stack;
-    pid_t tid;
+    pid_t pid, tid;
     bool tracked, counted, summed;
     usec_t waited_us, time; /* as last heard */
+    usec_t traced_us;       /* what a sum has beside waited_us */
     usec_t known_us, pending_us;
-    Bucket *bucket; /* NULL if the task is not selected, or only runs */
+    SumBucket *bucket; /* NULL if the task is not selected, or only runs */
+    Task *task;        /* for the list of the longest; NULL past the budget */
+    size_t task_bytes;
     UT_hash_handle hh;
 } OpenWait;
 
 struct BlockedTime {
     const Selection *selection;
     OpenWait *open;
-    Bucket *buckets, rest[CAUSE_COUNT];
-    size_t size, refusals;
+    size_t task_bytes;
+    SumTable *sums;
+    LongestWaits longest;
 };
 
 BlockedTime *blocked_time_new(const Selection *selection) {
     BlockedTime *blocked_time = NEW(BlockedTime);
     blocked_time->selection = selection;
-    for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
-        blocked_time->rest[cause].sum.cause = cause;
+    blocked_time->sums = sum_table_new();
     return blocked_time;
-}
-
-static void sum_add(WaitSum *sum, const WaitSum *more) {
-    sum->waits += more->waits;
-    sum->total_us += more->total_us;
-    sum->longest_us = MAX(sum->longest_us, more->longest_us);
-}
-
-static void evict(BlockedTime *blocked_time, Bucket *bucket) {
-    sum_add(&blocked_time->rest[bucket->sum.cause].sum, &bucket->sum);
-    blocked_time->size -= bucket->size;
-    HASH_DEL(blocked_time->buckets, bucket); /* NOLINT(clang-analyzer-core.NullDereference): it is in the table */
-    task_unref(bucket->sum.task);
-    free(bucket);
-}
-
-static int lightest_first(const Bucket *a, const Bucket *b) {
-    return (a->sum.total_us > b->sum.total_us) - (a->sum.total_us < b->sum.total_us);
-}
-
-/* Sorting is tried again only after as many refusals as make it worth while. */
-static bool make_room(BlockedTime *blocked_time) {
-    if (blocked_time->size < BUCKET_BUDGET)
-        return true;
-    if (blocked_time->refusals++ % (HASH_COUNT(blocked_time->buckets) / 8 + 1) != 0)
-        return false;
-    HASH_SORT(blocked_time->buckets, lightest_first);
-    Bucket *bucket, *following;
-    HASH_ITER(hh, blocked_time->buckets, bucket, following)
-        if (bucket->open_waits == 0 && blocked_time->size > BUCKET_BUDGET / 2)
-            evict(blocked_time, bucket);
-    if (blocked_time->size > BUCKET_BUDGET / 4 * 3)
-        return blocked_time->size < BUCKET_BUDGET;
-    blocked_time->refusals = 0;
-    return true;
-}
-
-static uint64_t program_key(const char *host, const Task *task) {
-    uint64_t key = hash_bytes(hash_string(HASH_SEED, host), task->comm, task_kind_length(task));
-    key = hash_string(hash_string(key, task->unit ?: task->pod ? task->pod->uid : NULL), task->syscall);
-    key = hash_string(hash_string(key, task->resource.mount), task->resource.source);
-    return hash_u64(key, task->cause);
-}
-
-static Bucket *bucket_for(BlockedTime *blocked_time, const char *host, const Task *task) {
-    uint64_t key = hash_u64(program_key(host, task), stack_hash(task->kernel_stack));
-    key = hash_u64(key, user_stack_hash(task->user_stack));
-    Bucket *bucket;
-    HASH_FIND(hh, blocked_time->buckets, &key, sizeof(key), bucket);
-    if (bucket)
-        return bucket;
-    if (!make_room(blocked_time))
-        return &blocked_time->rest[task->cause];
-
-    Task *example = task_copy(task);
-    strings_done(&example->cmdline);
-    example->blocked_by = (TaskEdge){0};
-    bucket = NEW(Bucket);
-    /* The record's other tasks will let go of the stacks that they share with this one. */
-    size_t stack_size = task->kernel_stack ? cmdline_size(&task->kernel_stack->frames) : 0;
-    *bucket = (Bucket){
-        .sum = {.task = example, .host = host, .cause = task->cause},
-        .key = key,
-        .size =
-            sizeof(Bucket) + task_size(example) + stack_size + (task->user_stack ? task->user_stack->count * 384 : 0),
-    };
-    blocked_time->size += bucket->size;
-    HASH_ADD(hh, blocked_time->buckets, key, sizeof(key), bucket);
-    return bucket;
 }
 
 static void advance(BlockedTime *blocked_time, const BlockedTimeRun *run, OpenWait *wait, usec_t waited_us,
@@ -123,28 +48,82 @@ static void advance(BlockedTime *blocked_time, const BlockedTimeRun *run, OpenWa
     wait->tracked = true;
 }
 
+/* The trace may show that a wait was a little shorter than a sample made it, or that part of a sum is the trace's. */
+static void take_back(OpenWait *wait, usec_t waited_us) {
+    usec_t excess_us = usec_between(waited_us, wait->waited_us);
+    wait->pending_us = usec_between(excess_us, wait->pending_us);
+    wait->waited_us -= excess_us;
+}
+
+/* Returns the part of the task's time that only the samples tell of. */
+static usec_t leave_to_trace(const BlockedTimeRun *run, OpenWait *wait, const Task *task) {
+    wait->traced_us = run->lacks_trace ? 0 : MIN(task->traced_us, task->waited_us);
+    if (wait->traced_us > 0) {
+        wait->summed = true;
+        take_back(wait, task->waited_us - wait->traced_us);
+    }
+    return task->waited_us - wait->traced_us;
+}
+
 static void add_to_bucket(OpenWait *wait) {
     if (wait->bucket && wait->pending_us > 0) {
-        sum_add(&wait->bucket->sum,
-                &(WaitSum){.waits = !wait->counted, .total_us = wait->pending_us, .longest_us = wait->known_us});
+        sum_bucket_add_estimate(wait->bucket, !wait->counted, wait->pending_us, wait->known_us);
         wait->counted = true;
     }
     wait->pending_us = 0;
 }
 
-static void move_to(OpenWait *wait, Bucket *bucket) {
-    if (wait->bucket)
-        wait->bucket->open_waits--;
-    wait->bucket = bucket;
-    if (bucket)
-        bucket->open_waits++;
+static void keep_task(BlockedTime *blocked_time, OpenWait *wait, Task *task) {
+    blocked_time->task_bytes -= wait->task_bytes;
+    size_t bytes = task ? task_size(task) : 0;
+    bool fits = blocked_time->task_bytes + bytes <= OPEN_TASKS_BUDGET;
+    task_unref(TAKE_VALUE(wait->task, fits ? task_ref(task) : NULL));
+    wait->task_bytes = fits ? bytes : 0;
+    blocked_time->task_bytes += wait->task_bytes;
 }
 
-static void close_wait(BlockedTime *blocked_time, OpenWait *wait) {
+/* `ending` has what the trace adds, or is NULL. */
+static void offer_as_longest(BlockedTime *blocked_time, const OpenWait *wait, const Task *ending) {
+    const WaitSum *sum = wait->bucket ? sum_bucket_sum(wait->bucket) : NULL;
+    if (!sum || !sum->task || wait->summed || !longest_waits_wants(&blocked_time->longest, wait->known_us))
+        return;
+    AUTO(task_unref) Task *task = wait->task ? task_copy(wait->task) : task_as_example(sum->task);
+    if (!wait->task) {
+        task->pid = wait->pid;
+        task->tid = wait->tid;
+        task->since = usec_between(wait->waited_us, wait->time);
+    }
+    task->waited_us = wait->known_us;
+    task->traced = ending;
+    if (ending)
+        task_copy_field(task, ending, FIELD_WAKER);
+    longest_waits_offer(&blocked_time->longest, sum->host, task);
+}
+
+static void close_wait(BlockedTime *blocked_time, OpenWait *wait, const Task *ending) {
+    offer_as_longest(blocked_time, wait, ending);
     add_to_bucket(wait);
-    move_to(wait, NULL);
+    sum_bucket_release(wait->bucket);
+    keep_task(blocked_time, wait, NULL);
     HASH_DEL(blocked_time->open, wait); /* NOLINT(clang-analyzer-core.NullDereference): it is in the table */
     free(wait);
+}
+
+/* One that is partly among the estimates already, under an earlier stack or run, stays there. */
+static void close_traced(BlockedTime *blocked_time, const BlockedTimeRun *run, OpenWait *wait, const Task *ending) {
+    usec_t end = usec_between(wait->waited_us, wait->time) + ending->waited_us;
+    take_back(wait, ending->waited_us);
+    advance(blocked_time, run, wait, ending->waited_us, ending->waited_us, end);
+    if (wait->pending_us > 0 || wait->known_us > 0)
+        wait->known_us = ending->waited_us;
+    if (wait->bucket && wait->pending_us > 0 && !wait->counted) {
+        AUTO(lengths_done) Lengths lengths = {0};
+        lengths_add(&lengths, ending->waited_us);
+        const WaitSum *like = sum_bucket_sum(wait->bucket);
+        sum_table_add_traced(blocked_time->sums, run->host, like->task ?: &(Task){.cause = like->cause}, &lengths,
+                             TAKE_VALUE(wait->pending_us, 0));
+    }
+    close_wait(blocked_time, wait, ending);
 }
 
 static OpenWait *find_wait(const BlockedTime *blocked_time, uint64_t id) {
@@ -153,27 +132,30 @@ static OpenWait *find_wait(const BlockedTime *blocked_time, uint64_t id) {
     return wait;
 }
 
-void blocked_time_open(BlockedTime *blocked_time, const BlockedTimeRun *run, const Task *task, usec_t time) {
+void blocked_time_open(BlockedTime *blocked_time, const BlockedTimeRun *run, Task *task, usec_t time) {
     OpenWait *wait = find_wait(blocked_time, task->wait_id);
     if (!wait) {
         if (HASH_COUNT(blocked_time->open) >= MAX_OPEN_WAITS)
-            close_wait(blocked_time, blocked_time->open);
+            close_wait(blocked_time, blocked_time->open, NULL);
         wait = NEW(OpenWait);
         wait->id = task->wait_id;
+        wait->pid = task->pid;
         wait->tid = task->tid;
         wait->counted = task->since && task->since < run->counted_until;
         HASH_ADD(hh, blocked_time->open, id, sizeof(wait->id), wait);
     }
     wait->summed = task->summed;
-    advance(blocked_time, run, wait, task->waited_us, task->waited_us, time);
+    usec_t waited_us = leave_to_trace(run, wait, task);
+    advance(blocked_time, run, wait, waited_us, waited_us, task->traced ? task->since + waited_us : time);
 
-    bool blocked = task_is_blocked(task);
+    bool is_selected = task_is_blocked(task) && selection_has_task(blocked_time->selection, task);
     if (wait->stack != 0 && wait->stack != stack_hash(task->kernel_stack) && task->cause != CAUSE_KERNEL_SPIN)
         add_to_bucket(wait);
     wait->stack = stack_hash(task->kernel_stack);
-    move_to(wait, blocked && selection_has_task(blocked_time->selection, task)
-                      ? bucket_for(blocked_time, run->host, task)
-                      : NULL);
+    sum_bucket_release(TAKE_VALUE(wait->bucket, is_selected ? sum_table_hold(blocked_time->sums, run->host, task) : NULL));
+    keep_task(blocked_time, wait, is_selected ? task : NULL);
+    if (task->traced)
+        close_traced(blocked_time, run, wait, task);
 }
 
 void blocked_time_update(BlockedTime *blocked_time, const BlockedTimeRun *run, const Task *task, usec_t time,
@@ -181,11 +163,44 @@ void blocked_time_update(BlockedTime *blocked_time, const BlockedTimeRun *run, c
     OpenWait *wait = find_wait(blocked_time, task->wait_id);
     if (!wait)
         return;
+    if (task->traced) {
+        close_traced(blocked_time, run, wait, task);
+        return;
+    }
     /* The eighth allows for samples that were a little less than a period apart. */
-    usec_t period_us = run->period_us, sampled_us = ((task->waited_us + period_us / 8) / period_us + 1) * period_us;
-    advance(blocked_time, run, wait, ended ? sampled_us : task->waited_us, task->waited_us, time);
+    usec_t period_us = run->period_us, waited_us = leave_to_trace(run, wait, task);
+    usec_t sampled_us = ((waited_us + period_us / 8) / period_us + 1) * period_us;
+    advance(blocked_time, run, wait, ended && wait->traced_us == 0 ? sampled_us : waited_us, waited_us, time);
     if (ended)
-        close_wait(blocked_time, wait);
+        close_wait(blocked_time, wait, NULL);
+}
+
+static void add_listed(BlockedTime *blocked_time, const char *host, const Task *task) {
+    usec_t selected_us = selection_overlap(blocked_time->selection, task->since, task->since + task->waited_us);
+    if (selected_us == 0 || !selection_has_task(blocked_time->selection, task))
+        return;
+    AUTO(lengths_done) Lengths lengths = {0};
+    lengths_add(&lengths, task->waited_us);
+    sum_table_add_traced(blocked_time->sums, host, task, &lengths, selected_us);
+    longest_waits_offer(&blocked_time->longest, host, task);
+}
+
+uint64_t blocked_time_add_traced(BlockedTime *blocked_time, const char *host, const TraceNews *news) {
+    const Selection *selection = blocked_time->selection;
+    FOREACH(task, news->listed.items, news->listed.count)
+        add_listed(blocked_time, host, *task);
+
+    uint64_t undecided = 0;
+    FOREACH(group, news->summed.items, news->summed.count) {
+        usec_t middle = group->start + usec_between(group->start, group->end) / 2;
+        if (!selection_has_span(selection, middle, middle))
+            continue;
+        if (selection_has_task(selection, group->task))
+            sum_table_add_traced(blocked_time->sums, host, group->task, &group->lengths, group->lengths.total_us);
+        else if (selection_may_have_some(selection, group->task))
+            undecided += group->lengths.waits;
+    }
+    return undecided;
 }
 
 void blocked_time_lose_track(BlockedTime *blocked_time) {
@@ -198,69 +213,29 @@ void blocked_time_end_run(BlockedTime *blocked_time, const BlockedTimeRun *run, 
     while (blocked_time->open) {
         OpenWait *wait = blocked_time->open;
         if (wait->tracked && last_sample > wait->time) {
-            usec_t waited_us = wait->waited_us + (last_sample - wait->time);
+            /* The trace is taken to have had the same share of a sum as before. */
+            usec_t more_us = last_sample - wait->time, whole_us = wait->waited_us + wait->traced_us;
+            double share = wait->traced_us > 0 ? (double)wait->waited_us / (double)whole_us : 1;
+            usec_t waited_us = wait->waited_us + (usec_t)((double)more_us * share);
             advance(blocked_time, run, wait, waited_us, waited_us, last_sample);
-            on_wait(&(Task){.wait_id = wait->id, .tid = wait->tid, .waited_us = wait->waited_us}, userdata);
+            on_wait(&(Task){.wait_id = wait->id, .tid = wait->tid, .waited_us = whole_us + more_us}, userdata);
         }
-        close_wait(blocked_time, wait);
+        close_wait(blocked_time, wait, NULL);
     }
 }
 
 void blocked_time_free(BlockedTime *blocked_time) {
     while (blocked_time->open)
-        close_wait(blocked_time, blocked_time->open);
-    while (blocked_time->buckets)
-        evict(blocked_time, blocked_time->buckets);
+        close_wait(blocked_time, blocked_time->open, NULL);
+    sum_table_free(blocked_time->sums);
+    longest_waits_done(&blocked_time->longest);
     free(blocked_time);
 }
 
-static int largest_first(const void *a, const void *b) {
-    const WaitSum *x = a, *y = b;
-    if (x->total_us != y->total_us)
-        return x->total_us > y->total_us ? -1 : 1;
-    pid_t x_tid = x->task ? x->task->tid : 0, y_tid = y->task ? y->task->tid : 0;
-    return (x_tid > y_tid) - (x_tid < y_tid);
-}
-
-static WaitSums sorted(WaitSums sums) {
-    if (sums.count > 0)
-        qsort(sums.items, sums.count, sizeof(WaitSum), largest_first);
-    return sums;
-}
-
 WaitSums blocked_time_by_stack(const BlockedTime *blocked_time) {
-    WaitSums sums = {0};
-    for (const Bucket *bucket = blocked_time->buckets; bucket; bucket = bucket->hh.next)
-        if (bucket->sum.total_us > 0)
-            *ARRAY_PUSH(sums.items, sums.count) = bucket->sum;
-    FOREACH(bucket, blocked_time->rest, CAUSE_COUNT)
-        if (bucket->sum.total_us > 0)
-            *ARRAY_PUSH(sums.items, sums.count) = bucket->sum;
-    return sorted(sums);
+    return sum_table_by_stack(blocked_time->sums);
 }
 
-WaitSums wait_sums_by_kind(const WaitSums *by_stack) {
-    AUTO(free) Bucket *storage = xcalloc(by_stack->count, sizeof(Bucket));
-    Bucket *kinds = NULL, *unused = storage, *kind;
-    FOREACH(sum, by_stack->items, by_stack->count) {
-        uint64_t key =
-            sum->task ? hash_string(program_key(sum->host, sum->task), task_waits_for(sum->task, false)) : sum->cause;
-        HASH_FIND(hh, kinds, &key, sizeof(key), kind);
-        if (kind) {
-            sum_add(&kind->sum, sum);
-            continue;
-        }
-        kind = unused++;
-        *kind = (Bucket){.sum = *sum, .key = key};
-        HASH_ADD(hh, kinds, key, sizeof(key), kind);
-    }
-    HASH_CLEAR(hh, kinds);
-
-    WaitSums sums = {0};
-    FOREACH(bucket, storage, unused - storage) {
-        /* A wait whose stack changed was counted under its first. */
-        bucket->sum.waits = MAX(bucket->sum.waits, 1);
-        *ARRAY_PUSH(sums.items, sums.count) = bucket->sum;
-    }
-    return sorted(sums);
+LongestWaits *blocked_time_longest(BlockedTime *blocked_time) {
+    return &blocked_time->longest;
 }

@@ -1,21 +1,10 @@
-/* Sums the time that tasks were blocked, by program and stack, in bounded memory. Pure. */
+/* Follows the waits of a recording to their ends, sums their time and keeps the longest, in bounded memory. Pure. */
 #pragma once
 
+#include "model/trace_news.h"
+#include "report/longest_waits.h"
 #include "report/selection.h"
-
-typedef struct WaitSum {
-    Task *task; /* stands for the others, and has no command line; NULL for the rest of a cause, past the bound */
-    const char *host;
-    Cause cause;
-    uint64_t waits;
-    usec_t total_us;   /* an estimate: a wait that has ended counts one period for each sample that saw it */
-    usec_t longest_us; /* a lower bound, and 0 if none is known to have lasted a period */
-} WaitSum;
-
-typedef struct WaitSums {
-    WaitSum *items; /* the largest total first */
-    size_t count;
-} WaitSums;
+#include "report/wait_sums.h"
 
 typedef struct BlockedTime BlockedTime;
 
@@ -24,6 +13,7 @@ typedef struct BlockedTimeRun {
     const char *host; /* must outlive the sums */
     usec_t period_us;
     usec_t counted_until; /* an earlier run has accounted for the time up to here */
+    bool lacks_trace;     /* no `trace` records come with it, so the sum of a slow task counts whole */
 } BlockedTimeRun;
 
 /* The selection must outlive it. */
@@ -31,10 +21,12 @@ NEVER_NULL BlockedTime *blocked_time_new(const Selection *selection);
 void blocked_time_free(BlockedTime *blocked_time);
 
 /* A whole task at `time`: its wait begins, or goes on with this stack. */
-void blocked_time_open(BlockedTime *blocked_time, const BlockedTimeRun *run, const Task *task, usec_t time);
-/* A task with only wait_id and waited_us. */
+void blocked_time_open(BlockedTime *blocked_time, const BlockedTimeRun *run, Task *task, usec_t time);
+/* A task with only wait_id, waited_us and what the trace adds. */
 void blocked_time_update(BlockedTime *blocked_time, const BlockedTimeRun *run, const Task *task, usec_t time,
                          bool ended);
+/* Returns how many summed waits it left out because their sum does not say whether they are selected. */
+uint64_t blocked_time_add_traced(BlockedTime *blocked_time, const char *host, const TraceNews *news);
 /* Records were lost, so an open wait may have ended. */
 void blocked_time_lose_track(BlockedTime *blocked_time);
 /* Ends all open waits. Those that are known to have lasted until the run's last sample count up to that, and are passed
@@ -44,5 +36,4 @@ void blocked_time_end_run(BlockedTime *blocked_time, const BlockedTimeRun *run, 
 
 /* The caller frees the items; the tasks are only lent. */
 WaitSums blocked_time_by_stack(const BlockedTime *blocked_time);
-/* Merges the sums that differ only in the stack's outer frames. */
-WaitSums wait_sums_by_kind(const WaitSums *by_stack);
+LongestWaits *blocked_time_longest(BlockedTime *blocked_time);

@@ -1,15 +1,12 @@
 /* The page: the verdict, the timeline, each incident, and where the blocked time went. It is whole without scripts. */
 
-#include <inttypes.h>
-
-#include "present/flame_graph.h"
 #include "present/words.h"
 #include "report/html_incident.h"
 #include "report/html_timeline.h"
+#include "report/html_waits.h"
 
 #define SECTIONS 30
 #define LIST_ROWS 300
-#define TOP_WAITS 15
 #define GAP_ROWS 100
 
 static const char STYLE[] = {
@@ -98,6 +95,8 @@ static void append_verdict(Buffer *out, const Report *report, const ReportedInci
     buffer_printf(out, "<section id=\"verdict\" class=\"%s\">\n", worst ? html_severity(worst->incident) : "calm");
     if (!worst) {
         html_element(out, "h1", NULL, words_no_incident(report));
+        if (report->slowdowns.count > 0)
+            buffer_puts(out, "<p>But tasks were <a href=\"#slowdowns\">slowed by another job's I/O</a>.</p>\n");
         buffer_puts(out, "</section>\n");
         return;
     }
@@ -167,34 +166,6 @@ static void append_list(Buffer *out, const Report *report, ReportedIncident *con
     buffer_puts(out, "</section>\n");
 }
 
-static void append_blocked_time(Buffer *out, const Report *report) {
-    WaitSums sums = wait_sums_by_kind(&report->stacks);
-    buffer_puts(out,
-                "<section id=\"waits\"><h2>Where the blocked time went <small>summed over tasks, and estimated "
-                "from the samples</small></h2>\n<table><thead><tr><th>Program</th><th>Call</th><th>Waiting for</th>"
-                "<th class=\"number\">Waits</th><th class=\"number\">Longest</th><th class=\"number\">Total</th>"
-                "</tr></thead>\n");
-    FOREACH(sum, sums.items, MIN(sums.count, TOP_WAITS)) {
-        Buffer cells[3] = {0};
-        words_wait_sum(cells, report, sum);
-        buffer_puts(out, "<tr>");
-        FOREACH(cell, cells, ELEMENTS(cells)) {
-            html_flush(out, "td", cell == &cells[1] ? "code" : NULL, cell);
-            buffer_done(cell);
-        }
-        buffer_printf(out, "<td class=\"number\">%" PRIu64 "</td><td class=\"number\">%s</td>", sum->waits,
-                      sum->longest_us ? format_duration(sum->longest_us).text : "-");
-        buffer_printf(out, "<td class=\"number\">%s</td></tr>\n", format_duration(sum->total_us).text);
-    }
-    free(sums.items);
-
-    AUTO(folded_free) Folded *folded = report_fold(report);
-    buffer_puts(out, "</table>\n<figure id=\"flame\">");
-    flame_graph_write(folded,
-                      &(FlameOptions){.title = "Time blocked, by stack", .microseconds = true, .embedded = true}, out);
-    buffer_puts(out, "</figure></section>\n");
-}
-
 static void append_gaps(Buffer *out, const Gaps *gaps) {
     buffer_puts(out, "<section id=\"gaps\"><h2>Gaps in the recording</h2>\n<table><thead><tr><th>From</th><th>Host</th>"
                      "<th class=\"number\">Length</th><th>Reason</th></tr></thead>\n");
@@ -253,8 +224,7 @@ void report_write_html(const Report *report, ReportOutput *output) {
         if (!report_output_pass(output))
             return;
     }
-    if (report->stacks.count > 0)
-        append_blocked_time(out, report);
+    html_waits(out, report);
     if (report->gaps.count > 0)
         append_gaps(out, &report->gaps);
     append_foot(out, report);

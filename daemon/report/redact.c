@@ -380,6 +380,8 @@ static void redact_task(Redactor *redactor, Task *task) {
     if (task->pod)
         redact_pod(redactor, task->pod);
     apply(redactor, rewrite_text, &task->comm);
+    if (task->waker)
+        apply(redactor, rewrite_text, &task->waker->comm);
     redact_cmdline(redactor, task);
     FOREACH(missing, task->missing, FIELD_COUNT)
         apply(redactor, rewrite_text, (char **)&missing->reason);
@@ -414,6 +416,13 @@ static void redact_incident(Redactor *redactor, Incident *incident) {
             redact_reading(redactor, reading);
 }
 
+static void redact_slowdown(Redactor *redactor, Slowdown *slowdown) {
+    apply(redactor, rewrite_device, &slowdown->device);
+    redact_task(redactor, slowdown->actor.process);
+    FOREACH(victim, slowdown->victims.items, slowdown->victims.count)
+        redact_task(redactor, victim->task);
+}
+
 /* Gaps and sums borrow their host's name, so the names change last, and the borrowers follow. */
 static void redact_host(Redactor *redactor, Report *report, char **host, bool has_gaps) {
     AUTO(free) char *old = *host;
@@ -435,6 +444,14 @@ static void redact_all(Redactor *redactor, Report *report) {
     FOREACH(sum, report->stacks.items, report->stacks.count)
         if (sum->task)
             redact_task(redactor, sum->task);
+    FOREACH(wait, report->longest->items, report->longest->count) {
+        apply(redactor, rewrite_host, &wait->host);
+        redact_task(redactor, wait->task);
+    }
+    FOREACH(reported, report->slowdowns.items, report->slowdowns.count) {
+        apply(redactor, rewrite_host, &reported->host);
+        redact_slowdown(redactor, reported->slowdown);
+    }
     FOREACH(shared_stall, report->shared_stalls, report->shared_stall_count)
         apply(redactor, rewrite_host, &shared_stall->server);
     FOREACH(gap, report->gaps.items, report->gaps.count)

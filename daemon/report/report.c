@@ -36,7 +36,7 @@ typedef struct ScanPosition {
 typedef struct ReportScan {
     Report *report;
     ReportProgress progress;
-    uint64_t done_bytes, total_bytes, notes_omitted;
+    uint64_t done_bytes, total_bytes, notes_omitted, undecided_waits;
     RunProgress *runs;
     ScanPosition place;
 } ReportScan;
@@ -54,6 +54,7 @@ void report_done(Report *report) {
     free(report->recordings);
     free(report->incidents);
     free(report->stacks.items);
+    slowdowns_done(&report->slowdowns);
     gaps_done(&report->gaps);
     strings_done(&report->notes);
     FOREACH(problem, report->problems, report->problem_count) {
@@ -224,6 +225,19 @@ static void take_tasks(ReportScan *scan, const Record *record) {
     }
 }
 
+static void take_trace(ReportScan *scan, Record *record) {
+    Report *report = scan->report;
+    TraceNews *news = &record->trace;
+    const char *host = scan->place.recording->info.host;
+    scan->undecided_waits += blocked_time_add_traced(report->blocked_time, host, news);
+    if (news->slowdown)
+        slowdowns_add(&report->slowdowns, report->selection, host, TAKE_PTR(news->slowdown));
+    if (selection_has_span(report->selection, record->time, record->time)) {
+        report->dropped_waits += news->dropped;
+        report->dropped_us += news->dropped_us;
+    }
+}
+
 static void add_note(ReportScan *scan, usec_t time, const char *text) {
     Report *report = scan->report;
     if (!text || !selection_has_span(report->selection, time, time))
@@ -246,6 +260,8 @@ static void take_content(ReportScan *scan, Record *record) {
         take_sample(scan, record);
     else if (record->type == RECORD_GAP && record->gap_start && record->gap_end)
         add_gap(scan, record->gap_start, record->gap_end, record->text ? record->text : "no reason given", false);
+    else if (record->type == RECORD_TRACE)
+        take_trace(scan, record);
     else if (record->type == RECORD_NOTE)
         add_note(scan, record->time, record->text);
     if (record->type == RECORD_SAMPLE || record->digest)
@@ -355,7 +371,8 @@ static void read_source(ReportScan *scan, const Source *source) {
     scan->place.being_written = scan->place.being_written || source->being_written;
 }
 
-/* A file after the selected time is needed only for the end of a gap or of an incident that began within it. */
+/* A file after the selected time is needed only for the end of a gap or of an incident that began within it, or for
+ * waits that the trace was slow to tell of. */
 static bool may_skip(ReportScan *scan, const Source *source) {
     const Selection *selection = scan->report->selection;
     ScanPosition *place = &scan->place;
@@ -363,7 +380,8 @@ static bool may_skip(ReportScan *scan, const Source *source) {
         place->skipped_until = MAX(place->skipped_until, source->end);
         return true;
     }
-    return source->start > selection->until && place->last_time > selection->until &&
+    usec_t delay_us = place->recording->info.min_wait_us ? TRACE_LONGEST_DELAY_US : 0;
+    return usec_between(delay_us, source->start) > selection->until && place->last_time > selection->until &&
            !reported_incidents_open_since(scan->report->incident_store, selection->until);
 }
 
@@ -393,14 +411,14 @@ static void add_incident_time(Report *report) {
         FOREACH(task, incident->tasks.items, incident->tasks.count) {
             if (!(*task)->since)
                 continue;
-            const BlockedTimeRun run = {.host = incident->host};
+            const BlockedTimeRun run = {.host = incident->host, .lacks_trace = true};
             blocked_time_open(report->blocked_time, &run, *task, (*task)->since + (*task)->waited_us);
             blocked_time_end_run(report->blocked_time, &run, 0, NULL, NULL);
         }
     }
 }
 
-static void note_omissions(Report *report, uint64_t notes_omitted) {
+static void note_omissions(Report *report, const ReportScan *scan) {
     uint64_t thinned = 0;
     FOREACH(reported, report->incidents, report->incident_count)
         thinned += (*reported)->detail != DETAIL_FULL;
@@ -408,17 +426,20 @@ static void note_omissions(Report *report, uint64_t notes_omitted) {
         uint64_t count;
         const char *text;
     } omissions[] = {
-        {notes_omitted, "more notes of the recorder are left out"},
+        {scan->notes_omitted, "more notes of the recorder are left out"},
         {thinned, "of the older incidents are shortened to save memory: --incident shows any of them in full"},
         {report->incidents_omitted, "incidents before these are left out to save memory: --until shows them"},
         {report->gaps.omitted, "of the shortest gaps are left out"},
+        {report->slowdowns.omitted, "of the mildest slowdowns are left out"},
+        {scan->undecided_waits, "waits of a storm were summed with those of other processes, and so are not selected"},
+        {report->dropped_waits, "waits came too fast for the trace: they count only as far as the samples saw them"},
     };
     FOREACH(omission, omissions, ELEMENTS(omissions))
         if (omission->count > 0)
             add_line(&report->notes, SIZE_MAX, xasprintf("%" PRIu64 " %s", omission->count, omission->text));
 }
 
-static void finish(Report *report, uint64_t notes_omitted) {
+static void finish(Report *report, const ReportScan *scan) {
     bool has_full_files = false;
     FOREACH(recording, report->recordings, report->recording_count) {
         report->samples += recording->samples;
@@ -432,9 +453,10 @@ static void finish(Report *report, uint64_t notes_omitted) {
     if (report->selection->incident || !has_full_files)
         add_incident_time(report);
     report->stacks = blocked_time_by_stack(report->blocked_time);
+    report->longest = blocked_time_longest(report->blocked_time);
     gaps_finish(&report->gaps);
     report_find_shared_stalls(report);
-    note_omissions(report, notes_omitted);
+    note_omissions(report, scan);
 }
 
 static size_t files_of_recording(const Sources *sources, size_t first) {
@@ -463,5 +485,5 @@ void report_read(Report *report, const Sources *sources, const Selection *select
     }
     while (scan.runs)
         forget_oldest_run(&scan);
-    finish(report, scan.notes_omitted);
+    finish(report, &scan);
 }

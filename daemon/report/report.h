@@ -4,6 +4,7 @@
 #include "report/blocked_time.h"
 #include "report/gaps.h"
 #include "report/reported_incidents.h"
+#include "report/slowdowns.h"
 #include "report/sources.h"
 #include "report/timeline.h"
 
@@ -46,6 +47,10 @@ typedef struct Report {
     size_t shared_stall_count;
     Gaps gaps;
     WaitSums stacks; /* with --incident, those of its tasks */
+    LongestWaits *longest;
+    Slowdowns slowdowns;
+    uint64_t dropped_waits; /* by the trace */
+    usec_t dropped_us;
     Strings notes;   /* the recorder's, and what the report leaves out */
     FileProblem *problems;
     size_t problem_count;

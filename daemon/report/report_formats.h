@@ -34,6 +34,8 @@ const OutcomeText *outcome_text(Outcome outcome);
 void words_verdict(Buffer *out, const Incident *incident);
 /* "3 hosts stalled on nas1 at the same time: db1, db2, web1." */
 void words_shared_stall(Buffer *out, const SharedStall *shared_stall);
+/* "db1  2026-03-02 03:12:08 +01:00, 4m 31s" */
+void words_slowdown_time(Buffer *out, const ReportedSlowdown *reported);
 /* "1,200 samples from … to …" */
 void words_coverage(Buffer *out, const Recording *recording);
 /* What to say in place of incidents. */

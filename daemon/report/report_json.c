@@ -2,7 +2,7 @@
 #include "present/remarks.h"
 #include "present/words.h"
 #include "report/report_formats.h"
-#include "store/format/encode.h"
+#include "store/format/trace_json.h"
 
 #define TOP_WAITS 100
 
@@ -17,6 +17,7 @@ static json_t *encode_recordings(const Report *report) {
         json_put(object, "kernel", json_text(recording->info.kernel));
         json_put(object, "engine", json_text(recording->info.engine));
         json_put(object, "period_us", json_count(recording->info.period_us));
+        json_put(object, "min_wait_us", json_count(recording->info.min_wait_us));
         json_array_append_new(array, object);
     }
     return array;
@@ -36,7 +37,9 @@ static json_t *encode_wait_sum(const WaitSum *sum) {
     json_put(object, "cause", json_string(cause_name(sum->cause)));
     json_put(object, "total_us", json_count(sum->total_us));
     json_put(object, "longest_us", json_count(sum->longest_us));
+    json_put(object, "p99_us", json_count(sum->p99_us));
     json_put(object, "waits", json_integer((json_int_t)sum->waits));
+    json_put(object, "estimated", json_boolean(!sum->traced));
     const Task *task = sum->task;
     if (!task)
         return object;
@@ -58,6 +61,25 @@ static json_t *encode_top_waits(const Report *report) {
     FOREACH(sum, sums.items, MIN(sums.count, TOP_WAITS))
         json_array_append_new(array, encode_wait_sum(sum));
     free(sums.items);
+    return array;
+}
+
+static json_t *with_host(json_t *object, const char *host) {
+    json_put(object, "host", json_text(host));
+    return object;
+}
+
+static json_t *encode_longest_waits(const LongestWaits *longest) {
+    json_t *array = json_array();
+    FOREACH(wait, longest->items, longest->count)
+        json_array_append_new(array, with_host(encode_task(wait->task, NULL), wait->host));
+    return array;
+}
+
+static json_t *encode_slowdowns(const Slowdowns *slowdowns) {
+    json_t *array = json_array();
+    FOREACH(reported, slowdowns->items, slowdowns->count)
+        json_array_append_new(array, with_host(encode_slowdown(reported->slowdown, NULL), reported->host));
     return array;
 }
 
@@ -105,6 +127,10 @@ void report_write_json(const Report *report, ReportOutput *output) {
     json_put(object, "recordings", encode_recordings(report));
     json_put(object, "coincidences", encode_shared_stalls(report));
     json_put(object, "top_waits", encode_top_waits(report));
+    json_put(object, "longest_waits", encode_longest_waits(report->longest));
+    json_put(object, "slowdowns", encode_slowdowns(&report->slowdowns));
+    json_put(object, "dropped_waits", json_count(report->dropped_waits));
+    json_put(object, "dropped_us", json_count(report->dropped_us));
     json_put(object, "notes", json_texts(&report->notes));
     AUTO(strings_done) Strings problems = report_problem_lines(report);
     json_put(object, "problems", json_texts(&problems));

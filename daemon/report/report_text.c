@@ -1,12 +1,14 @@
-#include <inttypes.h>
-
-#include "present/layout.h"
+#include "present/trace_words.h"
 #include "report/report_formats.h"
+#include "report/report_waits.h"
 
 #define HEADING_COLUMNS 88
 #define WARNING_ROWS 10
 #define NOTICE_ROWS 3
 #define TOP_WAITS 10
+#define LONGEST_ROWS 10
+#define SLOWDOWNS 10
+#define OTHER_VICTIMS 3
 #define GAP_ROWS 20
 #define PS_LINES 50
 
@@ -130,26 +132,50 @@ static void append_gaps(Buffer *out, const TextStyle *style, const Report *repor
     buffer_putc(out, '\n');
 }
 
-static void append_top_waits(Buffer *out, const TextStyle *style, const Report *report) {
-    WaitSums sums = wait_sums_by_kind(&report->stacks);
-    Table table = {.right_aligned = 1U << 0 | 1U << 1 | 1U << 2, .may_shrink = 1U << 3 | 1U << 4};
-    static const char *const headings[] = {"TOTAL", "WAITS", "LONGEST", "PROGRAM", "CALL", "WAITING FOR"};
-    if (sums.count == 0)
-        return;
-    Buffer *cells = table_add_row(&table);
-    for (size_t i = 0; i < ELEMENTS(headings); i++)
-        buffer_puts(&cells[i], headings[i]);
-    FOREACH(sum, sums.items, MIN(sums.count, TOP_WAITS)) {
-        cells = table_add_row(&table);
-        buffer_puts(&cells[0], format_duration(sum->total_us).text);
-        buffer_printf(&cells[1], "%" PRIu64, sum->waits);
-        buffer_puts(&cells[2], sum->longest_us ? format_duration(sum->longest_us).text : "-");
-        words_wait_sum(&cells[3], report, sum);
+static void append_slowdown(Buffer *out, const TextStyle *style, const ReportedSlowdown *reported) {
+    const Slowdown *slowdown = reported->slowdown;
+    AUTO(buffer_done) Buffer words = {0};
+    words_slowdown_time(&words, reported);
+    buffer_puts(&words, ", slowed by another job's I/O");
+    layout_paragraph(out, style, PAINT_STRONG, words.data);
+    buffer_truncate(&words, 0);
+    words_slowdown(&words, slowdown);
+    layout_paragraph(out, style, PAINT_PLAIN, words.data);
+    FOREACH(victim, slowdown->victims.items + 1, MIN(slowdown->victims.count - 1, OTHER_VICTIMS)) {
+        buffer_truncate(&words, 0);
+        words_victim(&words, victim);
+        layout_remark(out, style, "Also", words.data);
     }
-    append_title(out, style, "Top waits by time blocked, estimated from the samples");
-    table_flush(&table, style, out);
+    if (slowdown->actor.process->cmdline.count > 0) {
+        buffer_truncate(&words, 0);
+        words_actor_command(&words, &slowdown->actor);
+        layout_remark(out, style, "Actor", words.data);
+    }
     buffer_putc(out, '\n');
-    free(sums.items);
+}
+
+static void append_slowdowns(Buffer *out, const TextStyle *style, const Slowdowns *slowdowns) {
+    FOREACH(reported, slowdowns->items, slowdowns->count)
+        if (slowdowns_among_worst(slowdowns, reported, SLOWDOWNS))
+            append_slowdown(out, style, reported);
+    if (slowdowns->count > SLOWDOWNS)
+        buffer_printf(out, "%zu milder slowdowns are listed by --json.\n\n", slowdowns->count - SLOWDOWNS);
+}
+
+static void append_table(Buffer *out, const TextStyle *style, const char *title, Table *table) {
+    if (table->count == 0)
+        return;
+    layout_paragraph(out, style, PAINT_STRONG, title);
+    table_flush(table, style, out);
+    buffer_putc(out, '\n');
+}
+
+static void append_waits(Buffer *out, const TextStyle *style, const Report *report) {
+    const char *remark;
+    Table top = report_top_waits(report, TOP_WAITS, &remark), longest = report_longest_waits(report, LONGEST_ROWS);
+    AUTO(free) char *title = xasprintf("Top waits by time blocked, %s", remark);
+    append_table(out, style, title, &top);
+    append_table(out, style, "Longest waits", &longest);
 }
 
 static void append_coverage(Buffer *out, const TextStyle *style, const Report *report) {
@@ -179,8 +205,9 @@ void report_write_text(const Report *report, const TextStyle *style, ReportOutpu
         if (!report_output_pass(output))
             return;
     }
+    append_slowdowns(out, style, &report->slowdowns);
     append_gaps(out, style, report);
     if (!in_full)
-        append_top_waits(out, style, report);
+        append_waits(out, style, report);
     append_coverage(out, style, report);
 }

@@ -59,6 +59,13 @@ void words_shared_stall(Buffer *out, const SharedStall *shared_stall) {
     buffer_putc(out, '.');
 }
 
+void words_slowdown_time(Buffer *out, const ReportedSlowdown *reported) {
+    const Slowdown *slowdown = reported->slowdown;
+    text_escape(out, reported->host);
+    buffer_printf(out, "  %s, %s", format_local_time(slowdown->start).text,
+                  format_duration(usec_between(slowdown->start, slowdown->end)).text);
+}
+
 void words_coverage(Buffer *out, const Recording *recording) {
     if (!recording->first) {
         buffer_puts(out, "nothing was recorded in this time");

@@ -79,6 +79,8 @@ size_t task_size(const Task *task) {
         size += text_size(pod->uid) + text_size(pod->namespace) + text_size(pod->name) + text_size(pod->container);
     FOREACH(missing, task->missing, FIELD_COUNT)
         size += text_size(missing->reason);
+    if (task->waker)
+        size += sizeof(Waker) + text_size(task->waker->comm) + stack_share(task->waker->kernel_stack);
     if (task->user_stack)
         size += task->user_stack->count * 384 / task->user_stack->refs;
     return size;
@@ -125,8 +127,13 @@ static Task *find_task(const TaskList *tasks, pid_t tid) {
 
 /* Two snapshots of one wait. */
 static void complete_task(Task *kept, const Task *news) {
-    if (kept->since)
+    if (news->traced) {
+        kept->waited_us = news->waited_us;
+        kept->traced = true;
+        task_copy_field(kept, news, FIELD_WAKER);
+    } else if (kept->since && !kept->traced) {
         kept->waited_us = MAX(kept->waited_us, news->waited_us);
+    }
     kept->summed = kept->summed || news->summed;
     if (!news->state)
         return;

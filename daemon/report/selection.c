@@ -65,6 +65,14 @@ bool selection_has_task(const Selection *selection, const Task *task) {
     return has_cause(selection, task->cause) && has_process(selection, task) && has_mount(selection, &task->resource);
 }
 
+bool selection_may_have_some(const Selection *selection, const Task *example) {
+    if (!example->comm)
+        return has_cause(selection, example->cause);
+    Selection any_process = *selection;
+    any_process.pid_count = 0;
+    return !example->pid && selection_has_task(&any_process, example);
+}
+
 bool selection_has_incident(const Selection *selection, const Incident *incident) {
     if ((selection->incident && !startswith(incident->id, selection->incident)) ||
         !selection_has_span(selection, incident->start,

@@ -22,5 +22,7 @@ bool selection_has_span(const Selection *selection, usec_t start, usec_t end);
 /* How much of the span is selected. */
 usec_t selection_overlap(const Selection *selection, usec_t start, usec_t end);
 bool selection_has_task(const Selection *selection, const Task *task);
+/* Whether some waits of a sum could match, where its example lacks the ids, or all but the cause. */
+bool selection_may_have_some(const Selection *selection, const Task *example);
 /* Its own cause counts, the process, unit or pod of its actor or any of its tasks, and any mount that they wait on. */
 bool selection_has_incident(const Selection *selection, const Incident *incident);

@@ -4,6 +4,7 @@
 
 #include "model/incident.h"
 #include "model/sample.h"
+#include "model/trace_news.h"
 #include "track/lapse.h"
 
 typedef struct SampleNews {
@@ -43,4 +44,6 @@ typedef struct TrackerEvents {
     /* All that is known for now has been told. */
     void (*caught_up)(void *userdata);
     void *userdata;
+    /* Waits that have ended, from the trace. It comes at any time. */
+    void (*traced)(const TraceNews *news, void *userdata);
 } TrackerEvents;

@@ -5,6 +5,7 @@
 #include "track/followed_incidents.h"
 #include "track/followed_waits.h"
 #include "track/sampler.h"
+#include "track/short_stalls.h"
 #include "track/survey_reader.h"
 
 /* After a longer absence, the same stall is a new incident. */
@@ -29,6 +30,7 @@ struct Tracker {
     Enrichment enrichment;
     SurveyReader surveyor;
     ActorTrace *actors; /* or NULL */
+    ShortStalls *short_stalls; /* NULL with one sample */
     FollowedWaits followed_waits;
     FollowedIncidents followed_incidents;
 };
@@ -177,6 +179,7 @@ void tracker_free(Tracker *tracker) {
     open_incidents_free(tracker->incidents);
     survey_free(tracker->surveyor.survey);
     actor_trace_free(tracker->actors);
+    short_stalls_free(tracker->short_stalls);
     followed_waits_done(&tracker->followed_waits);
     waits_free(tracker->waits);
     sd_event_source_disable_unref(tracker->wake_up);
@@ -191,6 +194,7 @@ static void on_sample(Sample *sample, void *userdata) {
     if (tracker->stopped)
         return;
     take_sample(tracker, sample);
+    short_stalls_take_sample(tracker->short_stalls, sample, tracker->waits);
     actor_trace_refresh(tracker->actors);
     protect_stalled_mounts(tracker);
     followed_waits_probe(&tracker->followed_waits, sample, tracker->options.settings->capture.user_stacks);
@@ -219,6 +223,8 @@ Tracker *tracker_start(const TrackerOptions *options, usec_t end_mono) {
     if (engine_kind(options->session->engine) == ENGINE_BPF)
         tracker->actors = actor_trace_start(options->session->probes, clock_now(CLOCK_MONOTONIC) + TRACE_START_US);
     tracker->surveyor.trace = tracker->actors;
+    tracker->short_stalls = short_stalls_new(&(ShortStallsOptions){options->session, tracker->enrichment.details,
+                                                                   options->settings, &tracker->options.events});
     tracker->sampler = sampler_new(options->session, options->settings, end_mono,
                                    &(SamplerEvents){on_sample, on_lapse, on_scan_failed, tracker});
     return tracker;
@@ -253,11 +259,13 @@ void tracker_reconfigure(Tracker *tracker, const Settings *old) {
         drop_cmdlines(tracker);
     waits_configure(tracker->waits, settings->after_us);
     details_configure(tracker->enrichment.details, &settings->capture);
+    short_stalls_reconfigure(tracker->short_stalls);
 }
 
 unsigned tracker_stop(Tracker *tracker, usec_t deadline_mono) {
     sampler_stop(tracker->sampler, deadline_mono);
     loop_wait(tracker->options.session->event, &tracker->enrichment.new_waits, deadline_mono);
+    short_stalls_stop(tracker->short_stalls, deadline_mono);
     survey_end(tracker->surveyor.survey);
     enrichment_cancel(&tracker->enrichment);
     if (tracker->time_mono)
@@ -268,6 +276,10 @@ unsigned tracker_stop(Tracker *tracker, usec_t deadline_mono) {
 
 TaskList tracker_open_waits(const Tracker *tracker) {
     return followed_waits_open(&tracker->followed_waits);
+}
+
+const TraceCounts *tracker_trace_counts(const Tracker *tracker) {
+    return short_stalls_counts(tracker->short_stalls);
 }
 
 Handover tracker_hand_over(const Tracker *tracker, size_t max_waits, size_t max_incidents) {

@@ -14,8 +14,9 @@ static uint64_t substance_hash(const Wait *wait) {
     const Task *task = wait->task;
     uint64_t hash = hash_u64(hash_u64(HASH_SEED, stack_hash(task->kernel_stack)), task->blocked_by.tid);
     hash = hash_u64(hash_string(hash, task->resource.path), wait->slow);
+    /* The waker is told with the end. */
     for (Field field = 0; field < FIELD_COUNT; field++)
-        if (task_lacks(task, field))
+        if (field != FIELD_WAKER && task_lacks(task, field))
             hash = hash_string(hash_u64(hash, field), task_missing(task, field).reason);
     return hash;
 }

@@ -4,10 +4,8 @@
 
 #include "model/reading_text.h"
 #include "store/format/decode_root.h"
-#include "store/format/encode.h"
 #include "store/format/record.h"
-
-#define MAX_SPAN_US (36500 * DAY)
+#include "store/format/trace_json.h"
 
 /* An entry of "shared", decoded when a task first refers to it. */
 typedef struct Shared {
@@ -37,10 +35,6 @@ static char *copy_text(const json_t *object, const char *key) {
 static uint64_t get_hex(const json_t *object, const char *key) {
     const char *text = json_get_text(object, key);
     return text ? strtoull(text, NULL, 16) : 0;
-}
-
-static usec_t get_span(const json_t *object, const char *key) {
-    return json_unsigned(json_object_get(object, key), MAX_SPAN_US);
 }
 
 static Cause get_cause(const json_t *object) {
@@ -141,7 +135,7 @@ static void decode_identity(const json_t *object, Task *task) {
     task->user = copy_text(object, "user");
     task->tty = copy_text(object, "tty");
     task->started = json_get_time(object, "started");
-    task->cpu_us = get_span(object, "cpu_us");
+    task->cpu_us = json_get_span(object, "cpu_us");
     decode_cgroup(object, task);
 }
 
@@ -178,8 +172,19 @@ static void decode_wait(const json_t *object, Task *task) {
     /* A recording dates the waits of blocked tasks and the runs of running ones, and no other sleep. */
     task->stalled = task->since && task->state != 'D' && task->state != 'R';
     task->since_exact = streq(json_get_text(object, "since_is"), "exact");
-    task->waited_us = get_span(object, "waited_us");
+    task->waited_us = json_get_span(object, "waited_us");
     task->summed = json_is_true(json_object_get(object, "summed"));
+}
+
+static void decode_traced(Unpacker *unpacker, const json_t *object, Task *task) {
+    task->traced = json_get_flag(object, "traced");
+    task->traced_us = json_get_span(object, "traced_us");
+    const json_t *waker = json_object_get(object, "waker");
+    if (!json_is_object(waker))
+        return;
+    AUTO(stack_unref) Stack *stack = decode_stack(unpacker, waker, "kernel_stack_ref");
+    waker_assign(&task->waker,
+                 &(Waker){(pid_t)json_get_count(waker, "tid"), (char *)json_get_text(waker, "comm"), stack});
 }
 
 static bool may_add_task(Unpacker *unpacker) {
@@ -194,6 +199,7 @@ static Task *decode_task(Unpacker *unpacker, const json_t *object) {
     Task *task = task_new();
     decode_identity(object, task);
     decode_wait(object, task);
+    decode_traced(unpacker, object, task);
     decode_cmdline(unpacker, object, &task->cmdline);
     task->kernel_stack = decode_stack(unpacker, object, "kernel_stack_ref");
     task->deciding_frames = decode_stack(unpacker, object, "evidence_ref");
@@ -219,6 +225,31 @@ static void decode_waits(Unpacker *unpacker, const json_t *array, TaskList *task
         task->waited_us = json_unsigned(json_array_get(wait, 2), MAX_SPAN_US);
         task_list_add(tasks, task);
     }
+}
+
+/* Both lists are in the same order. */
+static void decode_traced_waits(Unpacker *unpacker, const json_t *array, const TaskList *tasks) {
+    size_t next = 0;
+    FOREACH(task, tasks->items, tasks->count) {
+        const json_t *object = json_array_get(array, next);
+        if (!object || json_get_u64(object, "wait") != (*task)->wait_id)
+            continue;
+        decode_traced(unpacker, object, *task);
+        decode_missing(object, *task);
+        next++;
+    }
+}
+
+static Task *decode_example(void *unpacker, const json_t *object) {
+    return decode_task(unpacker, object);
+}
+
+static void decode_trace(Unpacker *unpacker, const json_t *object, TraceNews *news) {
+    decode_tasks(unpacker, json_object_get(object, "listed"), &news->listed);
+    news->summed = decode_wait_groups(json_object_get(object, "summed"), decode_example, unpacker);
+    news->dropped = json_get_count(object, "dropped");
+    news->dropped_us = json_get_span(object, "dropped_us");
+    news->slowdown = decode_slowdown(json_object_get(object, "slowdown"), decode_example, unpacker);
 }
 
 /* "dm-0 (/dev/mapper/data) is suspended: …" */
@@ -314,8 +345,9 @@ static void decode_checkpoint(Unpacker *unpacker, const json_t *object, Record *
         .kernel = copy_text(object, "kernel"),
         .version = copy_text(object, "version"),
         .engine = copy_text(object, "engine"),
-        .period_us = get_span(object, "period_us"),
-        .after_us = get_span(object, "after_us"),
+        .period_us = json_get_span(object, "period_us"),
+        .after_us = json_get_span(object, "after_us"),
+        .min_wait_us = json_get_span(object, "min_wait_us"),
     };
     decode_tasks(unpacker, json_object_get(object, "tasks"), &record->tasks);
     record->tasks_omitted = json_get_count(object, "tasks_omitted");
@@ -352,6 +384,9 @@ static int decode_body(const json_t *object, Record *record) {
         decode_tasks(&unpacker, json_object_get(object, "tasks"), &record->tasks);
     } else if (record->type == RECORD_STILL || record->type == RECORD_END) {
         decode_waits(&unpacker, json_object_get(object, "waits"), &record->tasks);
+        decode_traced_waits(&unpacker, json_object_get(object, "traced"), &record->tasks);
+    } else if (record->type == RECORD_TRACE) {
+        decode_trace(&unpacker, object, &record->trace);
     } else if (record->type == RECORD_INCIDENT) {
         const char *event = json_get_text(object, "event");
         record->event = streq(event, incident_event_name(INCIDENT_OPENED))   ? INCIDENT_OPENED

@@ -215,10 +215,39 @@ static void put_wait(json_t *object, const Task *task, Packer *packer) {
         json_put(object, "summed", json_true());
 }
 
+static json_t *encode_waker(const Waker *waker, Packer *packer) {
+    json_t *object = json_object();
+    json_put(object, "tid", json_count(MAX(waker->tid, 0)));
+    put_text(object, "comm", waker->comm, packer);
+    json_put(object, "interrupt", json_flag(!waker->tid));
+    if (!packer)
+        json_put(object, "kernel_stack", encode_stack(waker->kernel_stack, NULL));
+    else if (waker->kernel_stack)
+        json_put(object, "kernel_stack_ref",
+                 share(packer, 'k', waker->kernel_stack->hash, encode_stack, waker->kernel_stack));
+    return object;
+}
+
+static void put_traced(json_t *object, const Task *task, Packer *packer) {
+    json_put(object, "traced", json_flag(task->traced));
+    json_put(object, "traced_us", json_count(MIN(task->traced_us, task->waited_us)));
+    json_put(object, "waker", task->waker ? encode_waker(task->waker, packer) : NULL);
+}
+
+json_t *encode_traced_part(const Task *task, Packer *packer) {
+    json_t *object = json_object();
+    json_put(object, "wait", json_count(task->wait_id));
+    put_traced(object, task, packer);
+    Missing marks[FIELD_COUNT] = {[FIELD_WAKER] = task_missing(task, FIELD_WAKER)};
+    put_missing(object, &(Task){.missing = marks}, packer);
+    return object;
+}
+
 json_t *encode_task(const Task *task, Packer *packer) {
     json_t *object = json_object();
     put_identity(object, task, packer);
     put_wait(object, task, packer);
+    put_traced(object, task, packer);
     if (packer)
         put_shared_parts(object, task, packer);
     else

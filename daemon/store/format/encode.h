@@ -13,6 +13,8 @@ typedef struct Packer {
 
 /* With `packer` NULL these give the public form. */
 json_t *encode_task(const Task *task, Packer *packer);
+/* Only the number of its wait, and what the trace has added. */
+json_t *encode_traced_part(const Task *task, Packer *packer);
 json_t *encode_tasks(const TaskList *tasks, Packer *packer);
 /* All but the key "tasks". */
 json_t *encode_incident_head(const Incident *incident, Packer *packer);

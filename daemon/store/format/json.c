@@ -95,6 +95,10 @@ uint64_t json_get_u64(const json_t *object, const char *key) {
     return json_unsigned(json_object_get(object, key), INT64_MAX);
 }
 
+usec_t json_get_span(const json_t *object, const char *key) {
+    return json_unsigned(json_object_get(object, key), MAX_SPAN_US);
+}
+
 bool json_get_flag(const json_t *object, const char *key) {
     return json_is_true(json_object_get(object, key));
 }

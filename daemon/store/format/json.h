@@ -35,4 +35,6 @@ uint64_t json_unsigned(const json_t *value, uint64_t limit);
 /* At most INT_MAX, so that it suits ids and counts. */
 unsigned json_get_count(const json_t *object, const char *key);
 uint64_t json_get_u64(const json_t *object, const char *key);
+#define MAX_SPAN_US (36500 * DAY)
+usec_t json_get_span(const json_t *object, const char *key);
 bool json_get_flag(const json_t *object, const char *key);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "diagnose/task_groups.h"
-#include "store/format/encode.h"
+#include "store/format/trace_json.h"
 
 #define DIGEST_TASKS 24
 #define DIGEST_GROUPS 64
@@ -20,6 +20,7 @@ const char *record_type_name(RecordType type) {
         [RECORD_GAP] = "gap",
         [RECORD_NOTE] = "note",
         [RECORD_STOP] = "stop",
+        [RECORD_TRACE] = "trace",
     };
     return names[type];
 }
@@ -43,6 +44,7 @@ void record_done(Record *record) {
     free(record->info.engine);
     task_list_done(&record->tasks);
     incident_list_done(&record->incidents);
+    trace_news_done(&record->trace);
     free(record->text);
     *record = (Record){0};
 }
@@ -77,6 +79,7 @@ static void put_checkpoint(json_t *object, const Record *record, Packer *packer)
     json_put(object, "engine", json_text(record->info.engine));
     json_put(object, "period_us", json_count(record->info.period_us));
     json_put(object, "after_us", json_count(record->info.after_us));
+    json_put(object, "min_wait_us", json_count(record->info.min_wait_us));
     json_put(object, "tasks", encode_tasks(&record->tasks, packer));
     json_put(object, "tasks_omitted", json_count(record->tasks_omitted));
     json_t *incidents = json_array();
@@ -100,9 +103,26 @@ static void put_sample(json_t *object, const SampleCounts *counts) {
 static json_t *encode_waits(const TaskList *tasks) {
     json_t *waits = json_array();
     FOREACH(task, tasks->items, tasks->count)
-        json_array_append_new(
-            waits, json_pack("[IiI]", (json_int_t)(*task)->wait_id, (*task)->tid, (json_int_t)(*task)->waited_us));
+        json_array_append_new(waits, json_pack("[IiI]", (json_int_t)(*task)->wait_id, (*task)->tid,
+                                               (json_int_t)(*task)->waited_us));
     return waits;
+}
+
+/* A list of its own, so that each of `waits` keeps its three numbers. */
+static json_t *encode_traced_waits(const TaskList *tasks, Packer *packer) {
+    AUTO(json_decref) json_t *array = json_array();
+    FOREACH(task, tasks->items, tasks->count)
+        if ((*task)->traced || (*task)->traced_us)
+            json_array_append_new(array, encode_traced_part(*task, packer));
+    return json_array_size(array) > 0 ? TAKE_PTR(array) : NULL;
+}
+
+static void put_trace(json_t *object, const TraceNews *news, Packer *packer) {
+    json_put(object, "listed", news->listed.count > 0 ? encode_tasks(&news->listed, packer) : NULL);
+    json_put(object, "summed", news->summed.count > 0 ? encode_wait_groups(&news->summed, packer) : NULL);
+    json_put(object, "dropped", json_count(news->dropped));
+    json_put(object, "dropped_us", json_count(news->dropped_us));
+    json_put(object, "slowdown", news->slowdown ? encode_slowdown(news->slowdown, packer) : NULL);
 }
 
 static json_t *encode_record(const Record *record, Packer *packer) {
@@ -123,6 +143,9 @@ static json_t *encode_record(const Record *record, Packer *packer) {
         json_put(object, "tasks", encode_tasks(&record->tasks, packer));
     } else if (record->type == RECORD_STILL || record->type == RECORD_END) {
         json_put(object, "waits", encode_waits(&record->tasks));
+        json_put(object, "traced", encode_traced_waits(&record->tasks, packer));
+    } else if (record->type == RECORD_TRACE) {
+        put_trace(object, &record->trace, packer);
     } else if (record->type == RECORD_INCIDENT && record->incidents.count > 0) {
         json_put(object, "event", json_string(incident_event_name(record->event)));
         json_put(object, "incident", encode_incident(record->incidents.items[0], packer));

@@ -3,6 +3,7 @@
 
 #include "model/incident.h"
 #include "model/sample.h"
+#include "model/trace_news.h"
 
 #define RECORD_FORMAT 1
 #define RECORD_PREFIX "{\"run\":\""
@@ -25,6 +26,7 @@ typedef enum RecordType {
     RECORD_GAP,
     RECORD_NOTE, /* about the recorder itself: a reload, a clock step */
     RECORD_STOP, /* an orderly end of the run */
+    RECORD_TRACE, /* waits that only the trace tells of */
     RECORD_TYPE_COUNT,
 } RecordType;
 
@@ -37,6 +39,7 @@ typedef enum CheckpointReason {
 typedef struct RunInfo {
     char *host, *boot_id, *kernel, *version, *engine;
     usec_t period_us, after_us;
+    usec_t min_wait_us; /* 0 if nothing is traced */
 } RunInfo;
 
 typedef struct Record {
@@ -50,7 +53,7 @@ typedef struct Record {
     SampleCounts counts; /* sample */
 
     /* Checkpoint, begin and change: whole tasks, in any order; the formats group equal stacks. Still and end: stored as
-     * no more than wait_id, tid and waited_us. waited_us counts from the beginning of the wait. For a task in R it is
+     * no more than wait_id, tid, waited_us and what the trace adds. waited_us counts from the beginning of the wait. For a task in R it is
      * time in R, not time blocked, unless the cause is kernel-spin. The short waits of a slow task share one wait_id,
      * and waited_us is their sum. */
     TaskList tasks;
@@ -60,6 +63,8 @@ typedef struct Record {
      * merges records by id and tasks by tid. Checkpoint: the open ones, with a few tasks each. */
     IncidentList incidents;
     IncidentEvent event;
+
+    TraceNews trace;
 
     usec_t gap_start, gap_end;
     CheckpointReason reason;

@@ -1,0 +1,54 @@
+#include "report/longest_waits.h"
+
+#include "report/reported_incidents.h"
+
+#define MAX_TASK_BYTES ((size_t)32 << 10)
+
+static void remove_at(LongestWaits *longest, size_t at) {
+    free(longest->items[at].host);
+    task_unref(longest->items[at].task);
+    memmove(&longest->items[at], &longest->items[at + 1], (--longest->count - at) * sizeof(LongWait));
+}
+
+/* A wait that outlasts a restart of the recorder is told by both runs. */
+static bool is_same_wait(const LongWait *kept, const char *host, const Task *b) {
+    const Task *a = kept->task;
+    usec_t shared_us = usec_between(MAX(a->since, b->since), MIN(a->since + a->waited_us, b->since + b->waited_us));
+    return a->tid == b->tid && shared_us > MIN(a->waited_us, b->waited_us) / 2 && streq(kept->host, host);
+}
+
+bool longest_waits_wants(const LongestWaits *longest, usec_t waited_us) {
+    return waited_us > (longest->count < LONGEST_WAITS ? 0 : longest->items[LONGEST_WAITS - 1].task->waited_us);
+}
+
+void longest_waits_offer(LongestWaits *longest, const char *host, const Task *task) {
+    if (!longest_waits_wants(longest, task->waited_us))
+        return;
+    for (size_t i = 0; i < longest->count; i++) {
+        if (!is_same_wait(&longest->items[i], host, task))
+            continue;
+        if (longest->items[i].task->waited_us > task->waited_us)
+            return;
+        remove_at(longest, i);
+        break;
+    }
+    if (longest->count == LONGEST_WAITS)
+        remove_at(longest, LONGEST_WAITS - 1);
+
+    Task *copy = task_copy(task);
+    if (task_size(copy) > MAX_TASK_BYTES) {
+        strings_done(&copy->cmdline);
+        task_set_missing(copy, FIELD_CMDLINE, MISSING(NOT_TRIED, "too long for this list"));
+    }
+    (void)ARRAY_PUSH(longest->items, longest->count);
+    size_t at = longest->count - 1;
+    for (; at > 0 && longest->items[at - 1].task->waited_us < copy->waited_us; at--)
+        longest->items[at] = longest->items[at - 1];
+    longest->items[at] = (LongWait){xstrdup(host), copy};
+}
+
+void longest_waits_done(LongestWaits *longest) {
+    while (longest->count > 0)
+        remove_at(longest, longest->count - 1);
+    free(TAKE_PTR(longest->items));
+}

@@ -1,0 +1,22 @@
+/* Keeps the longest of the waits that it is offered. Pure. */
+#pragma once
+
+#include "model/task.h"
+
+#define LONGEST_WAITS 100
+
+typedef struct LongWait {
+    char *host;
+    Task *task;
+} LongWait;
+
+/* Zeroed, it is empty and ready. */
+typedef struct LongestWaits {
+    LongWait *items; /* the longest first */
+    size_t count;
+} LongestWaits;
+
+bool longest_waits_wants(const LongestWaits *longest, usec_t waited_us);
+/* Makes copies of both. */
+void longest_waits_offer(LongestWaits *longest, const char *host, const Task *task);
+void longest_waits_done(LongestWaits *longest);
