@@ -101,7 +101,8 @@ __noinline __u64 measure_sleep(void) {
     struct task_record *record = record_at_hand();
     if (!record)
         return 0;
-    record->runtime_ns = BPF_CORE_READ((struct task_struct *)record->address, se.sum_exec_runtime);
+    struct task_struct *task = (void *)record->address;
+    record->runtime_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
     read_clocks();
     const struct sleep_clocks *clocks = &record->clocks;
     __s64 least = clocks->since_left_ns, lost = clocks->since_arrived_ns - clocks->last_run_ns - least;
