@@ -1,5 +1,5 @@
-/* A path as a BPF program reads it: its names from the innermost outwards, each with its NUL, and last the empty name of
- * the root. Usable from BPF. */
+/* A path as a BPF program reads it: its names from the innermost outwards, each with its NUL, and last the empty name
+ * of the root. Usable from BPF. */
 #pragma once
 
 #define PATH_PARTS_LEVELS 16

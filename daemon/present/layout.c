@@ -298,8 +298,8 @@ void layout_ps_and_stack(Buffer *out, const char *indent, const TaskList *tasks,
 
     size_t processes = 0;
     for (size_t i = 0; i < tasks->count; i++) {
-        /* A pasted kernel log names no user and no command line. */
-        if (sorted[i]->uid == UID_UNKNOWN && !sorted[i]->user && sorted[i]->cmdline.count == 0)
+        /* A pasted kernel log names no user and no command line, and neither does the trace. */
+        if ((sorted[i]->uid == UID_UNKNOWN || sorted[i]->traced) && !sorted[i]->user && sorted[i]->cmdline.count == 0)
             continue;
         if ((i > 0 && processes > 0 && sorted[i]->pid == sorted[i - 1]->pid) || ++processes > max_lines)
             continue;

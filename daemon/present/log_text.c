@@ -211,7 +211,8 @@ static void append_trace(Buffer *out, const Record *record) {
     }
     if (news->dropped > 0) {
         start_line(out, record, "dropped");
-        buffer_printf(out, " waits=%" PRIu64 " waited_in_all=%s\n", news->dropped, tight_duration(news->dropped_us).text);
+        buffer_printf(out, " waits=%" PRIu64 " waited_in_all=%s\n", news->dropped,
+                      tight_duration(news->dropped_us).text);
     }
     if (news->slowdown) {
         start_line(out, record, "slowdown");

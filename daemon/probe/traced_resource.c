@@ -20,7 +20,8 @@ static Operand operand_of(const ResourceQuery *query, const TracedFile *file) {
     Operand operand = {.mount_id = -1, .rank = OPERAND_NAMED};
     if (mount && mount->device == file->device && file->path) {
         bool is_root = streq(mount->point, "/");
-        operand.path = xasprintf("%s%s", is_root ? "" : mount->point, streq(file->path, "/") && !is_root ? "" : file->path);
+        operand.path =
+            xasprintf("%s%s", is_root ? "" : mount->point, streq(file->path, "/") && !is_root ? "" : file->path);
         operand.mount_id = mount->id;
         return operand;
     }
@@ -72,9 +73,8 @@ static void on_reply(int result, Cursor *reply, void *userdata) {
 /* The trace takes any first argument for a descriptor. With two of them, it cannot tell which one is waited on. */
 static bool is_file_of_the_wait(const TracedFile *file, const ResourceQuery *query) {
     const Argument *first = &query->arguments[0];
-    return file->from_lookup ||
-           (first->kind == ARGUMENT_DESCRIPTOR && first->index == 0 &&
-            (query->arguments[1].kind == ARGUMENT_NONE || first->access == query->access));
+    return file->from_lookup || (first->kind == ARGUMENT_DESCRIPTOR && first->index == 0 &&
+                                 (query->arguments[1].kind == ARGUMENT_NONE || first->access == query->access));
 }
 
 void traced_resource_fetch(Pool *probes, const TracedWait *wait, TaskDone done, void *userdata) {
@@ -93,9 +93,7 @@ void traced_resource_fetch(Pool *probes, const TracedWait *wait, TaskDone done, 
     ResourceCall *call = NEW(ResourceCall);
     *call = (ResourceCall){task_ref(wait->task), done, userdata};
     task_set_missing(wait->task, FIELD_RESOURCE, MISSING(NOT_READ, "not read yet"));
-    pool_submit(probes, &(JobOrder){.kind = &resource_job,
-                                    .target = 1,
-                                    .request = &request,
-                                    .on_reply = on_reply,
-                                    .userdata = call});
+    pool_submit(
+        probes,
+        &(JobOrder){.kind = &resource_job, .target = 1, .request = &request, .on_reply = on_reply, .userdata = call});
 }

@@ -152,7 +152,8 @@ void blocked_time_open(BlockedTime *blocked_time, const BlockedTimeRun *run, Tas
     if (wait->stack != 0 && wait->stack != stack_hash(task->kernel_stack) && task->cause != CAUSE_KERNEL_SPIN)
         add_to_bucket(wait);
     wait->stack = stack_hash(task->kernel_stack);
-    sum_bucket_release(TAKE_VALUE(wait->bucket, is_selected ? sum_table_hold(blocked_time->sums, run->host, task) : NULL));
+    sum_bucket_release(
+        TAKE_VALUE(wait->bucket, is_selected ? sum_table_hold(blocked_time->sums, run->host, task) : NULL));
     keep_task(blocked_time, wait, is_selected ? task : NULL);
     if (task->traced)
         close_traced(blocked_time, run, wait, task);

@@ -65,7 +65,8 @@ static void append_slowdowns(Buffer *out, const Slowdowns *slowdowns) {
 static void append_blocked_time(Buffer *out, const Report *report) {
     const char *remark;
     Table table = report_top_waits(report, TOP_WAITS, &remark);
-    buffer_printf(out, "<section id=\"waits\"><h2>Where the blocked time went <small>summed over tasks, %s</small></h2>\n",
+    buffer_printf(out,
+                  "<section id=\"waits\"><h2>Where the blocked time went <small>summed over tasks, %s</small></h2>\n",
                   remark);
     append_table(out, &table, 5);
 

@@ -51,7 +51,7 @@ typedef struct Report {
     Slowdowns slowdowns;
     uint64_t dropped_waits; /* by the trace */
     usec_t dropped_us;
-    Strings notes;   /* the recorder's, and what the report leaves out */
+    Strings notes; /* the recorder's, and what the report leaves out */
     FileProblem *problems;
     size_t problem_count;
     bool unreadable; /* a file could not be opened or read */

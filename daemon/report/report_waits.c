@@ -22,7 +22,8 @@ Table report_top_waits(const Report *report, size_t max_rows, const char **ret_r
     bool has_traced = wait_sums_have(&sums, max_rows, true);
     *ret_remark = remark_for(has_traced, wait_sums_have(&sums, max_rows, false));
     Table table = {.right_aligned = 0xf, .may_shrink = 1U << 4 | 1U << 5};
-    const char *const headings[] = {"TOTAL", "WAITS", "LONGEST", has_traced ? "P99" : "", "PROGRAM", "CALL", "WAITING FOR"};
+    const char *const headings[] = {"TOTAL",   "WAITS", "LONGEST",    has_traced ? "P99" : "",
+                                    "PROGRAM", "CALL",  "WAITING FOR"};
     if (sums.count > 0)
         add_headings(&table, headings, ELEMENTS(headings));
     FOREACH(sum, sums.items, MIN(sums.count, max_rows)) {

@@ -111,8 +111,8 @@ static SumBucket *bucket_for(SumTable *table, const char *host, const Task *task
     *bucket = (SumBucket){
         .sum = {.task = example, .host = host, .cause = task->cause, .traced = traced, .lengths = &bucket->lengths},
         .key = key,
-        .size =
-            sizeof(SumBucket) + task_size(example) + stack_size + (task->user_stack ? task->user_stack->count * 384 : 0),
+        .size = sizeof(SumBucket) + task_size(example) + stack_size +
+                (task->user_stack ? task->user_stack->count * 384 : 0),
     };
     table->size += bucket->size;
     HASH_ADD(hh, table->buckets, key, sizeof(key), bucket);
@@ -187,7 +187,8 @@ WaitSums wait_sums_by_kind(const WaitSums *by_stack) {
         HASH_FIND(hh, kinds, &key, sizeof(key), kind);
         if (!kind) {
             kind = unused++;
-            *kind = (SumBucket){.sum = {.task = sum->task, .host = sum->host, .cause = sum->cause, .traced = sum->traced}, .key = key};
+            *kind = (SumBucket){
+                .sum = {.task = sum->task, .host = sum->host, .cause = sum->cause, .traced = sum->traced}, .key = key};
             HASH_ADD(hh, kinds, key, sizeof(key), kind);
         }
         bucket_add(kind, sum);

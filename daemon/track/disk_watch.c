@@ -206,7 +206,8 @@ static void judge(WatchedFilesystem *filesystem, const IoShare *share) {
     spell->total_bytes += share->total_bytes;
     spell->measured_us += share->span_us;
     if (!is_flood) {
-        filesystem->interval_us = share->user ? FIRST_INTERVAL_US : MIN(2 * filesystem->interval_us, LONGEST_INTERVAL_US);
+        filesystem->interval_us =
+            share->user ? FIRST_INTERVAL_US : MIN(2 * filesystem->interval_us, LONGEST_INTERVAL_US);
         if (!spell->flooder || ++spell->misses == MISSES_TO_END)
             end_spell(filesystem);
         return;
@@ -245,7 +246,7 @@ static const char *device_of(const WatchedFilesystem *filesystem) {
 static void advance(WatchedFilesystem *filesystem, usec_t now_mono) {
     Spell *spell = &filesystem->spell;
     if (spell->untold && now_mono >= spell->tell_mono) {
-        spell->tell_mono = now_mono + MIN(reminder_interval(now_mono - spell->start_mono, FLOOD_INTERVAL_US), 5 * MINUTE);
+        spell->tell_mono = now_mono + MIN(reminder_interval(now_mono - spell->start_mono, FLOOD_INTERVAL_US), MINUTE);
         tell(filesystem);
     }
     if (now_mono >= filesystem->last_wait_mono + QUIET_US)

@@ -29,7 +29,7 @@ struct Tracker {
     OpenIncidents *incidents;
     Enrichment enrichment;
     SurveyReader surveyor;
-    ActorTrace *actors; /* or NULL */
+    ActorTrace *actors;        /* or NULL */
     ShortStalls *short_stalls; /* NULL with one sample */
     FollowedWaits followed_waits;
     FollowedIncidents followed_incidents;

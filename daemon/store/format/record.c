@@ -103,8 +103,8 @@ static void put_sample(json_t *object, const SampleCounts *counts) {
 static json_t *encode_waits(const TaskList *tasks) {
     json_t *waits = json_array();
     FOREACH(task, tasks->items, tasks->count)
-        json_array_append_new(waits, json_pack("[IiI]", (json_int_t)(*task)->wait_id, (*task)->tid,
-                                               (json_int_t)(*task)->waited_us));
+        json_array_append_new(
+            waits, json_pack("[IiI]", (json_int_t)(*task)->wait_id, (*task)->tid, (json_int_t)(*task)->waited_us));
     return waits;
 }
 

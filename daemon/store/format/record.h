@@ -24,8 +24,8 @@ typedef enum RecordType {
     RECORD_END,
     RECORD_INCIDENT,
     RECORD_GAP,
-    RECORD_NOTE, /* about the recorder itself: a reload, a clock step */
-    RECORD_STOP, /* an orderly end of the run */
+    RECORD_NOTE,  /* about the recorder itself: a reload, a clock step */
+    RECORD_STOP,  /* an orderly end of the run */
     RECORD_TRACE, /* waits that only the trace tells of */
     RECORD_TYPE_COUNT,
 } RecordType;
@@ -53,9 +53,9 @@ typedef struct Record {
     SampleCounts counts; /* sample */
 
     /* Checkpoint, begin and change: whole tasks, in any order; the formats group equal stacks. Still and end: stored as
-     * no more than wait_id, tid, waited_us and what the trace adds. waited_us counts from the beginning of the wait. For a task in R it is
-     * time in R, not time blocked, unless the cause is kernel-spin. The short waits of a slow task share one wait_id,
-     * and waited_us is their sum. */
+     * no more than wait_id, tid, waited_us and what the trace adds. waited_us counts from the beginning of the wait.
+     * For a task in R it is time in R, not time blocked, unless the cause is kernel-spin. The short waits of a slow
+     * task share one wait_id, and waited_us is their sum. */
     TaskList tasks;
     unsigned tasks_omitted; /* checkpoint: open waits beyond its cap */
 
