@@ -63,7 +63,7 @@ class Recording:
             return [self._pack(item) for item in value]
         if not isinstance(value, dict):
             return value
-        if "comm" not in value:
+        if "evidence" not in value or "comm" not in value:
             return {key: self._pack(item) for key, item in value.items()}
         packed = {key: item for key, item in value.items() if key not in ("cmdline", "kernel_stack", "evidence")}
         for key in ("cmdline", "kernel_stack", "evidence"):
