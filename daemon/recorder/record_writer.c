@@ -78,7 +78,7 @@ static int compare_by_stack(const void *a, const void *b) {
     return x_hash != y_hash ? (x_hash < y_hash ? -1 : 1) : x->tid - y->tid;
 }
 
-void record_writer_tasks(RecordWriter *writer, RecordType type, usec_t time, TaskList *tasks) {
+static void write_tasks(RecordWriter *writer, RecordType type, usec_t time, TaskList *tasks) {
     if (tasks->count == 0)
         return;
     qsort(tasks->items, tasks->count, sizeof(Task *), compare_by_stack);
@@ -91,6 +91,19 @@ void record_writer_tasks(RecordWriter *writer, RecordType type, usec_t time, Tas
         append(writer, type == RECORD_STILL ? RANK_ROUTINE : RANK_WAIT, &record, &record, NULL);
         done += record.tasks.count;
     }
+}
+
+void record_writer_tasks(RecordWriter *writer, RecordType type, usec_t time, TaskList *tasks) {
+    if (type != RECORD_STILL) {
+        write_tasks(writer, type, time, tasks);
+        return;
+    }
+    /* At the stop, the trace may know that a wait has ended since the last sample. */
+    AUTO(task_list_done) TaskList ended = {0}, open = {0};
+    FOREACH(task, tasks->items, tasks->count)
+        task_list_add((*task)->traced ? &ended : &open, *task);
+    write_tasks(writer, RECORD_END, time, &ended);
+    write_tasks(writer, RECORD_STILL, time, &open);
 }
 
 static Record incident_record(Incident **incident, IncidentEvent event) {

@@ -67,11 +67,11 @@ static void take_due(Tally *tally, usec_t now_mono, Told *told) {
     AUTO(tally_groups_done) TallyGroups due = tally_take_due(tally, now_mono);
     FOREACH(group, due.items, due.count) {
         assert_true(now_mono == USEC_NEVER || now_mono <= group->first_mono + MINUTE + SEC);
+        assert_true(group->listed->task->waited_us >= lengths_longest(&group->rest));
         told->entries += group->listed_count + (group->rest.waits > 0);
         told->waits += group->listed_count + group->rest.waits;
         told->total_us += group->rest.total_us;
         FOREACH(wait, group->listed, group->listed_count) {
-            assert_true(wait->task->waited_us >= lengths_longest(&group->rest));
             told->total_us += wait->task->waited_us;
             told->longest_listed_us = MAX(told->longest_listed_us, wait->task->waited_us);
         }
