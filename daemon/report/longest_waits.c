@@ -1,8 +1,10 @@
 #include "report/longest_waits.h"
 
 #include "report/reported_incidents.h"
+#include "store/format/encode.h"
 
-#define MAX_TASK_BYTES ((size_t)32 << 10)
+#define MAX_CMDLINE_BYTES ((size_t)16 << 10)
+#define MAX_TASK_BYTES ((size_t)64 << 10) /* which no task of a real recording comes near */
 
 static void remove_at(LongestWaits *longest, size_t at) {
     free(longest->items[at].host);
@@ -24,6 +26,14 @@ bool longest_waits_wants(const LongestWaits *longest, usec_t waited_us) {
 void longest_waits_offer(LongestWaits *longest, const char *host, const Task *task) {
     if (!longest_waits_wants(longest, task->waited_us))
         return;
+    AUTO(task_unref) Task *copy = task_copy(task);
+    if (cmdline_size(&copy->cmdline) > MAX_CMDLINE_BYTES) {
+        strings_done(&copy->cmdline);
+        task_set_missing(copy, FIELD_CMDLINE, MISSING(NOT_TRIED, "too long for this list"));
+    }
+    if (task_size(copy) > MAX_TASK_BYTES)
+        return;
+
     for (size_t i = 0; i < longest->count; i++) {
         if (!is_same_wait(&longest->items[i], host, task))
             continue;
@@ -35,16 +45,11 @@ void longest_waits_offer(LongestWaits *longest, const char *host, const Task *ta
     if (longest->count == LONGEST_WAITS)
         remove_at(longest, LONGEST_WAITS - 1);
 
-    Task *copy = task_copy(task);
-    if (task_size(copy) > MAX_TASK_BYTES) {
-        strings_done(&copy->cmdline);
-        task_set_missing(copy, FIELD_CMDLINE, MISSING(NOT_TRIED, "too long for this list"));
-    }
     (void)ARRAY_PUSH(longest->items, longest->count);
     size_t at = longest->count - 1;
     for (; at > 0 && longest->items[at - 1].task->waited_us < copy->waited_us; at--)
         longest->items[at] = longest->items[at - 1];
-    longest->items[at] = (LongWait){xstrdup(host), copy};
+    longest->items[at] = (LongWait){xstrdup(host), task_ref(copy)};
 }
 
 void longest_waits_done(LongestWaits *longest) {

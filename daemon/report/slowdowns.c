@@ -1,6 +1,8 @@
 #include "report/slowdowns.h"
 
-#define MAX_SLOWDOWNS 200
+#include "report/reported_incidents.h"
+
+#define BUDGET ((size_t)2 << 20)
 
 /* Its actor counts as involved in the waits of its victims. */
 static bool is_selected(const Selection *selection, const Slowdown *slowdown) {
@@ -20,31 +22,46 @@ static usec_t cost_of(const ReportedSlowdown *reported) {
     return reported->slowdown->victims.items->lengths.total_us;
 }
 
+static size_t slowdown_size(const Slowdown *slowdown) {
+    size_t size = sizeof(Slowdown) + strlen(slowdown->device) + task_size(slowdown->actor.process);
+    FOREACH(victim, slowdown->victims.items, slowdown->victims.count)
+        size += task_size(victim->task) + 2 * victim->lengths.bin_count * sizeof(LengthBin);
+    return size;
+}
+
 static void remove_mildest(Slowdowns *slowdowns) {
     ReportedSlowdown *mildest = slowdowns->items;
     FOREACH(reported, slowdowns->items, slowdowns->count)
         mildest = cost_of(reported) < cost_of(mildest) ? reported : mildest;
+    slowdowns->size -= mildest->size;
     free(mildest->host);
     slowdown_free(mildest->slowdown);
     memmove(mildest, mildest + 1, (slowdowns->items + --slowdowns->count - mildest) * sizeof(*mildest));
     slowdowns->omitted++;
 }
 
+static ReportedSlowdown *place_for(Slowdowns *slowdowns, const char *host, const Slowdown *slowdown) {
+    FOREACH(reported, slowdowns->items, slowdowns->count) {
+        const Slowdown *kept = reported->slowdown;
+        if (kept->start == slowdown->start && streq(kept->device, slowdown->device) && streq(reported->host, host))
+            return reported;
+    }
+    ReportedSlowdown *added = ARRAY_PUSH(slowdowns->items, slowdowns->count);
+    *added = (ReportedSlowdown){.host = xstrdup(host)};
+    return added;
+}
+
 void slowdowns_add(Slowdowns *slowdowns, const Selection *selection, const char *host, Slowdown *slowdown) {
-    if (!is_selected(selection, slowdown)) {
+    ReportedSlowdown *reported = is_selected(selection, slowdown) ? place_for(slowdowns, host, slowdown) : NULL;
+    if (!reported || (reported->slowdown && reported->slowdown->end > slowdown->end)) {
         slowdown_free(slowdown);
         return;
     }
-    FOREACH(reported, slowdowns->items, slowdowns->count) {
-        const Slowdown *kept = reported->slowdown;
-        if (kept->start == slowdown->start && streq(kept->device, slowdown->device) && streq(reported->host, host)) {
-            slowdown_free(slowdown->end >= kept->end ? TAKE_VALUE(reported->slowdown, slowdown) : slowdown);
-            return;
-        }
-    }
-    if (slowdowns->count == MAX_SLOWDOWNS)
+    slowdown_free(TAKE_VALUE(reported->slowdown, slowdown));
+    slowdowns->size -= TAKE_VALUE(reported->size, slowdown_size(slowdown));
+    slowdowns->size += reported->size;
+    while (slowdowns->size > BUDGET)
         remove_mildest(slowdowns);
-    *ARRAY_PUSH(slowdowns->items, slowdowns->count) = (ReportedSlowdown){xstrdup(host), slowdown};
 }
 
 void slowdowns_done(Slowdowns *slowdowns) {

@@ -7,12 +7,13 @@
 typedef struct ReportedSlowdown {
     char *host;
     Slowdown *slowdown;
+    size_t size;
 } ReportedSlowdown;
 
 /* Zeroed, it is empty and ready. */
 typedef struct Slowdowns {
     ReportedSlowdown *items; /* by host, and then as they were first told */
-    size_t count;
+    size_t count, size;
     uint64_t omitted; /* the mildest */
 } Slowdowns;
 

@@ -1,12 +1,14 @@
 #include "track/disk_watch.h"
 
 #include "diagnose/io_share.h"
+#include "probe/cmdline.h"
 #include "probe/disk_traffic.h"
 #include "probe/traced_resource.h"
 #include "track/wait_schedule.h"
 
 #define MAX_FILESYSTEMS 8
 #define MAX_PROGRAMS 16
+#define MAX_CMDLINE_BYTES 2048
 #define WAITS_TO_READ 2
 #define WAITS_OF_A_VICTIM 3
 #define MISSES_TO_END 2
@@ -167,6 +169,9 @@ static Slowdown *make_slowdown(const WatchedFilesystem *filesystem, const Depend
         if (waiter->lengths.waits < WAITS_OF_A_VICTIM || io_user_is_job_of(flooder, waiter->task))
             continue;
         AUTO(task_unref) Task *example = task_as_example(waiter->task);
+        /* It is of one wait only, and the others may have had any. */
+        task_copy_field(example, &(Task){0}, FIELD_KERNEL_STACK);
+        stack_unref(TAKE_PTR(example->deciding_frames));
         wait_groups_add(&slowdown->victims, &(WaitGroup){example, waiter->start, waiter->end, waiter->lengths});
         slowdown->end = MAX(slowdown->end, waiter->end);
     }
@@ -187,6 +192,16 @@ static Slowdown *make_slowdown(const WatchedFilesystem *filesystem, const Depend
     return TAKE_PTR(slowdown);
 }
 
+/* Its command line is written again and again. */
+static void on_flooder_read(Task *process, void *userdata) {
+    AUTO(buffer_done) Buffer whole = {0};
+    FOREACH(argument, process->cmdline.items, process->cmdline.count)
+        buffer_append(&whole, *argument, strlen(*argument) + 1);
+    strings_done(&process->cmdline);
+    cmdline_split(&whole, MAX_CMDLINE_BYTES, &process->cmdline);
+    on_described(process, userdata);
+}
+
 static void name_flooder(WatchedFilesystem *filesystem, const Dependency *user) {
     Task *process = filesystem->spell.flooder = task_new();
     process->pid = process->tid = user->pid;
@@ -196,7 +211,7 @@ static void name_flooder(WatchedFilesystem *filesystem, const Dependency *user) 
         *(*user->detail == '/' ? &process->cgroup : &process->unit) = xstrdup(user->detail);
     filesystem->under_way++;
     details_fetch(filesystem->watch->options.details, process, 1U << FIELD_CGROUP | 1U << FIELD_CMDLINE, false,
-                  on_described, filesystem);
+                  on_flooder_read, filesystem);
 }
 
 static void judge(WatchedFilesystem *filesystem, const IoShare *share) {

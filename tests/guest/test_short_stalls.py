@@ -84,7 +84,7 @@ def test_a_backup_to_another_disk_is_not_blamed(guest):
 def test_an_interrupt_on_an_idle_cpu_and_a_brief_freeze(guest):
     """Each process is gone before anything could be read of it."""
     layers, recorder = start(guest, """modprobe null_blk gb=1 irqmode=2 completion_nsec=200000000
-                                       filesystem /dev/vdb /srv/data; mkdir /srv/data/app; udevadm settle""", "1h")
+                                       filesystem /dev/vdb /srv/data; mkdir /srv/data/app""", "1h")
     layers.run("""unit reader --wait dd if=/dev/nullb0 of=/dev/null bs=4k count=20 iflag=direct
                   mkfifo /run/go; unit app sh -c 'exec >/srv/data/app/log; read -r _ </run/go; exec echo late'
                   await test -e /srv/data/app/log; fsfreeze -f /srv/data; echo >/run/go
