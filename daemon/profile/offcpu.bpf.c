@@ -2,7 +2,7 @@
  *
  * Walking the stacks is most of the cost. Where short waits are filtered out, and the kernel has a hook that runs in
  * the thread as it returns, the walk is put off until then and made only for waits that count. */
-#include "host/kernel.bpf.h"
+#include "host/maps.bpf.h"
 
 #include "profile/offcpu_maps.h"
 
@@ -43,17 +43,8 @@ struct scratch {
     struct offcpu_stack stack;
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct scratch);
-} scratches SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 1 << 20);
-} events SEC(".maps");
+SCRATCH_MAP(scratches, struct scratch);
+RING_MAP(events, 1 << 20);
 
 static __always_inline struct scratch *get_scratch(void) {
     __u32 zero = 0;

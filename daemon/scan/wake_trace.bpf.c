@@ -1,5 +1,6 @@
 /* Writes a record for each long sleep in D, at its end. The tracepoint runs in the waker, while the sleeper's stack is
  * still in place, and the scheduler's clocks say when the sleep began. So nothing is kept between two events. */
+#include "host/maps.bpf.h"
 #include "host/paths.bpf.h"
 #include "scan/task_read.bpf.h"
 #include "scan/wake_record.h"
@@ -63,17 +64,8 @@ struct scratch {
 };
 
 /* The tracepoint runs with interrupts off, so one for each CPU is enough. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct scratch);
-} scratches SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, WAKE_RING_BYTES);
-} wakeups SEC(".maps");
+SCRATCH_MAP(scratches, struct scratch);
+RING_MAP(wakeups, WAKE_RING_BYTES);
 
 static __always_inline struct wake_record *wake_at_hand(void) {
     __u32 zero = 0;
