@@ -78,7 +78,7 @@ static int compare_by_stack(const void *a, const void *b) {
     return x_hash != y_hash ? (x_hash < y_hash ? -1 : 1) : x->tid - y->tid;
 }
 
-void record_writer_tasks(RecordWriter *writer, RecordType type, usec_t time, TaskList *tasks) {
+static void write_tasks(RecordWriter *writer, RecordType type, usec_t time, TaskList *tasks) {
     if (tasks->count == 0)
         return;
     qsort(tasks->items, tasks->count, sizeof(Task *), compare_by_stack);
@@ -91,6 +91,19 @@ void record_writer_tasks(RecordWriter *writer, RecordType type, usec_t time, Tas
         append(writer, type == RECORD_STILL ? RANK_ROUTINE : RANK_WAIT, &record, &record, NULL);
         done += record.tasks.count;
     }
+}
+
+void record_writer_tasks(RecordWriter *writer, RecordType type, usec_t time, TaskList *tasks) {
+    if (type != RECORD_STILL) {
+        write_tasks(writer, type, time, tasks);
+        return;
+    }
+    /* At the stop, the trace may know that a wait has ended since the last sample. */
+    AUTO(task_list_done) TaskList ended = {0}, open = {0};
+    FOREACH(task, tasks->items, tasks->count)
+        task_list_add((*task)->traced ? &ended : &open, *task);
+    write_tasks(writer, RECORD_END, time, &ended);
+    write_tasks(writer, RECORD_STILL, time, &open);
 }
 
 static Record incident_record(Incident **incident, IncidentEvent event) {
@@ -153,6 +166,11 @@ void record_writer_checkpoint(RecordWriter *writer, usec_t time, CheckpointReaso
     task_list_done(&record.tasks);
     for (size_t i = 0; i < count; i++)
         task_list_done(&digests[i].tasks);
+}
+
+void record_writer_trace(RecordWriter *writer, usec_t time, const TraceNews *news) {
+    Record record = {.type = RECORD_TRACE, .time = time, .trace = *news};
+    append(writer, RANK_WAIT, &record, &record, NULL);
 }
 
 void record_writer_gap(RecordWriter *writer, usec_t time, usec_t start, usec_t end, const char *reason) {

@@ -5,6 +5,7 @@
 
 /* Of `incident.after`: how long a sleep, or what it leads to, must have lasted to be looked at. */
 #define ROUND_DIVISOR 5
+#define ROUNDS_APART 2 /* of those spans, between two looks at the sleepers */
 #define GLANCE_US (200 * MSEC)
 /* The scheduler's clocks may skip, and a sleeper be missed. */
 #define FULL_ROUND_US (10 * MINUTE)
@@ -64,7 +65,7 @@ static SleeperOptions plan_round(Lookout *lookout, usec_t now_mono) {
     if (lookout->mode != LOOKOUT_RECORD)
         return (SleeperOptions){0, lookout->mode == LOOKOUT_GLANCE && !lookout->first_mono ? USEC_NEVER : 0,
                                 sleep_may_be_wait};
-    if (lookout->round_mono && since_us < least_us * 7 / 8)
+    if (lookout->round_mono && since_us < ROUNDS_APART * least_us * 7 / 8)
         return (SleeperOptions){0};
     bool is_full = !lookout->full_round_mono || now_mono >= lookout->full_round_mono + FULL_ROUND_US;
     lookout->round_mono = now_mono;
