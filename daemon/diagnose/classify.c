@@ -219,6 +219,8 @@ void classify_tasks(const TaskList *tasks) {
     } remembered[REMEMBERED_STACKS] = {0};
     FOREACH(item, tasks->items, tasks->count) {
         Task *task = *item;
+        if (task->sched.is_unchanged)
+            continue;
         __auto_type slot = &remembered[stack_hash(task->kernel_stack) % REMEMBERED_STACKS];
         if (slot->task && slot->killable == task->killable && look_alike(slot->task, task)) {
             task->cause = slot->task->cause;

@@ -173,6 +173,11 @@ static void begin_wait(Waits *waits, TaskHistory *history, Task *task) {
 
 /* Brings the wait's task up to date, and keeps what an earlier sample could read and this one could not. */
 static void refresh(Task *task, const Task *fresh, bool with_stack) {
+    if (fresh->sched.is_unchanged && with_stack) {
+        task->sched = fresh->sched;
+        task_copy_field(task, fresh, FIELD_BLOCKED_BY);
+        return;
+    }
     static const Field engine_fields[] = {FIELD_COMM, FIELD_TIMES, FIELD_SYSCALL};
     FOREACH(field, engine_fields, ELEMENTS(engine_fields))
         if (!task_lacks(fresh, *field) || task_lacks(task, *field))

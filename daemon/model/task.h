@@ -63,6 +63,7 @@ typedef struct SchedState {
     usec_t user_us;    /* the part of cpu_us spent in user mode */
     usec_t queued_us;  /* all the time that it has waited for a CPU, up to when it last got one */
     SyscallRegisters entry;
+    bool is_unchanged;     /* the same object as in the last sample: only its holder and these counters are new */
     bool stack_unread;     /* the engine has not got round to it yet */
     bool memory_locked_up; /* its mmap_lock is known to be held for writing or waited for */
 } SchedState;

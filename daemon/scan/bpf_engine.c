@@ -15,6 +15,7 @@
 
 #define READ_BYTES ((size_t)32 * 1024) /* the size of the kernel's own buffer */
 #define MAX_SPARES ((size_t)2 * MAX_HOLDER_TASKS)
+#define REREAD_SCANS 64
 #define MAX_LOOKUPS 256
 #define MAX_WIDE_LOOKUPS 8 /* where each is a pass over every task */
 
@@ -23,8 +24,10 @@ typedef struct IteratedTask {
     uint64_t address;
     struct hold hold;
     pid_t tid;
-    uint32_t slot;
-    bool idle;
+    uint32_t slot, stamp; /* the stamp is 0 unless it sleeps */
+    unsigned generation;  /* of the latest scan that had it */
+    bool idle, has_lock;
+    Task *kept;           /* from the last scan */
     Task *task;           /* once it is in the sample */
     ScannedThread *spare; /* until then, in case it turns out to be a holder */
     UT_hash_handle hh;
@@ -39,9 +42,12 @@ typedef struct BpfEngine {
     bool can_narrow;
     Buffer bytes;
 
+    IteratedTask *entries;
+    unsigned generation;
+    usec_t previous_mono;
+
     /* During a scan. */
     ScanRun *run;
-    IteratedTask *entries;
     IteratedTask **sampled; /* in the order of the sample */
     size_t sampled_count, spare_count;
     unsigned lookups_left, children_left;
@@ -73,10 +79,16 @@ static bool is_idle(const ScannedThread *scanned) {
     return state_is_sleep(scanned->state) && !scanned->blocked && !in_page_fault;
 }
 
-static IteratedTask *find_entry(const BpfEngine *engine, uint64_t address) {
+static IteratedTask *find_kept_entry(const BpfEngine *engine, uint64_t address) {
     IteratedTask *entry;
     HASH_FIND(hh, engine->entries, &address, sizeof(address), entry);
     return entry;
+}
+
+/* Among those of this scan. */
+static IteratedTask *find_entry(const BpfEngine *engine, uint64_t address) {
+    IteratedTask *entry = find_kept_entry(engine, address);
+    return entry && entry->generation == engine->generation ? entry : NULL;
 }
 
 static void note_sampled(BpfEngine *engine, IteratedTask *entry, Task *task) {
@@ -85,46 +97,94 @@ static void note_sampled(BpfEngine *engine, IteratedTask *entry, Task *task) {
         *ARRAY_PUSH(engine->sampled, engine->sampled_count) = entry;
 }
 
-static void take_record(BpfEngine *engine, const struct task_record *record, bool is_lookup) {
-    if (find_entry(engine, record->address))
-        return;
+/* Adds the task to the sample if that wants it, or else keeps it in case it turns out to be a holder. */
+static void place(BpfEngine *engine, IteratedTask *entry, const ScannedThread *scanned, bool is_lookup) {
     Collector *collector = engine->run->collector;
+    pid_t only_pid = engine->run->options.pid;
+    bool in_scope = !is_lookup && (!only_pid || scanned->pid == only_pid);
+    if (in_scope && scanned->blocked && scanned->state != 'D')
+        collector_sample(collector)->blocked++;
+
+    Task *task = NULL;
+    if (in_scope && collector_wants(collector, scanned->state, scanned->blocked))
+        task = collector_add(collector, scanned);
+    else if (!is_lookup && collector_lists(collector, entry->tid))
+        task = collector_add_listed(collector, scanned);
+    bool may_hold = engine->skeleton->bss->holders[entry->slot / 8] >> entry->slot % 8 & 1;
+    if (!task && !is_lookup && (!may_hold || engine->spare_count >= MAX_SPARES))
+        return;
+
+    entry->generation = engine->generation;
+    note_sampled(engine, entry, task);
+    if (!task) {
+        entry->spare = NEW(ScannedThread);
+        *entry->spare = *scanned;
+        stack_ref(scanned->stack);
+        engine->spare_count++;
+    }
+}
+
+static void take_known_sleep(BpfEngine *engine, IteratedTask *entry, const struct task_record *record, bool is_lookup) {
+    Task *task = entry->kept;
+    if (entry->has_lock)
+        entry->hold = record->hold;
+    task->blocked_by = (TaskEdge){0};
+    task_set_missing(task, FIELD_BLOCKED_BY, NOT_MISSING);
+    task->sched.is_unchanged = true;
+    task->sched.memory_locked_up = record->memory_locked_up;
+    if (task->sched.asleep_us)
+        task->sched.asleep_us += collector_sample(engine->run->collector)->time_mono - engine->previous_mono;
+    place(engine, entry,
+          &(ScannedThread){.pid = task->pid,
+                           .state = task->state,
+                           .blocked = task_is_blocked(task),
+                           .stack = task->kernel_stack,
+                           .again = task},
+          is_lookup);
+}
+
+static void forget_entry(BpfEngine *engine, IteratedTask *entry) {
+    if (entry->kept)
+        engine->skeleton->bss->known_sleeps[entry->slot] = 0;
+    HASH_DEL(engine->entries, entry); /* NOLINT(clang-analyzer-core.NullDereference): it is in the table */
+    task_unref(entry->kept);
+    free(entry);
+}
+
+static void take_record(BpfEngine *engine, const struct task_record *record, bool is_lookup) {
+    IteratedTask *entry = find_kept_entry(engine, record->address);
+    if (entry && entry->generation == engine->generation)
+        return;
+    if (record->is_known) {
+        if (entry && entry->kept)
+            take_known_sleep(engine, entry, record, is_lookup);
+        return;
+    }
     ScannedThread scanned = task_record_convert(record);
     if (record->is_sleeper)
-        collector_add_sleeper(collector, (ThreadId){record->tid, record->pid}, scanned.state, &scanned.sched.entry);
+        collector_add_sleeper(engine->run->collector, (ThreadId){record->tid, record->pid}, scanned.state,
+                              &scanned.sched.entry);
     if (record->only_sleeper)
         return;
     read_stack(engine, record, &scanned);
     AUTO(stack_unref) Stack *stack = scanned.stack;
     judge_sleep(engine, record, &scanned);
-    pid_t only_pid = engine->run->options.pid;
-    bool in_scope = !is_lookup && (!only_pid || record->pid == only_pid);
-    if (in_scope && scanned.blocked && scanned.state != 'D')
-        collector_sample(collector)->blocked++;
 
-    Task *task = NULL;
-    if (in_scope && collector_wants(collector, scanned.state, scanned.blocked))
-        task = collector_add(collector, &scanned);
-    else if (!is_lookup && collector_lists(collector, record->tid))
-        task = collector_add_listed(collector, &scanned);
-    bool may_hold = engine->skeleton->bss->holders[record->slot / 8] >> record->slot % 8 & 1;
-    if (!task && !is_lookup && (!may_hold || engine->spare_count >= MAX_SPARES))
-        return;
-
-    IteratedTask *entry = NEW(IteratedTask);
+    if (entry)
+        forget_entry(engine, entry);
+    entry = NEW(IteratedTask);
     *entry = (IteratedTask){.address = record->address,
                             .hold = record->hold,
                             .tid = record->tid,
                             .slot = record->slot,
+                            .stamp = stack && scanned.state != 'R' ? record->sleep_stamp : 0,
+                            .has_lock = record->hold.kind != HOLD_NONE && record->hold.kind != HOLD_CHILD,
                             .idle = is_idle(&scanned)};
-    HASH_ADD(hh, engine->entries, address, sizeof(entry->address), entry);
-    note_sampled(engine, entry, task);
-    if (!task) {
-        entry->spare = NEW(ScannedThread);
-        *entry->spare = scanned;
-        stack_ref(stack);
-        engine->spare_count++;
-    }
+    place(engine, entry, &scanned, is_lookup);
+    if (entry->generation == engine->generation)
+        HASH_ADD(hh, engine->entries, address, sizeof(entry->address), entry);
+    else
+        free(entry);
 }
 
 /* Every read gives whole records, as long as it asks for all that the kernel's buffer holds. */
@@ -251,20 +311,36 @@ static void link_holders(BpfEngine *engine) {
         link_to_holder(engine, engine->sampled[i]);
 }
 
-static void forget_scan(BpfEngine *engine) {
-    IteratedTask *entry = engine->entries;
-    HASH_CLEAR(hh, engine->entries);
-    while (entry) {
-        IteratedTask *next = entry->hh.next;
-        if (entry->spare)
-            stack_unref(entry->spare->stack);
-        free(entry->spare);
-        free(entry);
-        entry = next;
+/* Keeps the tasks that sleep, for the next scan. One that was listed may be marked for what it waits for. */
+static void end_scan(BpfEngine *engine) {
+    const ScanRun *run = TAKE_PTR(engine->run);
+    IteratedTask *entry, *following;
+    HASH_ITER(hh, engine->entries, entry, following) {
+        AUTO(free) ScannedThread *spare = TAKE_PTR(entry->spare);
+        if (spare)
+            stack_unref(spare->stack);
+        Task *task = TAKE_PTR(entry->task);
+        if (!task || !entry->stamp || !run->options.reuses_tasks || collector_lists(run->collector, entry->tid))
+            forget_entry(engine, entry);
+        else if (!entry->kept)
+            entry->kept = task_ref(task);
     }
     free(TAKE_PTR(engine->sampled));
     engine->sampled_count = engine->spare_count = 0;
-    engine->run = NULL;
+    engine->previous_mono = collector_sample(run->collector)->time_mono;
+}
+
+/* A task's parent and name can change while it sleeps, so each is read anew now and then. */
+static void begin_scan(BpfEngine *engine, ScanRun *run) {
+    engine->run = run;
+    engine->generation++;
+    IteratedTask *entry, *following;
+    HASH_ITER(hh, engine->entries, entry, following)
+        if (entry->kept->refs > 1 || !run->options.reuses_tasks || collector_lists(run->collector, entry->tid) ||
+            (entry->slot + engine->generation) % REREAD_SCANS == 0)
+            forget_entry(engine, entry);
+        else
+            engine->skeleton->bss->known_sleeps[entry->slot] = entry->stamp | (entry->has_lock ? KNOWN_WITH_LOCK : 0);
 }
 
 static int link_for(BpfEngine *engine, pid_t pid) {
@@ -306,7 +382,7 @@ static int bpf_engine_scan(Backend *backend, ScanRun *run) {
                                    .want_sleepers = run->hints.open,
                                    .want_holders = options->holders,
                                    .queue_laps = options->pid ? SCAN_MAX_LAPS : 1};
-    engine->run = run;
+    begin_scan(engine, run);
     int r = iterate(engine, link_for(engine, request.want_listed ? 0 : options->pid), &request);
     if (r >= 0) {
         const struct scan_counts *counts = &engine->skeleton->bss->counts;
@@ -316,7 +392,7 @@ static int bpf_engine_scan(Backend *backend, ScanRun *run) {
         sample->blocked += counts->blocked;
         link_holders(engine);
     }
-    forget_scan(engine);
+    end_scan(engine);
     if (r >= 0)
         run->finish(run);
     return r;
@@ -324,6 +400,8 @@ static int bpf_engine_scan(Backend *backend, ScanRun *run) {
 
 static void bpf_engine_free(Backend *backend) {
     BpfEngine *engine = (BpfEngine *)backend;
+    while (engine->entries)
+        forget_entry(engine, engine->entries);
     close_cleanup(&engine->all_link);
     close_cleanup(&engine->process_link);
     task_scan_bpf__destroy(engine->skeleton);

@@ -87,6 +87,10 @@ static char *name_syscall(Collector *collector, const ScannedThread *scanned) {
 }
 
 static Task *append(Collector *collector, const ScannedThread *scanned) {
+    if (scanned->again) {
+        task_list_add(&collector->sample.tasks, scanned->again);
+        return scanned->again;
+    }
     AUTO(task_unref) Task *task = task_new();
     task->pid = scanned->pid;
     task->tid = scanned->tid;

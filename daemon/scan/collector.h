@@ -31,6 +31,7 @@ typedef struct ScannedThread {
     SchedState sched;
     Stack *stack;
     Missing no_times, no_syscall, no_stack, no_holder;
+    Task *again; /* if set, this is added as it is, and only `state`, `blocked` and `stack` count besides */
 } ScannedThread;
 
 typedef struct Collector Collector;

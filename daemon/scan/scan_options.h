@@ -20,6 +20,9 @@ typedef struct ScanOptions {
     bool (*sleep_is_stall)(const Stack *stack);
     bool holders;            /* find whom each task waits for, and add that task too, whatever its state */
     const ThreadSet *listed; /* further threads to add, in any state and process; sorted. May be NULL. */
+    /* A task that has not run may come as the same object as in the last sample, if nobody has kept that. So the callee
+     * may change only its cause and its holder, and only in a way that it would again. */
+    bool reuses_tasks;
     SleeperOptions sleepers;
     usec_t deadline_mono; /* what probes have not read by then is marked missing, and is there in a later scan */
 } ScanOptions;

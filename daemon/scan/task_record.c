@@ -8,7 +8,12 @@
 #define CLOCK_SLACK_NS 10000000
 
 bool task_record_take(Cursor *cursor, struct task_record *ret) {
-    return cursor->left > 0 && cursor_copy(cursor, ret, offsetof(struct task_record, frames)) &&
+    const size_t brief = offsetof(struct task_record, start_ns);
+    if (cursor->left == 0 || !cursor_copy(cursor, ret, brief))
+        return false;
+    if (ret->is_known)
+        return true;
+    return cursor_copy(cursor, (char *)ret + brief, offsetof(struct task_record, frames) - brief) &&
            ret->frame_count <= SCAN_MAX_FRAMES &&
            cursor_copy(cursor, ret->frames, ret->frame_count * sizeof(*ret->frames));
 }

@@ -11,6 +11,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 struct scan_request request;
 __s32 spawner_pid;
 __u32 ordinary_sleeps[SCAN_SLOTS]; /* the stamp of a sleep that is no stall */
+__u32 known_sleeps[SCAN_SLOTS];    /* the stamp of a sleep whose record the engine has kept */
 __u8 listed[SCAN_SLOTS / 8];       /* by the id in the engine's PID namespace, where the others go by the host's */
 /* Set on both sides. */
 struct scan_counts counts;
@@ -53,7 +54,7 @@ static __always_inline __u32 slot_of(int host_tid) {
 }
 
 static __always_inline __u32 sleep_stamp(struct task_struct *task) {
-    return (task->start_boottime + task->pid + task->nvcsw * 0x9e3779b1) << 1 | 1;
+    return (task->start_boottime + task->pid + task->nvcsw * 0x9e3779b1 + seen_bits) << 2 | 2;
 }
 
 static __always_inline bool is_frozen(struct task_struct *task) {
@@ -122,6 +123,15 @@ static __always_inline void read_entry(struct task_struct *task) {
     read_registers(has_helper ? address_of((void *)bpf_task_pt_regs(task)) : 0);
 }
 
+static __always_inline bool is_on_cpu(struct task_struct *task) {
+    return bpf_core_field_exists(task->on_cpu) ? BPF_CORE_READ_BITFIELD(task, on_cpu) : 0;
+}
+
+static __always_inline void read_memory_lock(struct task_struct *task) {
+    if (bpf_core_field_exists(task->mm->mmap_lock.count))
+        record.memory_locked_up = task->mm->mmap_lock.count.counter & (RWSEM_WRITE_LOCKED | RWSEM_HAS_WAITERS);
+}
+
 /* Returns the size of the record. */
 static __always_inline __u64 read_task(struct task_struct *task, bool is_wanted, bool is_sleeper) {
     __builtin_memset(&record, 0, __builtin_offsetof(struct task_record, frames));
@@ -137,14 +147,18 @@ static __always_inline __u64 read_task(struct task_struct *task, bool is_wanted,
     }
     record.slot = slot_of(task->pid);
     record.sleep_stamp = sleep_stamp(task);
+    record.on_cpu = is_on_cpu(task);
+    read_memory_lock(task);
+    __u32 known = known_sleeps[slot_of(task->pid)];
+    if ((known & ~KNOWN_WITH_LOCK) == record.sleep_stamp && !record.on_cpu && !is_sleeper) {
+        record.is_known = true;
+        if (known & KNOWN_WITH_LOCK)
+            read_holder();
+        return __builtin_offsetof(struct task_record, start_ns);
+    }
     record.frozen = is_frozen(task);
-    if (bpf_core_field_exists(task->on_cpu))
-        record.on_cpu = BPF_CORE_READ_BITFIELD(task, on_cpu);
     read_identity(&record, task);
     read_counters(&record, task);
-    if (bpf_core_field_exists(task->mm->mmap_lock.count))
-        record.memory_locked_up =
-            BPF_CORE_READ(task, mm, mmap_lock.count.counter) & (RWSEM_WRITE_LOCKED | RWSEM_HAS_WAITERS);
     if (record.on_cpu)
         return __builtin_offsetof(struct task_record, frames);
 

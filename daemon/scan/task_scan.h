@@ -50,17 +50,21 @@ struct sleep_clocks {
     __u64 lost_ns;          /* all that its CPU's task clock has lost */
 };
 
-/* Written up to its last frame. */
+/* In the table of known sleeps: the task's holder may change while it sleeps, and is to be found each time. */
+#define KNOWN_WITH_LOCK 1U
+
+/* Written up to its last frame, or for a task that is still in a known sleep up to `start_ns`. */
 struct task_record {
     __u64 address;
+    struct hold hold;
+    __u8 is_known, memory_locked_up;
     __u64 start_ns, runtime_ns, user_ns, queued_ns, switches, progress;
     struct user_registers registers;
     struct sleep_clocks clocks;
-    struct hold hold;
     __s32 pid, tid, ppid;
     __u32 uid, state, flags, tty_major, tty_minor;
     __u32 slot, sleep_stamp;
-    __u8 on_cpu, frozen, memory_locked_up;
+    __u8 on_cpu, frozen;
     __u8 is_sleeper;   /* one of those to report */
     __u8 only_sleeper; /* and wanted for nothing else, so it has only its ids, state and registers */
     char work_sign;    /* of a workqueue worker: '+' in a work item, '-' after one */

@@ -56,6 +56,7 @@ static void scan(Sampler *sampler) {
         tell_lapse(sampler, &now);
 
     ScanOptions options = sampler_scan_options(sampler->settings, 0, now.mono + MIN(period_us / 2, LONGEST_SCAN_US));
+    options.reuses_tasks = true;
     sampler->events.prepare(&options, sampler->events.userdata);
     sampler->scanning = 1;
     int r = engine_scan(sampler->session->engine, &options, on_scanned, sampler);
