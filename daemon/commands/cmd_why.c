@@ -66,6 +66,8 @@ static bool is_out_of_reach(const Task *task) {
 static int print_explanation(const WhyOptions *request, const Explanation *explanation, const Glance *glance,
                              Session *session) {
     AUTO(strings_done) Strings notes = {0};
+    if (glance->is_late)
+        strings_add(&notes, "The time ran out, so this may not be all that it waits for.");
     if (glance->threads_left_out > 0)
         *ARRAY_PUSH(notes.items, notes.count) =
             xasprintf("Of %u more threads, only those in D or R were looked at. Ask for one of them by its id.",

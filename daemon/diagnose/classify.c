@@ -265,6 +265,8 @@ static const char *sleep_waits_for(const Task *task) {
         {CAUSE_PIPE, "write* pwrite* sendfile*", "room in a full pipe"},
         {CAUSE_SOCKET, "read* pread* recv*", "data from a socket"},
         {CAUSE_SOCKET, "write* pwrite* send*", "room in a full socket"},
+        {CAUSE_PIPE, "*poll* *select*", "a pipe"},
+        {CAUSE_SOCKET, "*poll* *select*", "a socket"},
         {CAUSE_SOCKET, "connect", "a connection"},
         {CAUSE_PROCESS_WAIT, "futex*", "the end of a thread"},
         {CAUSE_PROCESS_WAIT, "wait* *sigsuspend", "a child"},

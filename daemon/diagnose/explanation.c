@@ -4,6 +4,7 @@
 #include "diagnose/classify.h"
 #include "diagnose/paths.h"
 #include "diagnose/resolvers.h"
+#include "diagnose/sleep_marks.h"
 
 #define MAX_CHAIN 256
 /* Of a process's blocked threads, so many are compared for the longest chain. */
@@ -12,34 +13,41 @@
 bool task_is_idle(const Task *task) {
     static const char calls[] =
         "epoll_* poll ppoll* select _newselect pselect* accept* read readv recv* pause *sigsuspend "
-        "*sigtimedwait* *nanosleep* restart_syscall io_*getevents* io_uring_enter msgrcv mq_timedreceive*";
+        "*sigtimedwait* *nanosleep* io_*getevents* io_uring_enter msgrcv mq_timedreceive*";
     if ((task->state != 'S' && task->state != 'I') || task_is_blocked(task) || task->cause != CAUSE_UNKNOWN)
         return false;
-    return task->kernel_thread ? task->state == 'I' || stack_is_idle(task->kernel_stack)
-                               : task->syscall && name_in(task->syscall, calls);
+    return task->kernel_thread || streq(task->syscall, "restart_syscall")
+               ? task->state == 'I' || stack_is_idle(task->kernel_stack)
+               : task->syscall && name_in(task->syscall, calls);
 }
 
-/* A cycle with a guess in it is told as a deadlock only if it is made of locks: any process with several threads may
- * read from one that reads from it. */
-static void judge_cycle(Explanation *explanation, const Task *repeated) {
+/* A cycle that the recorder would not believe is still worth telling of, unless a poll or a guess about readers is all
+ * that holds it together. */
+static void judge_cycle(Explanation *explanation, const Sleeps *sleeps, const Task *repeated) {
     const TaskList *chain = &explanation->chain;
-    bool is_sure = true, is_of_locks = true;
-    size_t start = chain->count;
+    AUTO(free) const Sleep **members = NULL;
+    size_t start = chain->count, count = 0;
+    bool is_sure = true, polls = false;
     for (const Task *task = NULL; start > 0 && task != repeated;) {
         task = chain->items[--start];
+        const Sleep *sleep = *ARRAY_PUSH(members, count) = task->state == 'D' ? NULL : sleeps_find(sleeps, task->tid);
         is_sure &= task->blocked_by.certainty == CERTAINTY_MEASURED;
-        is_of_locks &= cause_in(task->cause, TRAIT_USER_LOCK);
+        polls |= sleep && sleep->polls;
     }
-    explanation->is_deadlock = is_sure || (is_of_locks && start + 1 < chain->count);
+    bool are_stuck = sleeps_in_cycle_are_stuck(members, count);
+    explanation->has_cycle = true;
     explanation->cycle_start = start;
+    explanation->is_deadlock = is_sure ? are_stuck || !polls : are_stuck && count > 1;
+    if (!are_stuck)
+        explanation->certainty = CERTAINTY_LIKELY;
 }
 
-static Explanation follow_chain(const Graph *graph, size_t at) {
+static Explanation follow_chain(const Graph *graph, const Sleeps *sleeps, size_t at) {
     Explanation explanation = {.certainty = CERTAINTY_MEASURED};
     while (explanation.chain.count < MAX_CHAIN) {
         Task *task = graph->vertices[at].task;
         if (task_list_find(&explanation.chain, task->tid)) {
-            judge_cycle(&explanation, task);
+            judge_cycle(&explanation, sleeps, task);
             break;
         }
         task_list_add(&explanation.chain, task);
@@ -71,7 +79,7 @@ static size_t choose_start(const Graph *graph, const Sleeps *sleeps, size_t aske
             best = at;
         if (!is_held_up(task, sleeps))
             continue;
-        AUTO(explanation_done) Explanation trial = follow_chain(graph, at);
+        AUTO(explanation_done) Explanation trial = follow_chain(graph, sleeps, at);
         size_t length = trial.chain.count + (trial.is_deadlock ? MAX_CHAIN : 0);
         compared++;
         if (length > longest) {
@@ -151,7 +159,7 @@ int explanation_make(const TaskList *tasks, const IncidentList *incidents, const
     size_t asked = graph_find_task(&graph, id);
     if (asked == NO_VERTEX)
         return -ESRCH;
-    Explanation explanation = follow_chain(&graph, choose_start(&graph, sleeps, asked));
+    Explanation explanation = follow_chain(&graph, sleeps, choose_start(&graph, sleeps, asked));
     const Task *last = explanation_last_task(&explanation);
     const Sleep *sleep = last->cause == CAUSE_SOCKET ? sleeps_find(sleeps, last->tid) : NULL;
     explanation.remote = sleep && sleep->remote.state ? &sleep->remote : NULL;

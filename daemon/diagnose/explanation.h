@@ -7,8 +7,8 @@
 /* It borrows the incident and the sleep. */
 typedef struct Explanation {
     TaskList chain; /* from that thread, through each task that the one before waits for; never empty */
-    bool is_deadlock;
-    size_t cycle_start;             /* in a deadlock, the position of the task that the last one waits for */
+    bool has_cycle, is_deadlock;
+    size_t cycle_start;             /* in a cycle, the position of the task that the last one waits for */
     Certainty certainty;            /* that the first waits for the last */
     Path path;                      /* the chain, and then the layers below its last task */
     const Incident *incident;       /* that the last task is blocked in, or NULL */

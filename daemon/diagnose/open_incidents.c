@@ -389,7 +389,10 @@ static void add_blocked(const OpenIncidents *incidents, OpenIncident *open, cons
 /* A task that is not blocked belongs only if it is on the chain of one that does. */
 static void add_holders(const OpenIncidents *incidents, OpenIncident *open, const Triage *triage, const Stall *stall) {
     FOREACH(member, stall->members, stall->member_count) {
-        const Wait *victim = triage->waits[member->position];
+        Wait *victim = triage->waits[member->position];
+        /* No chain leads to those in a cycle that come after its cut. */
+        if (stall->deadlock && !wait_is_blocked(victim) && victim->task->blocked_by.tid && !wait_is_pending(victim))
+            add_member(incidents, open, victim);
         if (!wait_is_blocked(victim) || !streq(victim->incident_id, open->incident->id))
             continue;
         for (size_t at = triage->stalls.holders[member->position]; at != NO_HOLDER; at = triage->stalls.holders[at]) {

@@ -68,23 +68,27 @@ static void describe(Task *task, const Sleep *sleep) {
     task_set_missing(task, FIELD_BLOCKED_BY, sleep->no_holder);
 }
 
-/* Readers and a parent that waits for them may all be there only to notice each other's death. A process that waits
- * for its own lock file stands by for a signal. */
+bool sleeps_in_cycle_are_stuck(const Sleep *const *sleeps, size_t count) {
+    bool has_need = false, are_all_untimed = true;
+    FOREACH(sleep, sleeps, count) {
+        has_need |= !*sleep || (*sleep)->need == NEED_TO_GO_ON;
+        are_all_untimed &= *sleep && (*sleep)->is_untimed;
+    }
+    return has_need || are_all_untimed;
+}
+
+/* A process that waits for its own lock file stands by for a signal. */
 static usec_t age_of_cycle(const Graph *graph, const Prospect *prospects, size_t cut, const SleepRules *rules) {
-    bool has_need = false, has_idler = false;
+    AUTO(free) const Sleep **sleeps = NULL;
+    size_t count = 0, at = cut;
     usec_t age_us = USEC_NEVER;
-    size_t at = cut;
     do {
-        const Sleep *sleep = prospects[at].sleep;
-        size_t next = graph_edge_to_task(graph, at)->to;
-        if (sleep && sleep->cause == CAUSE_FILE_LOCK && next == at)
-            return 0;
-        has_need |= !sleep || sleep->need == NEED_TO_GO_ON;
-        has_idler |= sleep && sleep->cause == CAUSE_PROCESS_WAIT;
+        *ARRAY_PUSH(sleeps, count) = prospects[at].sleep;
         age_us = MIN(age_us, graph->vertices[at].task->sched.asleep_us ?: rules->least_us);
-        at = next;
+        at = graph_edge_to_task(graph, at)->to;
     } while (at != cut);
-    return has_need || !has_idler ? age_us : 0;
+    bool stands_by = count == 1 && *sleeps && (*sleeps)->cause == CAUSE_FILE_LOCK;
+    return !stands_by && sleeps_in_cycle_are_stuck(sleeps, count) ? age_us : 0;
 }
 
 static void judge_end(const Graph *graph, const Chains *chains, Prospect *prospects, size_t at,
@@ -104,8 +108,9 @@ static void judge_end(const Graph *graph, const Chains *chains, Prospect *prospe
 static void judge_link(const Prospect *ahead, const Task *holder, Prospect *prospect) {
     const Sleep *sleep = prospect->sleep;
     /* One that is being traced is stopped at most moments, and still gets on. */
-    if (sleep && state_is_stopped(holder->state) && holder->sched.switches != sleep->holder_switches &&
-        ahead->needs_lock)
+    bool has_run = sleep && state_is_stopped(holder->state) && holder->sched.switches != sleep->holder_switches;
+    /* A stop is an incident only because of these sleepers, so none of their edges may be a guess. */
+    if (ahead->needs_lock && sleep && (has_run || sleep->certainty != CERTAINTY_MEASURED))
         return;
     prospect->age_us = ahead->age_us;
     prospect->needs_lock = ahead->needs_lock && !(sleep && cause_in(sleep->cause, TRAIT_USER_LOCK));
@@ -150,7 +155,7 @@ unsigned sleeps_mark(const Sleeps *sleeps, const Troubles *troubles, const Sleep
         const Prospect *prospect = &prospects[at];
         if (is_victim(task, prospect, chains.links[chains.links[at].last_task].cycle == CYCLE_MEASURED, rules)) {
             task->stalled = true;
-            task->sched.asleep_us = MIN(task->sched.asleep_us, prospect->age_us);
+            task->sched.asleep_us = MIN(task->sched.asleep_us, rules->explains_all ? USEC_NEVER : prospect->age_us);
             victims++;
         }
         /* A cycle is cut at one of its tasks, and the others come before that. */

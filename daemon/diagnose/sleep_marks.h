@@ -14,6 +14,10 @@ typedef struct SleepRules {
 /* The threads that a sample must have for these sleeps to be judged, unsorted. */
 ThreadSet sleeps_worth_scanning(const Sleeps *sleeps, const ThreadSet *troubled, const SleepRules *rules);
 
+/* Readers that wait for each other, or for a parent that waits for them, may be a heartbeat or a watch on each other's
+ * death. A task in D is NULL here. */
+bool sleeps_in_cycle_are_stuck(const Sleep *const *sleeps, size_t count);
+
 /* A victim's wait is dated no earlier than what it waits behind. Returns how many there are. */
 unsigned sleeps_mark(const Sleeps *sleeps, const Troubles *troubles, const SleepRules *rules, const TaskList *tasks);
 /* For a thread whose I/O has been in flight for `age_us`. Returns whether that made it blocked. */

@@ -19,11 +19,12 @@ void task_advise_resuming(const Task *task, Buffer *out) {
         buffer_puts(out, "let it go on in the debugger, or detach that");
 }
 
-void task_advise_on_deadlock(const Task *task, Buffer *out) {
-    buffer_printf(out,
-                  "it lasts until one of these processes is ended. Before that, kstacks why %d --user-stacks shows "
-                  "where in its code each waits",
-                  task->tid);
+void task_advise_on_deadlock(const Task *task, Certainty certainty, Buffer *out) {
+    buffer_puts(out, certainty == CERTAINTY_MEASURED ? "" : "unless a timeout or a signal breaks it, ");
+    buffer_puts(out, "it lasts until a process in the cycle is ended");
+    if (!task->user_stack)
+        buffer_printf(out, ". Before that, kstacks why %d --user-stacks shows where in its code each task waits",
+                      task->tid);
 }
 
 void incident_advise(const Incident *incident, Buffer *out) {
@@ -32,7 +33,7 @@ void incident_advise(const Incident *incident, Buffer *out) {
     if (stopped_holder(incident))
         task_advise_resuming(incident->culprit, out);
     else if (incident->deadlock && incident->culprit && cause_is_sleep(incident->cause))
-        task_advise_on_deadlock(incident->culprit, out);
+        task_advise_on_deadlock(incident->culprit, CERTAINTY_MEASURED, out);
     else if (!words)
         buffer_puts(out, cause_info(incident->cause)->next);
     else if (words->next_v1 && measurements_get(&root->readings, MEASURE_VERSION) == 1)

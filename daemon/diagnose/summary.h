@@ -15,4 +15,4 @@ bool incident_tells_of_root(const Incident *incident);
 void incident_advise(const Incident *incident, Buffer *out);
 /* The same for a stopped task, and for one in a cycle of sleeps. */
 void task_advise_resuming(const Task *task, Buffer *out);
-void task_advise_on_deadlock(const Task *task, Buffer *out);
+void task_advise_on_deadlock(const Task *task, Certainty certainty, Buffer *out);

@@ -1,6 +1,7 @@
 #include "host/processes.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "host/host_files.h"
@@ -12,15 +13,24 @@ static int safest_first(const void *a, const void *b) {
     return process_may_hang_in_exec(x) - process_may_hang_in_exec(y) ?: (x->pid > y->pid) - (x->pid < y->pid);
 }
 
+/* The directory has a link for each thread. */
+static bool has_other_threads(int root_fd, pid_t pid) {
+    AUTO(free) char *path = xasprintf("proc/%d/task", pid);
+    struct stat info;
+    return fstatat(root_fd, path, &info, 0) == 0 && info.st_nlink > 3;
+}
+
 Processes processes_list(int root_fd) {
     AUTO(strings_done) Strings names = host_list(root_fd, MAX_PROCESSES, "proc");
     Processes processes = {0};
     FOREACH(name, names.items, names.count) {
         pid_t pid;
         ProcStatus status;
-        /* Unlike its status, a workqueue worker's statm takes no lock. A kernel thread's is all zeros. */
+        /* Unlike its status, a workqueue worker's statm takes no lock. A kernel thread's is all zeros, and so
+         * is that of a main thread that has ended. */
         AUTO(free) char *memory = parse_pid(*name, &pid) < 0 ? NULL : host_read(root_fd, "proc/%d/statm", pid);
-        if (memory && *memory != '0' && proc_read_status(root_fd, &status, "proc/%d/status", pid) >= 0)
+        if (memory && (*memory != '0' || has_other_threads(root_fd, pid)) &&
+            proc_read_status(root_fd, &status, "proc/%d/status", pid) >= 0)
             *ARRAY_PUSH(processes.items, processes.count) = status;
     }
     if (processes.count > 0)

@@ -30,7 +30,7 @@ void incident_unref(Incident *incident) {
 }
 
 bool incident_may_relapse(const Incident *incident) {
-    return incident_root_is_at_fault(incident) && !*incident->successor;
+    return (incident_root_is_at_fault(incident) || cause_is_sleep(incident->cause)) && !*incident->successor;
 }
 
 const char *incident_kind_name(IncidentKind kind) {

@@ -28,6 +28,8 @@ typedef struct Sleep {
     bool retries;      /* unless it is known to wake all the time within its call */
     Cause cause;
     SleepNeed need;
+    bool is_untimed;   /* of a reader: no timeout or alarm can end the sleep */
+    bool polls;        /* it is how a program waits with a timeout */
     Resource resource; /* the path is that of the lock, the pipe or the peer, or the address of the futex */
 
     ThreadId holder;     /* or zeros */

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "diagnose/summary.h"
+#include "model/frame_pattern.h"
 #include "present/words.h"
 
 /* Of a longer chain, the middle is left out. */
@@ -34,7 +35,8 @@ void words_rest(Buffer *out, const Task *task, bool many) {
     } else if (task->state == 'Z' || task->state == 'X') {
         buffer_printf(out, "%s ended, and %s not been collected", many ? "have" : "has", many ? "have" : "has");
     } else {
-        bool is_timer = task->syscall && strstr(task->syscall, "nanosleep");
+        bool is_timer = (task->syscall && strstr(task->syscall, "nanosleep")) ||
+                        stack_has_frame(task->kernel_stack, 0, "*nanosleep*");
         buffer_printf(out, is_timer ? "sleep%s on a timer" : task_is_idle(task) ? "wait%s for work" : "sleep%s", s);
         put_call(out, task);
     }
@@ -70,7 +72,7 @@ static void put_link(Buffer *out, const Task *task, const Task *holder) {
 
 static void put_chain(Buffer *out, const Explanation *explanation) {
     const TaskList *chain = &explanation->chain;
-    size_t links = chain->count - !explanation->is_deadlock;
+    size_t links = chain->count - !explanation->has_cycle;
     words_task(out, chain->items[0]);
     for (size_t i = 0; i < links; i++) {
         if (i == MAX_TOLD_LINKS - 1 && links > MAX_TOLD_LINKS) {
@@ -96,7 +98,7 @@ void words_explanation(Buffer *out, const Explanation *explanation) {
     if (explanation->is_deadlock)
         buffer_puts(out, explanation->certainty == CERTAINTY_MEASURED ? "Deadlock: " : "Likely deadlock: ");
     put_chain(out, explanation);
-    if (!explanation->is_deadlock) {
+    if (!explanation->has_cycle) {
         buffer_puts(out, explanation->chain.count > 1 ? ", which " : " ");
         words_rest(out, last, false);
         put_object(out, last);
@@ -104,7 +106,9 @@ void words_explanation(Buffer *out, const Explanation *explanation) {
     buffer_putc(out, '.');
 
     const Incident *incident = explanation->incident;
-    if (explanation->remote) {
+    if (explanation->has_cycle && !explanation->is_deadlock) {
+        buffer_puts(out, " That is a cycle, but a timeout or another thread may break it.");
+    } else if (explanation->remote) {
         buffer_puts(out, " The connection is ");
         words_connection(out, explanation->remote);
         buffer_putc(out, '.');
@@ -122,10 +126,8 @@ void words_explanation(Buffer *out, const Explanation *explanation) {
 
 void words_explanation_next(Buffer *out, const Explanation *explanation) {
     const Task *last = explanation_last_task(explanation);
-    if (explanation->is_deadlock && last->state == 'S' && !last->user_stack)
-        task_advise_on_deadlock(explanation->chain.items[0], out);
-    else if (explanation->is_deadlock && last->state == 'S')
-        buffer_puts(out, "it lasts until one of these processes is ended");
+    if (explanation->is_deadlock && last->state == 'S')
+        task_advise_on_deadlock(explanation->chain.items[0], explanation->certainty, out);
     else if (state_is_stopped(last->state))
         task_advise_resuming(last, out);
 }

@@ -456,6 +456,9 @@ static Turn turn_of(const ProcProcess *process, uint8_t names_met[NAME_BITS / 8]
 static void include_listed(ProcEngine *engine, const ThreadSet *listed) {
     FOREACH(id, listed->items, listed->count) {
         ProcProcess *process = proc_table_include(&engine->table, id->pid);
+        /* Its main thread has ended. It is no kernel thread, as that has no others. */
+        if (process && process->kind == PROCESS_UNSURE && id->tid != id->pid)
+            proc_table_take_kernel_status(&engine->table, process, &(ProcStatus){0}, 0);
         include_thread(engine, process, id->tid);
         if (process && (id + 1 == id_end || id[1].pid != id->pid))
             plan_process(engine, process, false);

@@ -115,14 +115,15 @@ int glance_take(Session *session, Lookout *lookout, ThreadId focus, usec_t deadl
     while (r >= 0 && (r = scan(&glancing)) >= 0 && glancing.scans < MAX_SCANS) {
         bool widens = should_widen(&glancing);
         glancing.is_wide |= widens;
-        /* What has been found is worth one more scan even if that is late. */
-        bool is_late = clock_now(CLOCK_MONOTONIC) >= deadline_mono;
-        if (!(widens || watch(&glancing)) || (is_late && !(glancing.explains && glancing.scans == 1)))
+        if (!(widens || watch(&glancing)) || clock_now(CLOCK_MONOTONIC) >= deadline_mono)
             break;
     }
     thread_set_done(&glancing.asked);
     thread_set_done(&glancing.own);
-    *ret = (Glance){.sample = glancing.sample, .idle_rings = find_idle_rings(lookout), .threads_left_out = left_out};
+    *ret = (Glance){.sample = glancing.sample,
+                    .idle_rings = find_idle_rings(lookout),
+                    .threads_left_out = left_out,
+                    .is_late = clock_now(CLOCK_MONOTONIC) >= deadline_mono};
     FOREACH(sleep, lookout->sleepers.sleeps.items, lookout->sleepers.sleeps.count)
         sleeps_add(&ret->sleeps, sleep);
     return r;

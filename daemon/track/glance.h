@@ -9,6 +9,7 @@ typedef struct Glance {
     Sleeps sleeps;             /* sorted; all that were found, waits or not */
     ThreadSet idle_rings;      /* threads whose io_uring counts as iowait, though no disk owes it anything */
     unsigned threads_left_out; /* sleepers of a process with too many to explain */
+    bool is_late;              /* the time ran out, so edges may be missing */
 } Glance;
 
 /* Of one process, or of all if `focus` is zeros. With a lookout that explains, it takes every thread of that process,

@@ -15,6 +15,8 @@
 #define ONE_SHOT_PERF_SAMPLES 64
 #define ONE_SHOT_EVIDENCE_INCIDENTS 16
 #define ONE_SHOT_EVIDENCE_US (250 * MSEC)
+/* An explanation that is cut short is worth little, so on a crowded machine it may take longer than its timeout. */
+#define LONGEST_EXPLANATION_US (3 * SEC)
 /* So that the first sample, and with it the word that the service is ready, finds the trace in place. */
 #define TRACE_START_US (3 * SEC)
 
@@ -351,8 +353,9 @@ static void examine_once(Tracker *tracker, const Sample *sample, usec_t deadline
 
 int tracker_run_once(const TrackerOptions *options, LookoutMode mode, ThreadId focus, usec_t timeout_us, Glance *ret) {
     usec_t start_mono = clock_now(CLOCK_MONOTONIC);
+    usec_t glance_us = mode == LOOKOUT_EXPLAIN ? LONGEST_EXPLANATION_US : timeout_us * 3 / 4;
     Tracker *tracker = tracker_new(options, mode);
-    int r = glance_take(options->session, tracker->lookout, focus, start_mono + timeout_us * 3 / 4, ret);
+    int r = glance_take(options->session, tracker->lookout, focus, start_mono + glance_us, ret);
     /* After a slow scan, the probes still get half of the time. */
     if (r >= 0)
         examine_once(tracker, &ret->sample, MAX(start_mono + timeout_us, clock_now(CLOCK_MONOTONIC) + timeout_us / 2));

@@ -38,6 +38,6 @@ Handover tracker_hand_over(const Tracker *tracker, size_t max_waits, size_t max_
 /* Takes one sample of one process, or of all, as glance_take() does. Its events are the sample and then each incident,
  * worst first. Every stall is an incident, if only a transient one. The tasks are complete once this returns.
  *
- * BLOCKS for `timeout_us` at most, or half as long again if the scan is slow and the evidence hangs too. Cancels the
- * session's probes. Logs its error. */
+ * BLOCKS for `timeout_us` at most, or half as long again if the scan is slow and the evidence hangs too; to explain,
+ * for 3 s more. Cancels the session's probes. Logs its error. */
 int tracker_run_once(const TrackerOptions *options, LookoutMode mode, ThreadId focus, usec_t timeout_us, Glance *ret);

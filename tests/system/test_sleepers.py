@@ -14,6 +14,9 @@ from support import FIXTURES, kstacks, kstacks_json, threads_in, wait_for
 SLEEP_CAUSES = {"file-lock", "futex", "pipe", "socket", "async-io"}
 # Several times `after`.
 QUIET_SAMPLES = 40
+PIPE_CYCLE = """a, b = os.pipe(), os.pipe()
+if os.fork() == 0: os.close(a[1]); os.close(b[0]); ready(); os.read(a[0], 1); exit()
+os.close(a[0]); os.close(b[1]); {}; os.read(b[0], 1)"""
 
 
 def waiting_tasks(incidents):
@@ -105,16 +108,22 @@ def test_a_stopped_holder_of_a_wanted_lock_is_an_incident(recorder, scenes, engi
     run.incidents(closed=True)
 
 
-@pytest.mark.parametrize("kind", ["mutex", "flock"])
+@pytest.mark.parametrize("kind", ["mutex", "flock", "pipes", "child"])
 def test_a_cycle_of_sleepers_is_an_incident(recorder, scenes, engine, kind):
     run = recorder(engine)
     if kind == "mutex":
         _, owner, waiters = scenes.mutexes("normal", "deadlock")
         tids = [owner, *waiters]
+    elif kind == "pipes":
+        tids = [scenes.python(PIPE_CYCLE.format("pass")).pid]
+    elif kind == "child":
+        scenes.python("import subprocess; child = subprocess.Popen('yes', stdout=subprocess.PIPE); ready(); child.wait()")
+        tids = []
     else:
         tids = [process.pid for process in scenes.lock_cycle(kind)]
     incident = incident_with(run, tids)
     assert incident["deadlock"] and incident["kind"] == "stuck" and incident["root"]["state"] == "deadlock"
+    assert len(incident["tasks"]) == 2
     assert [i["deadlock"] for i in kstacks_json("now", "--engine", engine)["incidents"]] == [True]
 
 
@@ -146,6 +155,16 @@ def test_healthy_sleepers_raise_nothing(recorder, scenes, spawn, engine):
     scenes.stream("pipe", True)
     for writes in True, False:
         stop(scenes.stream("pipe", writes)[1])
+    # Heartbeats, with a timeout that shows and one that does not, and with an alarm.
+    for wait in ("a.settimeout(99); a.recv(1)", "a.recv(1)"):
+        scenes.python(f"a, b = socket.socketpair()\nif os.fork() == 0: a.close(); ready(); b.recv(1); exit()\n"
+                      f"b.close(); {wait}")
+    scenes.python(PIPE_CYCLE.format("signal.signal(signal.SIGALRM, print); signal.alarm(99)"))
+    # A holder that is at work, and has a stopped child besides.
+    busy = scenes.directory / "busy.lock"
+    scenes.holder(path=busy, then="import subprocess; subprocess.Popen(['setpriv', '--pdeathsig', 'KILL', 'sh', '-c',"
+                                  "'kill -STOP $$']); subprocess.Popen('cat'); ready(); os.wait()")
+    scenes.waiter(path=busy)
     # A child that is there to notice its parent's death.
     watchdog = scenes.python("r, w = os.pipe()\nif os.fork() == 0: os.close(w); ready(); os.read(r, 1); os._exit(0)\n"
                              "os.close(r); os.wait()")

@@ -2,6 +2,7 @@
 import os
 import pathlib
 import subprocess
+import sys
 
 import pytest
 
@@ -267,3 +268,58 @@ def test_now_on_a_sleeper_points_to_why(engine, spawn):
     sleeper = spawn("sleep", "999", stdin=subprocess.DEVNULL)
     wait_until_asleep(sleeper.pid, "nanosleep")
     assert f"kstacks why {sleeper.pid}" in kstacks("now", "--engine", engine, "-p", sleeper.pid).stdout
+
+
+def test_a_lock_of_the_same_name_on_another_filesystem_is_another(why, scenes, spawn):
+    def container():
+        script = f"mount -t tmpfs none /mnt && exec flock /mnt/app.lock {sys.executable} -c 'input(print(flush=True))'"
+        holder = spawn("unshare", "-m", "sh", "-c", script)
+        holder.stdout.readline()
+        return holder
+    stop(container())
+    holder = container()
+    waiter = spawn("nsenter", "-m", "-t", holder.pid, "flock", "/mnt/app.lock", "true")
+    wait_until_asleep(waiter.pid, "lock_inode_wait")
+    assert first_task(why(waiter.pid))["blocked_by"] == {"tid": holder.pid, "certainty": "owner", "kind": "file-lock"}
+
+
+def test_a_holder_whose_main_thread_has_ended_is_found(why, scenes):
+    holder = scenes.holder(then="import ctypes, threading; threading.Thread(target=signal.pause).start(); ready();"
+                                "ctypes.CDLL(None).pthread_exit(0)")
+    wait_for(lambda: threads_in(holder.pid, "Z"))
+    answer = why(scenes.waiter().pid)
+    assert answer["tasks"][1]["pid"] == holder.pid != answer["tasks"][1]["tid"]
+
+
+@pytest.mark.parametrize("kind, listen, call", [
+    ("AF_UNIX", "s.listen(0)", "kept.append(c := socket.socket(socket.AF_UNIX)); c.connect(address)"),
+    ("AF_INET", "s.listen(0)", "kept.append(c := socket.socket()); c.connect(address)"),
+    ("AF_UNIX, socket.SOCK_DGRAM", "", "socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b'x', address)")],
+    ids=["unix", "tcp", "datagram"])
+def test_a_full_queue_leads_to_its_server(why, scenes, kind, listen, call):
+    name = "('127.0.0.1', 0)" if kind == "AF_INET" else f"'{scenes.directory}/socket'"
+    server = scenes.python(f"s = socket.socket(socket.{kind}); s.bind({name})\n{listen}\n"
+                           "ready(); print(repr(s.getsockname()), flush=True); signal.pause()")
+    client = scenes.python(f"address = {server.stdout.readline().decode()}kept = []; ready()\nwhile True: {call}")
+    wait_until_asleep(client.pid, "unix_wait_for_peer", "inet_stream_connect")
+    wait_for(lambda: tids(why(client.pid)) == [client.pid, server.pid], "the server to be named")
+
+
+def test_a_poll_for_a_childs_output_leads_to_the_child(why, scenes):
+    parent = scenes.python("import subprocess; subprocess._USE_VFORK = False; ready();"
+                           "subprocess.run(['sh', '-c', 'kill -STOP $$'], capture_output=True)")
+    [child] = wait_for(lambda: children(parent.pid))
+    wait_for(lambda: threads_in(child, "T"))
+    wait_until_asleep(parent.pid, "poll")
+    answer = why(parent.pid)
+    assert tids(answer) == [parent.pid, child] and answer["root"]["state"] == "stopped"
+
+
+def test_readers_that_wait_for_each_other(why, scenes):
+    """With a timeout it is a heartbeat. With none that shows, it may still be one."""
+    for timeout, start in ("99", "python3["), ("None", "Likely deadlock: "):
+        parent = scenes.python(f"a, b = socket.socketpair()\nif os.fork() == 0: a.close(); ready(); b.recv(1); exit()\n"
+                               f"b.close(); a.settimeout({timeout}); a.recv(1)")
+        wait_until_asleep(parent.pid, "poll", "recvmsg")
+        wait_until_asleep(children(parent.pid)[0], "recvmsg")
+        assert why(parent.pid)["summary"].startswith(start)

@@ -9,8 +9,8 @@
 #include "model/sleep.h"
 
 typedef struct OpenFile {
-    uint64_t key; /* first; a hash of "pipe:[7]", "socket:[8]", or the last part of a path */
-    pid_t pid;
+    uint64_t key;      /* first; a hash of "pipe:[7]", "socket:[8]", or the last part of a path */
+    pid_t pid, reader; /* the process, and the id under which /proc shows its descriptors */
     int fd;
 } OpenFile;
 
@@ -22,7 +22,7 @@ typedef struct OpenFiles {
 /* Set the first group, which it borrows, and zero the rest. */
 typedef struct HolderSearch {
     int root_fd;
-    usec_t deadline_mono;                    /* for the listing of descriptors */
+    usec_t began_mono, deadline_mono;        /* the second is for the listing of descriptors */
     const ThreadSet *troubled;               /* the threads that are known to be held up */
     const ThreadSet *in_exec, *memory_stuck; /* main threads of processes that would hang a reader */
 
@@ -47,7 +47,8 @@ OpenFiles holder_search_files(HolderSearch *search, const char *target);
 Missing holder_search_open_memory(const HolderSearch *search, const ThreadCall *call, TargetMemory *ret);
 
 /* Makes a thread of one of these processes the sleep's holder: one that is held up, if any is. The kernel knows a file
- * by its process alone, so that is measured only if a single thread can be meant. It sorts `processes`. */
+ * by its process alone, so that is measured only if a single thread can be meant, or all are stopped. It sorts
+ * `processes`. */
 void holder_search_choose(HolderSearch *search, ThreadSet *processes, Sleep *sleep);
 /* The reason for a sleep's holder to be missing once all descriptors have been looked at. */
 Missing holder_search_failure(const HolderSearch *search);

@@ -33,12 +33,12 @@ void read_child_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep
             break;
     }
     bool awaits_signal = endswith(call->name, "suspend");
-    if (awaits_signal && (children.count == 0 || !takes_signal_for_child(search, call)))
+    if (children.count == 0 || (awaits_signal && !takes_signal_for_child(search, call)))
         return;
     sleep->cause = CAUSE_PROCESS_WAIT;
     holder_search_choose(search, &children, sleep);
     if (awaits_signal)
         sleep->certainty = CERTAINTY_LIKELY;
     if (!sleep->holder.tid)
-        missing_assign(&sleep->no_holder, MISSING(GONE, "the child has gone, or is kstacks"));
+        missing_assign(&sleep->no_holder, MISSING(GONE, "the child has gone"));
 }

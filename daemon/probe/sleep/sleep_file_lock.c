@@ -2,9 +2,11 @@
  * up all locking on the host for a moment, names no holder of an open-file lock, and in a container leaves out the
  * locks that flock(1) took for a shell. */
 #include <sys/file.h>
+#include <sys/sysmacros.h>
 
 #include "base/word_list.h"
 #include "host/host_files.h"
+#include "host/mount_cache.h"
 #include "probe/sleep/sleep_readers.h"
 
 #define MAX_FDINFO_BYTES ((size_t)1 << 20)
@@ -15,6 +17,7 @@ typedef struct WantedLock {
     int own_fd;        /* the descriptor whose open-file locks do not hold it up, or -1 */
     bool shared;
     uint64_t start, end;
+    ThreadId waiter;
     const char *path;
     uint64_t inode, mount_id; /* 0 where unknown */
 } WantedLock;
@@ -38,16 +41,27 @@ static pid_t taker_if_in_the_way(const WantedLock *wanted, const OpenFile *file,
     return MAX((pid_t)strtol(words[5], NULL, 10), 0);
 }
 
-/* A file of the same name is the same if its inode is. Under another name it has to be on the same mount too. */
-static bool is_same_file(const HolderSearch *search, const WantedLock *wanted, const OpenFile *file, const char *info,
-                         bool has_its_name) {
+/* Two mounts may show one filesystem, as in a container and on its host. The line of a lock has the device. */
+static bool is_same_filesystem(const HolderSearch *search, const WantedLock *wanted, const char *info) {
+    AUTO(free) char *namespace = host_read_link(search->root_fd, "proc/%d/ns/mnt", wanted->waiter.tid);
+    const MountTable *table =
+        mount_cache_task(search->root_fd, wanted->waiter.pid, wanted->waiter.tid, namespace, NULL, search->began_mono);
+    const Mount *mount = mounts_find_id(table, (int)wanted->mount_id);
+    AUTO(free) char *number = mount ? xasprintf(" %02x:%02x:", major(mount->device), minor(mount->device)) : NULL;
+    return number && strstr(info, number);
+}
+
+/* Before Linux 5.14 fdinfo has no inode. For a lease there is no descriptor yet, and any that is being broken fits. */
+static bool is_same_file(const HolderSearch *search, const WantedLock *wanted, const OpenFile *file, const char *info) {
     uint64_t inode = 0, mount_id = 0;
     text_find_number(info, "ino:", &inode);
     text_find_number(info, "mnt_id:", &mount_id);
-    if (wanted->inode)
-        return inode == wanted->inode && (has_its_name || mount_id == wanted->mount_id);
-    AUTO(free) char *path = host_read_link(search->root_fd, "proc/%d/fd/%d", file->pid, file->fd);
-    return !wanted->mount_id || streq(path, wanted->path);
+    if (!wanted->mount_id)
+        return true;
+    AUTO(free)
+    char *path = wanted->inode ? NULL : host_read_link(search->root_fd, "proc/%d/fd/%d", file->reader, file->fd);
+    return (wanted->inode ? inode == wanted->inode : streq(path, wanted->path)) &&
+           (mount_id == wanted->mount_id || is_same_filesystem(search, wanted, info));
 }
 
 /* A lock goes with its descriptor to every child. The process that took it, if it is still there, stands for them. */
@@ -57,11 +71,11 @@ static void find_holders(HolderSearch *search, const WantedLock *wanted, const c
     AUTO(buffer_done) Buffer info = {0};
     OpenFiles files = holder_search_files(search, name);
     FOREACH(file, files.items, files.count) {
-        AUTO(free) char *path = xasprintf("proc/%d/fdinfo/%d", file->pid, file->fd);
+        AUTO(free) char *path = xasprintf("proc/%d/fdinfo/%d", file->reader, file->fd);
         if (!name && clock_now(CLOCK_MONOTONIC) > search->deadline_mono)
             break;
         if (read_file_at(search->root_fd, path, MAX_FDINFO_BYTES, &info) < 0 ||
-            !strstr(buffer_string(&info), "lock:") || !is_same_file(search, wanted, file, info.data, name))
+            !strstr(buffer_string(&info), "lock:") || !is_same_file(search, wanted, file, info.data))
             continue;
         for (char *rest = info.data, *line; (line = strsep(&rest, "\n"));) {
             pid_t taker = taker_if_in_the_way(wanted, file, sleep->thread.pid, line);
@@ -97,6 +111,7 @@ static void follow_lock_on_descriptor(HolderSearch *search, const ThreadCall *ca
     AUTO(free) char *info = thread_call_fdinfo(call, (int)call->args[0]);
     if (!path || !text_find_number(info, "mnt_id:", &wanted.mount_id))
         return;
+    wanted.waiter = call->thread;
     wanted.path = path;
     text_find_number(info, "ino:", &wanted.inode);
     follow_lock(search, &wanted, sleep);

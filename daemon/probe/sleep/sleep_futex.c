@@ -1,14 +1,12 @@
 /* The kernel knows the owner of a PI futex only. For any other, glibc's mutex names one in memory, and since any
  * other lock can have any bytes there, all of it has to fit before the name is believed. */
 #include <inttypes.h>
-#include <linux/futex.h>
 
 #include "host/host_files.h"
 #include "host/mappings.h"
+#include "probe/sleep/futex_call.h"
 #include "probe/sleep/sleep_readers.h"
 
-#define LOCK_PI2 13
-#define LOCKED_WITH_WAITERS 2
 #define MAX_THREADS 32768
 #define MAX_USERS 65536
 #define MAX_MAPS_BYTES ((size_t)16 << 20)
@@ -29,37 +27,17 @@ enum {
 #define NO_OWNER \
     MISSING(NOT_NAMED, "no owner can be known: it is a condition variable, or a lock that is not glibc's mutex")
 
-static bool is_pi(const uint64_t *args) {
-    int command = (int)args[1] & FUTEX_CMD_MASK;
-    return command == FUTEX_LOCK_PI || command == LOCK_PI2;
-}
-
-static bool is_plain_wait(const uint64_t *args) {
-    int command = (int)args[1] & FUTEX_CMD_MASK;
-    return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
-}
-
-static bool is_private(const uint64_t *args) {
-    return args[1] & FUTEX_PRIVATE_FLAG;
-}
-
-bool futex_may_be_mutex(const uint64_t *args) {
-    uint32_t value = args[2];
-    return is_pi(args) ||
-           (is_plain_wait(args) && (value == LOCKED_WITH_WAITERS || (value & FUTEX_WAITERS && !is_private(args))));
-}
-
 /* The owner's id as its own PID namespace has it, or 0 if this is no locked mutex. */
 static pid_t owner_of(const GlibcMutex *mutex, const uint64_t *args) {
     uint32_t in_word = mutex->lock & FUTEX_TID_MASK;
-    if (is_pi(args))
+    if (futex_is_pi(args))
         return (pid_t)in_word;
     if (mutex->lock != (uint32_t)args[2] || mutex->users == 0 || mutex->users > MAX_USERS ||
         mutex->kind & ~(KIND_TYPE | KIND_ROBUST | KIND_SHARED | KIND_ELISION))
         return 0;
     if (mutex->kind & KIND_ROBUST)
         return mutex->lock & FUTEX_WAITERS && mutex->count > 0 ? (pid_t)in_word : 0;
-    bool fits = mutex->lock == LOCKED_WITH_WAITERS && !(mutex->kind & KIND_SHARED) == is_private(args) &&
+    bool fits = mutex->lock == LOCKED_WITH_WAITERS && !(mutex->kind & KIND_SHARED) == futex_is_private(args) &&
                 (mutex->count > 0) == ((mutex->kind & KIND_TYPE) == KIND_RECURSIVE);
     return fits && mutex->owner <= FUTEX_TID_MASK ? (pid_t)mutex->owner : 0;
 }
@@ -123,7 +101,8 @@ static Missing find_owner(HolderSearch *search, const ThreadCall *call, Sleep *s
     GlibcMutex mutex = {0};
     if (is_missing(trouble))
         return trouble;
-    if (target_memory_read(&memory, call->args[0], &mutex, is_pi(call->args) ? sizeof(mutex.lock) : sizeof(mutex)) < 0)
+    if (target_memory_read(&memory, call->args[0], &mutex,
+                           futex_is_pi(call->args) ? sizeof(mutex.lock) : sizeof(mutex)) < 0)
         return MISSING(NOT_TRIED, "not tried: the lock is not in memory");
     if (call->is_compat)
         mutex.users = TAKE_VALUE(mutex.kind, mutex.users);
@@ -132,7 +111,7 @@ static Missing find_owner(HolderSearch *search, const ThreadCall *call, Sleep *s
         return NO_OWNER;
     sleep->need = NEED_TO_GO_ON;
     sleep->holder = find_in_process(search, call->thread.pid, inner);
-    if (!sleep->holder.tid && !is_private(call->args))
+    if (!sleep->holder.tid && !futex_is_private(call->args))
         sleep->holder = find_in_others(search, call, inner);
     return sleep->holder.tid
                ? NOT_MISSING
@@ -142,7 +121,8 @@ static Missing find_owner(HolderSearch *search, const ThreadCall *call, Sleep *s
 /* pthread_join() waits for the kernel to clear the word that holds the thread's id. */
 static bool follow_join(const HolderSearch *search, const ThreadCall *call, Sleep *sleep) {
     uint32_t value = call->args[2];
-    if (!is_plain_wait(call->args) || is_private(call->args) || value <= LOCKED_WITH_WAITERS || value > FUTEX_TID_MASK)
+    if (!futex_is_plain_wait(call->args) || futex_is_private(call->args) || value <= LOCKED_WITH_WAITERS ||
+        value > FUTEX_TID_MASK)
         return false;
     ThreadId joined = find_in_process(search, call->thread.pid, (pid_t)value);
     if (!joined.tid || joined.tid == call->thread.tid)
@@ -159,4 +139,10 @@ void read_futex_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep
     sleep->cause = CAUSE_FUTEX;
     sleep->resource.path = xasprintf("0x%" PRIx64, call->args[0]);
     missing_assign(&sleep->no_holder, futex_may_be_mutex(call->args) ? find_owner(search, call, sleep) : NO_OWNER);
+}
+
+/* A call with a timeout goes on under this name after a stop, with the arguments that it had. */
+void read_restarted_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep) {
+    if (thread_call_is_in(call, "futex_wait* futex_do_wait"))
+        read_futex_sleep(search, call, sleep);
 }

@@ -14,14 +14,18 @@ void read_lease_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep
 
 /* sleep_futex.c */
 void read_futex_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep);
-/* Pure. Whether the arguments of futex() are like those of a wait for a mutex. */
-bool futex_may_be_mutex(const uint64_t *args);
+void read_restarted_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep);
 
 /* sleep_stream.c */
 void read_input_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep);
 void read_output_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep);
 void read_splice_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep);
+/* For a call that waits to read, or to write, with this descriptor. */
+void follow_descriptor(HolderSearch *search, const ThreadCall *call, int fd, SleepNeed need, Sleep *sleep);
+
+/* sleep_poll.c */
 void read_poll_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep);
+void read_select_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep);
 
 /* sleep_socket.c: of a sleep whose need is set, on a descriptor that leads to "socket:[INODE]". */
 void follow_socket(HolderSearch *search, const ThreadCall *call, uint64_t inode, Sleep *sleep);

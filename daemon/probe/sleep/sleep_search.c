@@ -2,6 +2,7 @@
 
 #include "base/word_list.h"
 #include "host/host_files.h"
+#include "probe/sleep/futex_call.h"
 #include "probe/sleep/sleep_readers.h"
 
 #define MAX_FOLLOWED 4096
@@ -24,6 +25,8 @@ static const struct SleepCall {
     {"open openat openat2 creat truncate*", read_lease_sleep, true},
     {"wait4 waitid waitpid *sigsuspend", read_child_sleep, false},
     {"poll ppoll*", read_poll_sleep, false},
+    {"select _newselect pselect*", read_select_sleep, false},
+    {"restart_syscall", read_restarted_sleep, true},
     {"io_uring_enter", read_ring_sleep, true},
 };
 
@@ -136,6 +139,7 @@ static int run_search(Job *job) {
     question.may_stop_early = cursor_u64(&job->request);
     AUTO(holder_search_done)
     HolderSearch search = {.root_fd = HOST_ROOT,
+                           .began_mono = clock_now(CLOCK_MONOTONIC),
                            .deadline_mono = clock_now(CLOCK_MONOTONIC) + cursor_u64(&job->request),
                            .troubled = &question.troubled,
                            .in_exec = &question.in_exec,

@@ -1,6 +1,7 @@
 /* The other end of a Unix socket or a TCP connection. */
 #include <inttypes.h>
 #include <sched.h>
+#include <sys/un.h>
 
 #include "host/host_files.h"
 #include "probe/sleep/sleep_readers.h"
@@ -57,6 +58,38 @@ static void find_owners(HolderSearch *search, const Socket *peer, Sleep *sleep) 
                                                         : holder_search_failure(search));
 }
 
+/* connect() to a server whose queue is full, and sendto(), name the other end by its address alone. */
+static const Socket *find_addressee(const HolderSearch *search, const ThreadCall *call) {
+    size_t at = streq(call->name, "connect") ? 1 : streq(call->name, "sendto") ? 4 : 0;
+    AUTO(target_memory_close) TargetMemory memory = TARGET_MEMORY_CLOSED;
+    union {
+        struct sockaddr_un un;
+        char with_nul[sizeof(struct sockaddr_un) + 1];
+    } address = {0};
+    if (!at || is_missing(holder_search_open_memory(search, call, &memory)) ||
+        target_memory_read(&memory, call->args[at], &address, MIN((uint32_t)call->args[at + 1], sizeof(address.un))) <
+            0)
+        return NULL;
+    *address.un.sun_path = *address.un.sun_path ?: '@';
+    FOREACH(other, search->sockets.items, search->sockets.count)
+        if (streq(other->path, address.un.sun_path) && (other->is_listening || at != 1))
+            return other;
+    return NULL;
+}
+
+/* A connection that waits to be accepted, or to be let into the queue, belongs to whoever listens. */
+static const Socket *find_other_end(const HolderSearch *search, const ThreadCall *call, const Socket *socket) {
+    const Socket *peer = sockets_find_peer(&search->sockets, socket);
+    if (!socket->is_tcp)
+        return peer ?: find_addressee(search, call);
+    bool is_local = peer || IN6_ARE_ADDR_EQUAL(&socket->local, &socket->remote);
+    if (!is_local || (peer && peer->inode))
+        return peer;
+    return sockets_find_listener(&search->sockets,
+                                 &(Socket){.local = socket->remote, .local_port = socket->remote_port})
+               ?: peer;
+}
+
 void follow_socket(HolderSearch *search, const ThreadCall *call, uint64_t inode, Sleep *sleep) {
     int r = list_sockets(search, call->thread.tid);
     const Sockets *sockets = &search->sockets;
@@ -72,15 +105,12 @@ void follow_socket(HolderSearch *search, const ThreadCall *call, uint64_t inode,
 
     if (sleep->need == NEED_DATA && sockets_was_accepted(sockets, socket))
         sleep->need = NEED_NOTHING;
-    /* A connection that waits to be accepted belongs to whoever listens. */
-    const Socket *peer = sockets_find_peer(sockets, socket);
-    if (socket->is_tcp && peer && !peer->inode)
-        peer = sockets_find_listener(sockets, peer) ?: peer;
+    const Socket *peer = find_other_end(search, call, socket);
     sleep->resource.path = name_other_end(socket, peer);
     if (peer)
         find_owners(search, peer, sleep);
     else if (socket->is_tcp)
         sleep->remote = (RemoteConnection){socket->state, socket->retransmits, socket->queued_bytes};
     else
-        missing_assign(&sleep->no_holder, MISSING(NOT_NAMED, "its other end is not in this network namespace"));
+        missing_assign(&sleep->no_holder, MISSING(NOT_NAMED, "its other end was not found"));
 }

@@ -1,5 +1,5 @@
 /* Calls that read or write a descriptor, and the other end of a pipe. */
-#include <poll.h>
+#include <signal.h>
 
 #include "host/host_files.h"
 #include "probe/sleep/sleep_readers.h"
@@ -10,11 +10,18 @@
 #define OUTPUT_FRAMES "pipe_wait_writable opipe_prep wait_for_space *_sendmsg* sock_alloc_send* sk_stream_wait_memory"
 
 static bool is_other_end(const HolderSearch *search, const OpenFile *file, const char *target, bool writes) {
-    AUTO(free) char *info = host_read(search->root_fd, "proc/%d/fdinfo/%d", file->pid, file->fd);
+    AUTO(free) char *info = host_read(search->root_fd, "proc/%d/fdinfo/%d", file->reader, file->fd);
     AUTO(free)
-    char *path = *target == '/' ? host_read_link(search->root_fd, "proc/%d/fd/%d", file->pid, file->fd) : NULL;
+    char *path = *target == '/' ? host_read_link(search->root_fd, "proc/%d/fd/%d", file->reader, file->fd) : NULL;
     int mode = fdinfo_access_mode(info);
     return (mode == O_RDWR || mode == (writes ? O_RDONLY : O_WRONLY)) && streq(path ?: target, target);
+}
+
+static bool catches_alarm(const ThreadCall *call) {
+    AUTO(free) char *status = host_read(call->root_fd, "proc/%d/task/%d/status", call->thread.pid, call->thread.tid);
+    AUTO(free) char *timers = host_read(call->root_fd, "proc/%d/timers", call->thread.pid);
+    const char *caught = status ? strstr(status, "\nSigCgt:") : NULL;
+    return !caught || strtoull(caught + strlen("\nSigCgt:"), NULL, 16) >> (SIGALRM - 1) & 1 || (timers && *timers);
 }
 
 static void follow_pipe(HolderSearch *search, const char *target, Sleep *sleep) {
@@ -52,7 +59,7 @@ static void follow_pipe(HolderSearch *search, const char *target, Sleep *sleep) 
         missing_assign(&sleep->no_holder, holder_search_failure(search));
 }
 
-static void follow_descriptor(HolderSearch *search, const ThreadCall *call, int fd, SleepNeed need, Sleep *sleep) {
+void follow_descriptor(HolderSearch *search, const ThreadCall *call, int fd, SleepNeed need, Sleep *sleep) {
     AUTO(free) char *target = thread_call_target(call, fd);
     if (!target)
         return;
@@ -63,6 +70,8 @@ static void follow_descriptor(HolderSearch *search, const ThreadCall *call, int 
     else if (startswith(target, "pipe:[") ||
              (*target == '/' && !startswith(target, "/dev/") && thread_call_is_in(call, PIPE_FRAMES)))
         follow_pipe(search, target, sleep);
+    /* A socket's own timeout does not show. */
+    sleep->is_untimed = sleep->cause == CAUSE_PIPE && sleep->need == NEED_DATA && !catches_alarm(call);
 }
 
 void read_input_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep) {
@@ -78,21 +87,4 @@ void read_splice_sleep(HolderSearch *search, const ThreadCall *call, Sleep *slee
         follow_descriptor(search, call, (int)call->args[streq(call->name, "tee") ? 1 : 2], NEED_TO_GO_ON, sleep);
     else
         read_input_sleep(search, call, sleep);
-}
-
-/* A poll of a single socket is how a client reads or writes with a timeout. Any other is an event loop. */
-void read_poll_sleep(HolderSearch *search, const ThreadCall *call, Sleep *sleep) {
-    AUTO(target_memory_close) TargetMemory memory = TARGET_MEMORY_CLOSED;
-    struct pollfd polled;
-    if (call->args[1] != 1 || is_missing(holder_search_open_memory(search, call, &memory)) ||
-        target_memory_read(&memory, call->args[0], &polled, sizeof(polled)) < 0)
-        return;
-    AUTO(free) char *target = thread_call_target(call, polled.fd);
-    if (target && startswith(target, "socket:["))
-        follow_descriptor(search, call, polled.fd, polled.events & POLLOUT ? NEED_TO_GO_ON : NEED_DATA, sleep);
-    if (sleep->need == NEED_NOTHING) {
-        sleep_done(sleep);
-        *sleep = (Sleep){.thread = call->thread};
-    }
-    sleep->need = NEED_NOTHING;
 }
