@@ -112,11 +112,11 @@ void announce_to_command(Announcer *announcer, const Incident *incident, Inciden
     hook_run(&announcer->hooks, announcer->settings, &json);
 }
 
-bool announce_to_kernel_log(Announcer *announcer, const Incident *incident) {
+bool announce_to_kernel_log(Announcer *announcer, const Incident *incident, IncidentEvent event) {
     if (!rate_allows(&announcer->kernel_lines))
         return false;
     AUTO(buffer_done) Buffer line = {0};
-    present_incident_line(incident, incident->end ? INCIDENT_CLOSED : INCIDENT_OPENED, &line);
+    present_incident_line(incident, event, &line);
     /* A quiet console shows errors and nothing less. */
     int priority = incident_is_warning(incident) ? LOG_ERR : LOG_NOTICE;
     output_send_line(&announcer->kernel_log, "<%d>kstacks: %s", LOG_DAEMON | priority, buffer_string(&line));

@@ -29,4 +29,4 @@ void announcer_close(Announcer *announcer, usec_t deadline_mono);
 bool announce(Announcer *announcer, const Incident *incident, IncidentEvent event, bool owed);
 void announce_to_command(Announcer *announcer, const Incident *incident, IncidentEvent event);
 /* Returns false if the rate limit held it back. */
-bool announce_to_kernel_log(Announcer *announcer, const Incident *incident);
+bool announce_to_kernel_log(Announcer *announcer, const Incident *incident, IncidentEvent event);

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "recorder/boot_watch.h"
 
 #define MAX_RUNNING 4
 #define MAX_WAITING 32
@@ -37,7 +38,8 @@ static void exec_command(char *command, int input_fd, int output_fd) {
     setpriority(PRIO_PROCESS, 0, 0);
     AUTO(close) int score_fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     write_all(score_fd, "0", 1);
-    static const char *const private[] = {"NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "JOURNAL_STREAM"};
+    static const char *const private[] = {"NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "JOURNAL_STREAM",
+                                          BOOT_MARKERS_VARIABLE};
     FOREACH(name, private, ELEMENTS(private))
         unsetenv(*name);
 

@@ -1,11 +1,28 @@
 #include "recorder/incident_log.h"
 
+/* During a boot or a shutdown nobody can log in, and the console is all that there is to read. A slow incident does not
+ * count, because healthy boots have those. */
+static bool needs_console(const IncidentLog *log, const Incident *incident) {
+    return !log->phase->up && incident_is_warning(incident) && log->settings->log.kernel_log != TRISTATE_NO;
+}
+
+static bool wants_kernel_log(const IncidentLog *log, const Incident *incident) {
+    if (log->settings->log.kernel_log != TRISTATE_AUTO)
+        return log->settings->log.kernel_log == TRISTATE_YES;
+    return needs_console(log, incident) || log->phase->overdue || !log_pipeline_health(log->writer->pipeline).writable;
+}
+
 static void tell_kernel_log(IncidentLog *log, const Incident *incident) {
-    Tristate setting = log->settings->log.kernel_log;
-    bool wanted =
-        setting == TRISTATE_AUTO ? !log_pipeline_health(log->writer->pipeline).writable : setting == TRISTATE_YES;
-    if (wanted && !strings_have(&log->in_kernel_log, incident->id) && announce_to_kernel_log(log->announcer, incident))
+    if (!wants_kernel_log(log, incident) || strings_have(&log->in_kernel_log, incident->id))
+        return;
+    if (announce_to_kernel_log(log->announcer, incident, incident->end ? INCIDENT_CLOSED : INCIDENT_OPENED))
         strings_add(&log->in_kernel_log, incident->id);
+}
+
+/* The first line may have scrolled away, or have come before the root was known. */
+static void remind_console(IncidentLog *log, const Incident *incident) {
+    if (needs_console(log, incident) && strings_have(&log->in_kernel_log, incident->id))
+        announce_to_kernel_log(log->announcer, incident, INCIDENT_UPDATED);
 }
 
 /* To the site's command, an incident that relapses has never ended. */
@@ -27,6 +44,7 @@ static void announce_update(IncidentLog *log, const IncidentNews *news) {
     /* A site's command that passes over slow incidents must hear when one gets stuck. */
     if (news->event == INCIDENT_OPENED || news->got_stuck)
         announce_to_command(log->announcer, incident, INCIDENT_OPENED);
+    remind_console(log, incident);
     log->totals[incident->cause] += news->got_stuck;
 }
 
@@ -47,6 +65,7 @@ static void announce_end(IncidentLog *log, const IncidentNews *news) {
 void incident_log_write(IncidentLog *log, const IncidentNews *news) {
     record_writer_incident(log->writer, news->incident, news->event, news->first_task, news->first_evidence,
                            news->notable);
+    log_pipeline_carry(log->writer->pipeline);
     if (news->event == INCIDENT_CLOSED)
         announce_end(log, news);
     else if (news->notable)
@@ -54,6 +73,8 @@ void incident_log_write(IncidentLog *log, const IncidentNews *news) {
 }
 
 void incident_log_catch_up(IncidentLog *log) {
+    if (log->open.count > 0)
+        log_pipeline_carry(log->writer->pipeline);
     FOREACH(incident, log->open.items, log->open.count)
         tell_kernel_log(log, *incident);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "recorder/announce.h"
+#include "recorder/boot_watch.h"
 #include "recorder/record_writer.h"
 #include "track/events.h"
 
@@ -10,6 +11,7 @@ typedef struct IncidentLog {
     const Settings *settings;
     RecordWriter *writer;
     Announcer *announcer;
+    const BootPhase *phase;
     IncidentList open;            /* those that have been written, oldest first */
     IncidentList may_relapse;     /* those that have ended, of which the site's command has not been told yet */
     Strings announced;            /* the ids of those whose end is owed to the journal */
@@ -18,7 +20,8 @@ typedef struct IncidentLog {
 } IncidentLog;
 
 void incident_log_write(IncidentLog *log, const IncidentNews *news);
-/* Puts the open incidents in the kernel log, if that is wanted now and they are not there yet. */
+/* Puts the open incidents in the kernel log, if that is wanted now and they are not there yet. While the log
+ * directory is not mounted, they also make the records go where a reboot does not lose them. */
 void incident_log_catch_up(IncidentLog *log);
 /* Tells the site's command of the ends that no relapse can undo any more, as of `time`. USEC_NEVER tells of all. */
 void incident_log_confirm_ends(IncidentLog *log, usec_t time);

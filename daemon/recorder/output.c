@@ -8,6 +8,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "recorder/boot_watch.h"
+#include "store/disk/final_kill.h"
 
 #define QUEUE_BYTES (512 * 1024)
 
@@ -18,6 +20,8 @@ typedef struct OutputHeader {
 /* The process reports the result of a delivery only when it differs from the last, and never waits for the sampler to
  * read that. */
 static void output_main(int fd) {
+    if (getenv(BOOT_MARKERS_VARIABLE))
+        final_kill_exempt_self();
     AUTO(channel_done) Channel channel = {.fd = fd};
     int last = 0;
     OutputHeader header;
@@ -51,6 +55,8 @@ static void read_results(Output *output) {
 }
 
 void output_send(Output *output, const Buffer *message) {
+    if (output->muted)
+        return;
     read_results(output);
     if (worker_post(&output->worker, &(OutputHeader){output->kind}, sizeof(OutputHeader), message) < 0)
         output->dropped++;

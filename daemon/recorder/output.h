@@ -16,7 +16,8 @@ typedef struct Output {
     const OutputKind *kind;
     Worker worker;
     uint64_t dropped;
-    int error; /* of the latest delivery that the process has reported */
+    int error;  /* of the latest delivery that the process has reported */
+    bool muted; /* the destination may not be mounted, and messages are discarded */
 } Output;
 
 /* The process starts with the first message. */

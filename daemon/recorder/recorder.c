@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/loop.h"
+#include "recorder/boot_watch.h"
 #include "recorder/incident_log.h"
 #include "recorder/status.h"
 
@@ -17,6 +18,8 @@
 #define STOP_PROBES_US (200 * MSEC)
 #define STOP_LOG_US (1100 * MSEC)
 #define STOP_OUTPUTS_US (200 * MSEC)
+/* The one directory that is sure to be on the root filesystem, and writable in the sandbox. */
+#define CARRY_DIRECTORY "/"
 
 typedef struct Recorder {
     RecorderSetup setup;
@@ -25,6 +28,8 @@ typedef struct Recorder {
     sd_event_source *watchdog, *sources[4];
     struct utsname system;
 
+    BootWatch boot;
+    bool avoids_log_disk;
     Tracker *tracker;
     RecordWriter writer;
     IncidentLog incidents;
@@ -50,7 +55,7 @@ static void publish(Recorder *recorder, bool running) {
     metrics->probe_timeouts = probes.timeouts;
     metrics->records_dropped = log.records_dropped;
     metrics->backlog_bytes = log.backlog_bytes;
-    metrics->log_writable = log.writable;
+    metrics->log_writable = log.writable && !recorder->boot.phase.overdue;
     metrics->journal_dropped = recorder->announcer.journal.dropped + recorder->announcer.suppressed;
     memcpy(metrics->incidents_total, recorder->incidents.totals, sizeof(metrics->incidents_total));
     metrics->open_incidents = recorder->incidents.open;
@@ -107,8 +112,24 @@ static void on_incident(const IncidentNews *news, void *userdata) {
     incident_log_write(&((Recorder *)userdata)->incidents, news);
 }
 
+/* A hung boot or shutdown usually ends in a reset, which empties the spool. So a log directory that cannot be written
+ * then counts as not mounted until the incidents are over, and they go to the carry file. */
+static void steer_log(Recorder *recorder) {
+    const BootPhase *phase = &recorder->boot.phase;
+    LogPipeline *pipeline = recorder->writer.pipeline;
+    if (phase->up || recorder->incidents.open.count == 0)
+        recorder->avoids_log_disk = false;
+    else if (!log_pipeline_health(pipeline).writable)
+        recorder->avoids_log_disk = true;
+    log_pipeline_set_mounted(pipeline, phase->mounted && !recorder->avoids_log_disk);
+}
+
 static void on_caught_up(void *userdata) {
-    publish(userdata, true);
+    Recorder *recorder = userdata;
+    boot_watch_refresh(&recorder->boot);
+    if (recorder->running)
+        steer_log(recorder);
+    publish(recorder, true);
 }
 
 /* The log's events. */
@@ -131,7 +152,54 @@ static void on_lost(usec_t start, usec_t end, uint64_t records, const char *reas
     record_writer_gap(&((Recorder *)userdata)->writer, clock_now(CLOCK_REALTIME), start, end, text);
 }
 
+/* The rest of an uneventful shutdown never reaches the disk. Without this, the next boot would take it for a crash. */
+static void on_need_stop(void *userdata) {
+    Recorder *recorder = userdata;
+    record_writer_remark(&recorder->writer, RECORD_STOP, clock_now(CLOCK_REALTIME),
+                         "after %llu samples, for the log's filesystem to be unmounted",
+                         (unsigned long long)recorder->metrics.samples);
+}
+
+static void on_left(void *userdata) {
+    BootWatch *boot = &((Recorder *)userdata)->boot;
+    if (!boot->phase.mounted)
+        boot_watch_allow_unmount(boot);
+}
+
 /* The service manager's. */
+
+static int end_helper(Job *job) {
+    (void)job;
+    _exit(EXIT_SUCCESS);
+}
+
+/* A helper that has looked up a user name may keep the cache of sssd or nscd open, which is in /var. The pool starts
+ * new helpers when it needs them. */
+static void renew_probe_helpers(Pool *probes) {
+    static const JobKind ending_job = {.run = end_helper, .timeout_us = SEC};
+    for (unsigned left = pool_health(probes).helpers; left > 0; left--)
+        pool_submit(probes, &(JobOrder){.kind = &ending_job});
+}
+
+static void follow_boot_phase(void *userdata) {
+    Recorder *recorder = userdata;
+    const BootPhase *phase = &recorder->boot.phase;
+    /* A spool that is about to be unmounted is let go of only by a stop. */
+    if (!phase->mounted && !boot_path_is_always_mounted(recorder->settings.log.spool_directory))
+        recorder->running = 0;
+    if (!recorder->running)
+        return;
+
+    log_debug("the local filesystems are %s, and the system is %s", phase->mounted ? "mounted" : "not mounted",
+              phase->up ? "up" : "booting or shutting down");
+    recorder->status.metrics_file.muted = !phase->mounted;
+    if (!phase->mounted)
+        renew_probe_helpers(recorder->setup.session->probes);
+    steer_log(recorder);
+    if (phase->overdue)
+        log_warning("nothing is written to %s until kstacks-mounts.service is active",
+                    recorder->settings.log.directory);
+}
 
 /* The watchdog follows the samples alone: a stalled disk is no reason for a restart. */
 static int on_watchdog(sd_event_source *source, uint64_t due, void *userdata) {
@@ -146,6 +214,9 @@ static int on_watchdog(sd_event_source *source, uint64_t due, void *userdata) {
 
 static void on_reloaded(const Settings *settings, const char *error, void *userdata) {
     Recorder *recorder = userdata;
+    /* The last step of a shutdown sends SIGHUP along with SIGTERM. */
+    if (!recorder->running)
+        return;
     if (!settings) {
         log_warning("the configuration is not reloaded, and the old settings stay: %s", error);
         return;
@@ -227,8 +298,13 @@ static void open_outputs(Recorder *recorder, const char *spool_path) {
         .version = KSTACKS_VERSION,
         .engine = (char *)recorder->metrics.engine,
     };
-    recorder->incidents =
-        (IncidentLog){.settings = &recorder->settings, .writer = &recorder->writer, .announcer = &recorder->announcer};
+    recorder->incidents = (IncidentLog){
+        .settings = &recorder->settings,
+        .writer = &recorder->writer,
+        .announcer = &recorder->announcer,
+        .phase = &recorder->boot.phase,
+    };
+    follow_boot_phase(recorder);
 }
 
 static void start_tracker(Recorder *recorder, const Handover *handover, usec_t end_mono) {
@@ -255,6 +331,7 @@ static void write_stop(Recorder *recorder, unsigned unwritten) {
 
 static void recorder_close(Recorder *recorder) {
     notify(&recorder->status.notifier, "STOPPING=1");
+    recorder->running = 0;
     usec_t deadline_mono = clock_now(CLOCK_MONOTONIC) + STOP_PROBES_US;
     unsigned unwritten = tracker_stop(recorder->tracker, deadline_mono);
     if (recorder->metrics.samples > 0)
@@ -301,15 +378,18 @@ static usec_t recorder_open(Recorder *recorder) {
     return end_mono;
 }
 
-int recorder_run(const RecorderSetup *setup) {
-    AUTO(free) Recorder *recorder = NEW(Recorder);
-    recorder->setup = *setup;
-    recorder->settings = *setup->settings;
-    recorder->event = setup->session->event;
-    recorder->running = 1;
-    log_set_debug(recorder->settings.log.debug);
-    int r = log_pipeline_new(recorder->event, setup->session->spawner, &recorder->settings.log,
-                             &(LogPipelineEvents){on_need_checkpoint, on_lost, recorder}, &recorder->writer.pipeline);
+static int open_log(Recorder *recorder) {
+    LogMounting mounting = {recorder->boot.phase.mounted, CARRY_DIRECTORY, on_need_stop, on_left};
+    return log_pipeline_new(recorder->event, recorder->setup.session->spawner, &recorder->settings.log,
+                            &(LogPipelineEvents){on_need_checkpoint, on_lost, recorder},
+                            recorder->boot.markers ? &mounting : NULL, &recorder->writer.pipeline);
+}
+
+static int record(Recorder *recorder) {
+    if (!boot_path_is_always_mounted(recorder->settings.log.spool_directory) &&
+        !boot_watch_await_mounts(&recorder->boot))
+        return 0;
+    int r = open_log(recorder);
     if (r < 0)
         return r;
 
@@ -324,4 +404,17 @@ int recorder_run(const RecorderSetup *setup) {
     }
     recorder_close(recorder);
     return recorder->result;
+}
+
+int recorder_run(const RecorderSetup *setup) {
+    AUTO(free) Recorder *recorder = NEW(Recorder);
+    recorder->setup = *setup;
+    recorder->settings = *setup->settings;
+    recorder->event = setup->session->event;
+    recorder->running = 1;
+    log_set_debug(recorder->settings.log.debug);
+    boot_watch_open(&recorder->boot, recorder->event, follow_boot_phase, recorder);
+    int r = record(recorder);
+    boot_watch_close(&recorder->boot);
+    return r;
 }

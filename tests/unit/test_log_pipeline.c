@@ -9,6 +9,7 @@
 #include "store/disk/log_pipeline.h"
 
 #define MIB ((uint64_t)1024 * 1024)
+#define CARRY_FILES ".kstacks-carry-*"
 
 typedef struct Rig {
     sd_event *event;
@@ -51,12 +52,17 @@ static void drain(Rig *rig) {
                        log_pipeline_health(rig->pipeline).backlog_bytes == 0);
 }
 
-static void start_run(Rig *rig) {
+static void open_run(Rig *rig, const LogMounting *mounting) {
     LogPipelineEvents events = {on_need_checkpoint, on_lost, rig};
-    assert_int_equal(log_pipeline_new(rig->event, rig->spawner, &rig->settings.log, &events, &rig->pipeline), 0);
+    assert_int_equal(log_pipeline_new(rig->event, rig->spawner, &rig->settings.log, &events, mounting, &rig->pipeline),
+                     0);
     rig->run++;
     rig->seq = 0;
     append(rig, CHECKPOINT, 0);
+}
+
+static void start_run(Rig *rig) {
+    open_run(rig, NULL);
     drain(rig);
 }
 
@@ -211,6 +217,55 @@ static void test_helpers_that_are_killed_are_replaced(void **state) {
     assert_all_written(rig);
 }
 
+/* The spool is gone, and the directory is not mounted yet. */
+static void reboot_rig(Rig *rig) {
+    end_run(rig);
+    assert_int_equal(scratch_remove("spool"), 0);
+    AUTO(free) char *here = get_current_dir_name(), *directory = xasprintf("%s/", here);
+    open_run(rig, &(LogMounting){.carry_directory = directory});
+}
+
+static void mount_and_check(Rig *rig) {
+    log_pipeline_set_mounted(rig->pipeline, true);
+    drain(rig);
+    end_run(rig);
+    assert_all_written(rig);
+    assert_int_equal(rig->warnings + count_files(CARRY_FILES), 0);
+}
+
+static void test_directory_is_not_touched_until_it_is_mounted(void **state) {
+    (void)state;
+    AUTO(rig_free) Rig *rig = rig_new("16M");
+    reboot_rig(rig);
+    assert_int_equal(rename("logs", "unmounted"), 0);
+    append(rig, INCIDENT, 100);
+    RUN_UNTIL(rig, count_files("spool/*/*.lane*") > 0);
+    assert_true(log_pipeline_health(rig->pipeline).writable);
+    assert_int_equal(count_files("logs") + count_files(CARRY_FILES), 0);
+    assert_int_equal(rename("unmounted", "logs"), 0);
+    mount_and_check(rig);
+}
+
+static void test_carry_file_survives_two_boots_that_each_tear_it(void **state) {
+    (void)state;
+    AUTO(rig_free) Rig *rig = rig_new("16M");
+    reboot_rig(rig);
+    for (int boot = 0; boot < 2; boot++) {
+        for (int i = 0; i < 500; i++)
+            append(rig, i % 100 ? WAIT : INCIDENT, 500);
+        log_pipeline_carry(rig->pipeline);
+        drain(rig);
+        reboot_rig(rig);
+
+        AUTO(globfree) glob_t found = {0};
+        assert_int_equal(glob(CARRY_FILES, 0, NULL, &found), 0);
+        AUTO(close) int fd = open(found.gl_pathv[0], O_WRONLY | O_APPEND | O_CLOEXEC);
+        static const uint64_t torn_batch[] = {8, 0, 0};
+        assert_int_equal(write_all(fd, torn_batch, sizeof(torn_batch)), 0);
+    }
+    mount_and_check(rig);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(test_burst_gets_through_whole_even_with_no_spool),
@@ -219,6 +274,8 @@ int main(void) {
         SCRATCH_TEST(test_stop_that_is_late_loses_nothing),
         SCRATCH_TEST(test_memory_is_bounded_when_nothing_takes_records),
         SCRATCH_TEST(test_helpers_that_are_killed_are_replaced),
+        SCRATCH_TEST(test_directory_is_not_touched_until_it_is_mounted),
+        SCRATCH_TEST(test_carry_file_survives_two_boots_that_each_tear_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

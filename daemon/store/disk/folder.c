@@ -4,7 +4,9 @@
 #include <signal.h>
 #include <sys/file.h>
 
+#include "base/file.h"
 #include "base/proc_status.h"
+#include "base/text.h"
 
 #define FILE_MODE 0640
 
@@ -38,6 +40,21 @@ int folder_lock(DIR *folder) {
 bool file_is_at(const struct stat *info, int dir_fd, const char *name, int flags) {
     struct stat found;
     return fstatat(dir_fd, name, &found, flags) == 0 && found.st_dev == info->st_dev && found.st_ino == info->st_ino;
+}
+
+/* Returns -1 if it is not known. statx() has this only from Linux 5.8. */
+static long mount_id(int fd) {
+    AUTO(free) char *path = xasprintf("/proc/self/fdinfo/%d", fd);
+    AUTO(buffer_done) Buffer text = {0};
+    const char *line = read_file_at(AT_FDCWD, path, 4096, &text) < 0 ? NULL : strstr(buffer_string(&text), "mnt_id:");
+    return line ? strtol(line + strlen("mnt_id:"), NULL, 10) : -1;
+}
+
+/* Device numbers would not do: a bind mount has that of the root, and is unmounted all the same. */
+bool folder_is_on_root(DIR *folder) {
+    AUTO(close) int root_fd = open("/", O_PATH | O_CLOEXEC);
+    long id = mount_id(dirfd(folder));
+    return id >= 0 && id == mount_id(root_fd);
 }
 
 void file_set_access(int fd, gid_t group) {

@@ -14,6 +14,9 @@ int folder_lock(DIR *folder);
 /* Whether `name`, relative to `dir_fd`, still leads to the file that `info` describes. `flags` are fstatat()'s. */
 bool file_is_at(const struct stat *info, int dir_fd, const char *name, int flags);
 
+/* Whether the directory is on the same mount as "/". False if that cannot be told. */
+bool folder_is_on_root(DIR *folder);
+
 /* Creates a file that is not there yet, with mode 0640 whatever the umask. `group` may be -1. Returns a descriptor for
  * reading and appending, or a negative errno. */
 int folder_create_file(int dir_fd, const char *name, gid_t group);

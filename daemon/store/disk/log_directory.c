@@ -39,7 +39,7 @@ struct LogDirectory {
 
     DIR *folder; /* locked */
     struct stat identity;
-    bool folder_unsynced;
+    bool folder_unsynced, on_root, expects_unmount;
     Archives archives;
     usec_t scanned_at;
 
@@ -200,6 +200,7 @@ static int open_folder(LogDirectory *d) {
         fchmod(dirfd(folder), DIRECTORY_MODE);
     if (create || (d->identity.st_gid == 0 && (d->identity.st_mode & ALLPERMS) == DIRECTORY_MODE))
         (void)!fchown(dirfd(folder), -1, d->group);
+    d->on_root = folder_is_on_root(folder);
     d->folder = TAKE_PTR(folder);
     d->archives = (Archives){.folder = d->folder, .group = d->group};
     return 0;
@@ -479,7 +480,7 @@ static int write_batch(LogDirectory *d, Cursor batch, usec_t now) {
         r = write_entry(d, entry, now);
         urgent |= entry.rank == RANK_INCIDENT;
     }
-    return r == 0 && urgent ? log_directory_sync(d) : r;
+    return r == 0 && urgent && !d->expects_unmount ? log_directory_sync(d) : r;
 }
 
 int log_directory_write(LogDirectory *d, const LogLimits *limits, Cursor batch, usec_t now) {
@@ -490,8 +491,13 @@ int log_directory_write(LogDirectory *d, const LogLimits *limits, Cursor batch, 
     return r;
 }
 
+void log_directory_expect_unmount(LogDirectory *d) {
+    d->expects_unmount = true;
+}
+
 LogNews log_directory_take_news(LogDirectory *d) {
     LogNews news = TAKE_VALUE(d->news, (LogNews){0});
+    news.on_root = d->on_root;
     news.needs_checkpoint = d->displaced || d->stand_in;
     FOREACH(series, d->series, ELEMENTS(d->series))
         news.needs_checkpoint |= d->files_open && series_is_due(d, series, d->written.time);

@@ -20,6 +20,7 @@ typedef struct LogLimits {
 /* What has happened since the last log_directory_take_news(). */
 typedef struct LogNews {
     bool needs_checkpoint; /* files are rotated only where a checkpoint can open the next */
+    bool on_root;          /* the directory is on the mount that a shutdown leaves to the very end */
     Losses losses;
     Buffer warning; /* one line, or empty */
 } LogNews;
@@ -37,6 +38,8 @@ DEFINE_CLEANUP(LogDirectory *, log_directory_free)
 /* Creates, locks and repairs the directory where needed, and writes the batch, which may be empty. Returns 0, an error
  * of folder_lock(), or another negative errno. */
 int log_directory_write(LogDirectory *directory, const LogLimits *limits, Cursor batch, usec_t now);
+/* From now on log_directory_write() syncs nothing, because an unmount is about to, and waits for the writer. */
+void log_directory_expect_unmount(LogDirectory *directory);
 /* The caller frees `warning`. */
 LogNews log_directory_take_news(LogDirectory *directory);
 

@@ -4,7 +4,10 @@
  *                  └──> spooler ──> replay ──────┘
  *
  * An entry stays in the queue until one of the two has taken it. Once the spool holds anything, the writer gets nothing
- * from the queue until the spool is empty. An entry may so reach the writer twice, which knows it by its number. */
+ * from the queue until the spool is empty. An entry may so reach the writer twice, which knows it by its number.
+ *
+ * At a boot and a shutdown the log directory may not be mounted. That is trouble like any other, except that nobody is
+ * warned, and that the writer either gets nothing or writes to the carry file. */
 #include "store/disk/log_pipeline.h"
 
 #include <fcntl.h>
@@ -28,12 +31,22 @@
 #define LOSS_INTERVAL SEC
 #define START_WAIT SEC
 #define CLOSE_TIMEOUT SEC
+#define LEAVE_TIMEOUT SEC
 
 typedef enum WriterJob {
     JOB_QUEUE,
     JOB_REPLAY,
     JOB_FINISH,
+    JOB_LEAVE,
 } WriterJob;
+
+/* Where the writer writes. */
+typedef enum WriterTarget {
+    TARGET_DIRECTORY,
+    TARGET_LEAVING, /* the directory, whose unmount is waiting */
+    TARGET_NONE,
+    TARGET_CARRY,
+} WriterTarget;
 
 struct LogPipeline {
     LogPipelineEvents events;
@@ -44,6 +57,12 @@ struct LogPipeline {
     LogQueue queue;
     uint32_t run;
     bool closing, finished, had_burst;
+
+    LogMounting mounting;
+    char *carry_path;
+    WriterTarget target;
+    bool on_root;
+    usec_t leave_by_mono;
 
     Worker writer;
     WriterJob job;
@@ -93,8 +112,16 @@ static const char *describe(int error) {
     }
 }
 
+static bool uses_directory(const LogPipeline *pipeline) {
+    return pipeline->target == TARGET_DIRECTORY || pipeline->target == TARGET_LEAVING;
+}
+
 static void begin_trouble(LogPipeline *pipeline, int error, usec_t now) {
     pipeline->trouble = error;
+    if (!uses_directory(pipeline)) {
+        log_debug("cannot write to %s: %s", pipeline->carry_path, describe(error));
+        return;
+    }
     /* A nearly full disk fails and recovers over and over, so the same warning is not repeated at once. */
     if (pipeline->warned || (pipeline->warned_of == error && now < pipeline->warned_mono + WARNING_INTERVAL))
         return;
@@ -136,8 +163,12 @@ static void ask_writer(LogPipeline *pipeline, WriterJob job, const Buffer *batch
     pipeline->writing_last = (LogEntry){0};
     for (Cursor cursor = CURSOR(batch->data, batch->length); log_entry_unpack(&cursor, &pipeline->writing_last);)
         continue;
-    WriterRequest request = {pipeline->limits, .finish = job == JOB_FINISH};
-    int r = send_request(&pipeline->writer, &request, sizeof(request), pipeline->directory, batch);
+    WriterRequest request = {pipeline->limits, .finish = job == JOB_FINISH, .leave = job == JOB_LEAVE,
+                             .carry = pipeline->target == TARGET_CARRY};
+    AUTO(buffer_done) Buffer body = {0};
+    buffer_pack_string(&body, pipeline->carry_path);
+    buffer_append(&body, batch->data, batch->length);
+    int r = send_request(&pipeline->writer, &request, sizeof(request), pipeline->directory, &body);
     if (r < 0)
         writer_failed(pipeline, r, now);
 }
@@ -147,7 +178,7 @@ static bool has_backlog(const LogPipeline *pipeline) {
 }
 
 static void feed_writer(LogPipeline *pipeline, usec_t now) {
-    if (worker_is_busy(&pipeline->writer) || now < pipeline->writer_retry_mono)
+    if (pipeline->target == TARGET_NONE || worker_is_busy(&pipeline->writer) || now < pipeline->writer_retry_mono)
         return;
     AUTO(buffer_done) Buffer batch = {0};
     pipeline->writing.count = 0;
@@ -161,9 +192,48 @@ static void feed_writer(LogPipeline *pipeline, usec_t now) {
     }
 }
 
+/* A writer that is still at work for the old target may be stuck there, so a new one takes over. What the old one has
+ * not confirmed is still in the queue or the spool. */
+static void set_target(LogPipeline *pipeline, WriterTarget target) {
+    if (worker_is_busy(&pipeline->writer))
+        worker_stop(&pipeline->writer);
+    pipeline->target = target;
+    pipeline->trouble = target == TARGET_NONE ? -ENOMEDIUM : 0;
+    pipeline->writer_result = 0;
+    pipeline->writer_retry_mono = 0;
+    timer_arm(pipeline->timer, 0);
+}
+
+/* If the directory did not take the stop and all before it, the reboot would lose them along with the spool. */
+static void finish_leaving(LogPipeline *pipeline, bool all_written) {
+    set_target(pipeline, all_written ? TARGET_NONE : TARGET_CARRY);
+    pipeline->mounting.left(pipeline->events.userdata);
+}
+
+/* The stop goes in one request with the order to close the files, so that no sample can follow it there. */
+static void advance_leaving(LogPipeline *pipeline, usec_t now) {
+    if (pipeline->target != TARGET_LEAVING)
+        return;
+    bool late = now >= pipeline->leave_by_mono, busy = worker_is_busy(&pipeline->writer);
+    if (late && busy)
+        finish_leaving(pipeline, false);
+    if (busy || (has_backlog(pipeline) && !pipeline->trouble && !late))
+        return;
+
+    AUTO(buffer_done) Buffer batch = {0};
+    pipeline->writing.count = 0;
+    if (!has_backlog(pipeline)) {
+        pipeline->mounting.need_stop(pipeline->events.userdata);
+        log_queue_peek(&pipeline->queue, &batch, &pipeline->writing);
+    }
+    ask_writer(pipeline, JOB_LEAVE, &batch, now);
+    if (late || !worker_is_busy(&pipeline->writer))
+        finish_leaving(pipeline, false);
+}
+
 static void writer_succeeded(LogPipeline *pipeline) {
     pipeline->writer_result = pipeline->trouble = 0;
-    if (TAKE_VALUE(pipeline->warned, false))
+    if (uses_directory(pipeline) && TAKE_VALUE(pipeline->warned, false))
         log_notice("writing to %s again", pipeline->directory);
     if (pipeline->writing_last.run == pipeline->run)
         pipeline->written_seq = MAX(pipeline->written_seq, pipeline->writing_last.seq);
@@ -187,11 +257,15 @@ static void read_writer_reply(LogPipeline *pipeline, usec_t now) {
     }
     losses_merge(&pipeline->losses, &reply.losses);
     pipeline->finished = pipeline->job == JOB_FINISH;
-    if (reply.result < 0) {
+    pipeline->on_root = reply.on_root;
+    if (reply.result < 0)
         writer_failed(pipeline, reply.result, now);
+    else
+        writer_succeeded(pipeline);
+    if (pipeline->job == JOB_LEAVE && pipeline->target == TARGET_LEAVING)
+        finish_leaving(pipeline, reply.result == 0 && pipeline->writing.count > 0);
+    if (reply.result < 0 || !uses_directory(pipeline))
         return;
-    }
-    writer_succeeded(pipeline);
     /* The writer needs no new checkpoint if one is in the queue, or in the spool, where a backlog carries its own. */
     bool on_its_way =
         pipeline->spool_in_use || (pipeline->queue.head && pipeline->queue.head->ticket <= pipeline->checkpoint_ticket);
@@ -320,6 +394,7 @@ static usec_t advance(LogPipeline *pipeline, usec_t now) {
     consider(&next, pipeline->writer_retry_mono, now);
     consider(&next, pipeline->spooler_retry_mono, now);
     consider(&next, pipeline->next_loss_mono, now);
+    consider(&next, pipeline->leave_by_mono, now);
     consider(&next, stall_due_mono(&pipeline->writer), now);
     consider(&next, stall_due_mono(&pipeline->spooler), now);
     return next;
@@ -352,6 +427,7 @@ static int on_timer(sd_event_source *source, usec_t when, void *userdata) {
     report_losses(pipeline, now);
     if (TAKE_VALUE(pipeline->needs_checkpoint, false))
         pipeline->events.need_checkpoint(pipeline->events.userdata);
+    advance_leaving(pipeline, now);
     timer_arm(pipeline->timer, advance(pipeline, now));
     return 0;
 }
@@ -399,11 +475,36 @@ void log_pipeline_append(LogPipeline *pipeline, const LogEntry *entry) {
 
 LogPipelineHealth log_pipeline_health(const LogPipeline *pipeline) {
     return (LogPipelineHealth){
-        .writable = !pipeline->trouble,
+        .writable = !pipeline->trouble || !uses_directory(pipeline),
         .backlog_bytes = pipeline->queue.bytes + pipeline->spool_bytes,
         .records_dropped = pipeline->reported_records + losses_count(&pipeline->losses) + pipeline->spool_lost_records,
         .written_seq = pipeline->written_seq,
     };
+}
+
+static void begin_leaving(LogPipeline *pipeline) {
+    /* A writer that is stuck already has used up some of its time, or all of it. */
+    const Worker *writer = &pipeline->writer;
+    usec_t since_mono = worker_is_busy(writer) ? writer->busy_since_mono : clock_now(CLOCK_MONOTONIC);
+    pipeline->leave_by_mono = since_mono + LEAVE_TIMEOUT;
+    pipeline->target = TARGET_LEAVING;
+    timer_arm(pipeline->timer, 0);
+}
+
+void log_pipeline_set_mounted(LogPipeline *pipeline, bool mounted) {
+    if (mounted) {
+        if (pipeline->target != TARGET_DIRECTORY)
+            set_target(pipeline, TARGET_DIRECTORY);
+    } else if (pipeline->target == TARGET_DIRECTORY && !pipeline->on_root) {
+        begin_leaving(pipeline);
+    } else if (pipeline->target != TARGET_LEAVING) {
+        pipeline->mounting.left(pipeline->events.userdata);
+    }
+}
+
+void log_pipeline_carry(LogPipeline *pipeline) {
+    if (pipeline->target == TARGET_NONE)
+        set_target(pipeline, TARGET_CARRY);
 }
 
 void log_pipeline_configure(LogPipeline *pipeline, const LogSettings *settings) {
@@ -433,6 +534,7 @@ static void pipeline_free(LogPipeline *pipeline) {
     free(pipeline->spooling.items);
     free(pipeline->directory);
     free(pipeline->spool_path);
+    free(pipeline->carry_path);
     free(pipeline);
 }
 DEFINE_CLEANUP(LogPipeline *, pipeline_free)
@@ -473,7 +575,7 @@ static Worker make_worker(LogPipeline *pipeline, sd_event *event, Spawner *spawn
 }
 
 int log_pipeline_new(sd_event *event, Spawner *spawner, const LogSettings *settings, const LogPipelineEvents *events,
-                     LogPipeline **ret) {
+                     const LogMounting *mounting, LogPipeline **ret) {
     AUTO(pipeline_free) LogPipeline *pipeline = NEW(LogPipeline);
     *pipeline = (LogPipeline){
         .events = *events,
@@ -485,11 +587,19 @@ int log_pipeline_new(sd_event *event, Spawner *spawner, const LogSettings *setti
     pipeline->writer = make_worker(pipeline, event, spawner, "log", log_writer_main);
     pipeline->spooler = make_worker(pipeline, event, spawner, "spool", log_spooler_main);
     log_pipeline_configure(pipeline, settings);
+    if (mounting) {
+        pipeline->mounting = *mounting;
+        pipeline->carry_path = xasprintf("%s.kstacks-carry-%016" PRIx64, mounting->carry_directory,
+                                         hash_string(HASH_SEED, settings->directory));
+        set_target(pipeline, mounting->mounted ? TARGET_DIRECTORY : TARGET_NONE);
+    }
 
     int r = lock_spool(pipeline);
     if (r < 0 && r != -EBUSY)
         return log_error_errno(r, "cannot use the spool %s", pipeline->spool_path);
-    if (r < 0 || (r = try_directory(pipeline)) < 0) {
+    if (r == 0 && uses_directory(pipeline))
+        r = try_directory(pipeline);
+    if (r < 0) {
         log_error("cannot record in %s: %s", pipeline->directory, describe(r));
         return r;
     }
@@ -514,6 +624,9 @@ static bool may_leave(const LogPipeline *pipeline) {
 
 void log_pipeline_close(LogPipeline *pipeline, usec_t deadline_mono) {
     pipeline->closing = true;
+    /* The end of the writer frees the directory as well. */
+    if (pipeline->target == TARGET_LEAVING)
+        pipeline->target = TARGET_DIRECTORY;
     pipeline->spooler_retry_mono = 0;
     size_t queued_bytes = SIZE_MAX;
     usec_t patient_until_mono = 0;
@@ -533,7 +646,7 @@ void log_pipeline_close(LogPipeline *pipeline, usec_t deadline_mono) {
     if (pipeline->queue.head)
         log_warning("%zu bytes of records are lost: neither %s nor %s took them", pipeline->queue.bytes,
                     pipeline->directory, pipeline->spool_path);
-    else if (pipeline->spool_in_use)
+    else if (pipeline->spool_in_use && uses_directory(pipeline))
         log_notice("records wait in %s for the next start", pipeline->spool_path);
     pipeline_free(pipeline);
 }

@@ -18,8 +18,19 @@ typedef struct LogPipelineEvents {
     void *userdata;
 } LogPipelineEvents;
 
+/* For a recorder that starts before the log directory is mounted, and outlives it. The callbacks are like those above,
+ * and have their `userdata`. */
+typedef struct LogMounting {
+    bool mounted;                      /* at the start */
+    const char *carry_directory;       /* on the root filesystem; ends in a slash */
+    void (*need_stop)(void *userdata); /* append the last record that the directory gets before its unmount */
+    void (*left)(void *userdata);      /* nothing more can be done for that unmount to succeed */
+} LogMounting;
+
 typedef struct LogPipelineHealth {
-    bool writable; /* false while writes fail or hang; the pipeline logs one warning, and the recovery */
+    /* False while writes fail or hang; the pipeline logs one warning, and the recovery. A directory that is not mounted
+     * is no failure. */
+    bool writable;
     uint64_t backlog_bytes, records_dropped;
     uint64_t written_seq; /* of this run's last record in the files; synced, if its rank is RANK_INCIDENT */
 } LogPipelineHealth;
@@ -28,9 +39,16 @@ typedef struct LogPipelineHealth {
 NEVER_NULL char *log_pipeline_spool_path(const LogSettings *settings);
 
 /* BLOCKS on the spool directory, and never for long on the log directory. Logs its error; -EBUSY means that another
- * recorder has the directory. The first entry must be a checkpoint. */
+ * recorder has the directory. The first entry must be a checkpoint. `mounting` is NULL if the directory is
+ * always there. */
 int log_pipeline_new(sd_event *event, Spawner *spawner, const LogSettings *settings, const LogPipelineEvents *events,
-                     LogPipeline **ret);
+                     const LogMounting *mounting, LogPipeline **ret);
+/* While the directory is not mounted it is not touched, and records wait in the spool. After false, `left` is called
+ * within a second, possibly before this returns. A directory on the root filesystem stays in use. */
+void log_pipeline_set_mounted(LogPipeline *pipeline, bool mounted);
+/* If the directory is not mounted, the records that wait and all later ones go to the carry file, which survives a
+ * reboot. The next writer that has the directory moves them there. */
+void log_pipeline_carry(LogPipeline *pipeline);
 /* Takes new size and age limits. The directories stay. */
 void log_pipeline_configure(LogPipeline *pipeline, const LogSettings *settings);
 /* Roughly the most that a checkpoint may take, so that a file still keeps its size limit. */

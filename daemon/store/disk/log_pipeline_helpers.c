@@ -7,6 +7,8 @@
 #include <signal.h>
 
 #include "helper/channel.h"
+#include "store/disk/carry_file.h"
+#include "store/disk/final_kill.h"
 #include "store/disk/spool.h"
 
 #define READERS_GROUP "adm"
@@ -36,37 +38,78 @@ static const char *receive_request(Channel *channel, void *header, size_t size, 
     return cursor_string(ret_batch);
 }
 
-static void answer_writer(LogDirectory *directory, const WriterRequest *request, Cursor batch, Buffer *out) {
-    int r = log_directory_write(directory, &request->limits, batch, clock_now(CLOCK_REALTIME));
+typedef struct LogWriter {
+    LogDirectory *directory;
+    CarryFile carry;
+    bool carry_is_delivered;
+} LogWriter;
+
+static void write_to_carry_file(LogWriter *writer, Cursor batch, Buffer *out) {
+    writer->carry_is_delivered = false;
+    buffer_append(out, &(WriterReply){.result = carry_file_append(&writer->carry, batch)}, sizeof(WriterReply));
+    buffer_pack_string(out, NULL);
+}
+
+static void write_to_directory(LogWriter *writer, const WriterRequest *request, Cursor batch, Buffer *out) {
+    LogDirectory *directory = writer->directory;
+    if (request->leave)
+        log_directory_expect_unmount(directory);
+    /* What was carried is older than any batch. */
+    int r = 0;
+    if (writer->carry.path && !writer->carry_is_delivered)
+        r = carry_file_deliver(&writer->carry, directory, &request->limits);
+    writer->carry_is_delivered = r == 0;
+    if (r == 0)
+        r = log_directory_write(directory, &request->limits, batch, clock_now(CLOCK_REALTIME));
     if (r == 0 && request->finish)
         r = log_directory_sync(directory);
     while (request->finish && log_directory_compress(directory))
         continue;
 
     LogNews news = log_directory_take_news(directory);
-    buffer_append(out, &(WriterReply){r, news.needs_checkpoint, news.losses}, sizeof(WriterReply));
+    buffer_append(out, &(WriterReply){r, news.needs_checkpoint, news.on_root, news.losses}, sizeof(WriterReply));
     buffer_pack_string(out, news.warning.data);
     buffer_done(&news.warning);
+    if (request->leave)
+        log_directory_free(TAKE_PTR(writer->directory));
+}
+
+static void answer_writer(LogWriter *writer, const WriterRequest *request, const char *path, Cursor batch,
+                          Buffer *out) {
+    const char *carry_path = cursor_string(&batch);
+    if (carry_path && !writer->carry.path) {
+        writer->carry.path = xstrdup(carry_path);
+        /* Only a recorder that runs through a shutdown has a carry file. */
+        final_kill_exempt_self();
+    }
+    if (request->carry) {
+        write_to_carry_file(writer, batch, out);
+        return;
+    }
+    if (!writer->directory)
+        writer->directory = log_directory_new(path, find_group(READERS_GROUP));
+    write_to_directory(writer, request, batch, out);
 }
 
 void log_writer_main(int fd) {
     prepare_process();
     AUTO(channel_done) Channel channel = {.fd = fd};
-    AUTO(log_directory_free) LogDirectory *directory = NULL;
+    LogWriter writer = {0};
     WriterRequest request;
     Cursor batch;
     for (const char *path; (path = receive_request(&channel, &request, sizeof(request), &batch));) {
-        if (!directory)
-            directory = log_directory_new(path, find_group(READERS_GROUP));
-        answer_writer(directory, &request, batch, &channel.out);
+        answer_writer(&writer, &request, path, batch, &channel.out);
         channel_release(&channel);
         if (channel_send(&channel) < 0)
             break;
         /* Compress until the next request comes. One step is taken even if it is there already, so that compression
          * keeps up with a long replay. */
-        while (log_directory_compress(directory) && poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) == 0)
+        while (writer.directory && log_directory_compress(writer.directory) &&
+               poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) == 0)
             continue;
     }
+    log_directory_free_cleanup(&writer.directory);
+    free(writer.carry.path);
 }
 
 static void answer_spooler(Spool *spool, const SpoolerRequest *request, Cursor batch, SpoolerReply *reply,

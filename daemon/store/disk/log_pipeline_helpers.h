@@ -4,15 +4,18 @@
 
 #include "store/disk/log_directory.h"
 
+/* After the directory comes the path of the carry file, as a packed string that may be NULL. */
 typedef struct WriterRequest {
     LogLimits limits;
     bool finish; /* sync, and compress all that is rotated */
+    bool leave;  /* close the directory afterwards, for an unmount */
+    bool carry;  /* write to the carry file, and leave the directory alone */
 } WriterRequest;
 
 /* A warning follows, as a packed string. */
 typedef struct WriterReply {
     int result;
-    bool needs_checkpoint;
+    bool needs_checkpoint, on_root;
     Losses losses;
 } WriterReply;
 
