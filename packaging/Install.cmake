@@ -1,5 +1,5 @@
 # Everything that a package holds.
-set(KSTACKS_UNIT_DIR lib/systemd/system CACHE STRING "Where the unit goes, absolute or below the prefix")
+set(KSTACKS_UNIT_DIR lib/systemd/system CACHE STRING "Where the units go, absolute or below the prefix")
 
 install(TARGETS kstacks)
 install(FILES systemd/kstacks.catalog DESTINATION lib/systemd/catalog OPTIONAL)
@@ -39,7 +39,19 @@ install(CODE [[
     file(READ "${source_dir}/systemd/kstacks.service" unit)
     string(REPLACE /usr/bin/kstacks "${program}" unit "${unit}")
     file(WRITE "${binary_dir}/kstacks.service" "${unit}")
-    file(INSTALL "${binary_dir}/kstacks.service" DESTINATION "${unit_dir}")
+    set(marker_units "${source_dir}/systemd/kstacks-mounts.service" "${source_dir}/systemd/kstacks-up.service")
+    file(INSTALL "${binary_dir}/kstacks.service" ${marker_units} DESTINATION "${unit_dir}")
+    # `systemctl enable PATH` links that one unit, and systemd would not find the two that it wants.
+    if(NOT unit_dir MATCHES "^/(etc|run|lib|usr/lib|usr/local/lib)/systemd/system/?$")
+        set(searched_dir /usr/local/lib/systemd/system)
+        execute_process(COMMAND mkdir -p "$ENV{DESTDIR}${searched_dir}" ERROR_QUIET)
+        execute_process(COMMAND test -w "$ENV{DESTDIR}${searched_dir}" RESULT_VARIABLE unwritable)
+        if(unwritable)
+            message(WARNING "Before starting the service, run: systemctl link ${unit_dir}/kstacks-*.service")
+        else()
+            file(INSTALL ${marker_units} DESTINATION "${searched_dir}")
+        endif()
+    endif()
 
     cmake_path(GET config_file PARENT_PATH config_dir)
     cmake_path(GET config_file FILENAME config_name)

@@ -24,6 +24,7 @@ BuildRequires:  pkgconfig(libunwind-generic)
 BuildRequires:  pkgconfig(libzstd)
 BuildRequires:  systemd-rpm-macros
 BuildRequires:  uthash-devel
+Requires:       /usr/bin/flock
 Requires:       /usr/bin/kill
 
 %description
@@ -62,6 +63,8 @@ whom.
 %dir %{_sysconfdir}/kstacks/kstacks.conf.d
 %config(noreplace) %{_sysconfdir}/kstacks/kstacks.conf
 %{_unitdir}/kstacks.service
+%{_unitdir}/kstacks-mounts.service
+%{_unitdir}/kstacks-up.service
 %{_journalcatalogdir}/kstacks.catalog
 %{_mandir}/man5/kstacks.conf.5*
 %{_mandir}/man8/kstacks.8*

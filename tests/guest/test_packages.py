@@ -1,18 +1,21 @@
 """The packages, and installs from source, give a working service."""
+import json
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import stalls
-from harness.guest import Guest
+from harness.guest import Guest, wait_for
 from harness.image import output
-from harness.service import Service, is_stuck_on_nfs
+from harness.service import QUICK, Service, is_stuck_on_nfs
 
 SOURCE = Path(__file__).resolve().parents[2]
 CONFIG = "/etc/kstacks/kstacks.conf"
+RELEASE = "4f5c755"  # 1.0.0
 EDIT = "[sample]\nperiod = 0.5s\n[incident]\nafter = 3s\n"
 CONTENTS = ["/usr/bin/kstacks", CONFIG, "/lib/systemd/system/kstacks.service", "/lib/systemd/catalog/kstacks.catalog",
+            "/lib/systemd/system/kstacks-mounts.service", "/lib/systemd/system/kstacks-up.service",
             "/man8/kstacks.8", "/man5/kstacks.conf.5", "/bash-completion/completions/kstacks"]
 
 
@@ -76,10 +79,45 @@ def test_deb_install_upgrade_in_an_incident_remove_and_purge(guest, deb, tmp_pat
 
     guest.run("dpkg --remove kstacks")
     assert service.property("ActiveState") == "inactive"
+    guest.wait_until("! systemctl -q is-active kstacks-mounts kstacks-up")
     assert guest.read(CONFIG) == EDIT and service.log()
 
     guest.run("dpkg --purge kstacks")
     assert not guest.output("find /etc /usr /var/log /run -xdev -path /run/systemd -prune -o -name '*kstacks*' -print")
+
+
+@pytest.fixture(scope="module")
+def released_deb(tmp_path_factory):
+    archive = subprocess.run(["git", "-C", SOURCE, "archive", RELEASE], capture_output=True)
+    if archive.returncode != 0:
+        pytest.skip("the release is not in this checkout's history")
+    source = tmp_path_factory.mktemp("release")
+    subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
+    return Path(output(source / "packaging/build-deb", tmp_path_factory.mktemp("released-deb")).strip())
+
+
+@pytest.mark.full
+def test_upgrade_from_the_release_keeps_the_spool_and_the_incident_and_starts_early(guest, released_deb, deb):
+    service = Service(guest)
+    guest.put({"/root/released.deb": released_deb, "/root/next.deb": deb})
+    with stalls.filesystem(guest, "logs"):
+        service.configure({**QUICK, "log.directory": "/mnt/logs/kstacks"})
+        guest.run("dpkg -i /root/released.deb")
+        service.await_samples(1)
+        with stalls.freeze(guest, "/mnt/logs") as stall:
+            stall.block("mkdir /mnt/logs/directory")
+            opening = wait_for(lambda: service.journal("KSTACKS_CAUSE=fs-frozen"), "the incident")[0]
+            guest.run("dpkg -i /root/next.deb")
+        service.await_incident(lambda incident: incident["id"] == opening["KSTACKS_INCIDENT"] and incident["end"])
+        assert {gap["reason"] for gap in service.report()["gaps"]} <= {"the recorder was not running"}
+        records = [json.loads(line) for line in service.log("kstacks.jsonl").splitlines()]
+        released = [record for record in records if record["run"] == records[0]["run"]]
+        assert [record["seq"] for record in released] == list(range(1, len(released) + 1))
+        assert released[-1]["type"] == "stop"
+        service.reset()
+    guest.reboot()
+    assert service.started_before("local-fs.target")
+    Service(guest).await_samples(1)
 
 
 def test_install_to_another_prefix(guest, build):

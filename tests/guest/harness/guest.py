@@ -2,6 +2,7 @@
 import contextlib
 import io
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -49,9 +50,10 @@ class Guest:
         self.machine = None
         self._boot_files = image.boot_files(kernel)
         self._directory = None
+        self._shutting_down = False
 
     def start(self, one_thread=False):
-        self.dirty = self.root_stalled = False
+        self.dirty = self.root_stalled = self._shutting_down = False
         self.one_thread = one_thread
         inputs = [self._boot_files.name, image.RECIPE / "prepare", Path(machine.__file__), machine.accelerator(),
                   output("qemu-system-x86_64", "--version")]
@@ -78,7 +80,7 @@ class Guest:
         self.close()
 
     def _boot(self, directory):
-        self.root_stalled = False
+        self.root_stalled = self._shutting_down = False
         self.machine = Machine(directory, self._boot_files)
         self.run((image.RECIPE / "prepare").read_text(), timeout=machine.PATIENCE_SECONDS)
 
@@ -102,6 +104,25 @@ class Guest:
         self._boot(self._directory)
         self._put_tools()
 
+    def begin_shutdown(self):
+        """Asks for a reboot. Only the console can be read from then on, until power_cut() boots the disk again."""
+        self.dirty = self._shutting_down = True
+        # The shutdown ends the agent, which must have answered by then.
+        self.run("(while [ -d /proc/$$ ]; do sleep 0.1; done; systemctl reboot) </dev/null >/dev/null 2>&1 &")
+
+    def await_console(self, pattern, since=0):
+        """Returns the first match in the console's text from that position on."""
+        return wait_for(lambda: re.search(pattern, self.console[since:]), f"{pattern} on the console", interval=0.1)
+
+    def reboot(self):
+        """An orderly one. Returns what the console showed of the shutdown."""
+        since = len(self.console)
+        self.begin_shutdown()
+        self.await_console("reboot: Restarting system", since)
+        shown = self.console[since:]
+        self.power_cut()
+        return shown
+
     @property
     def console(self):
         return (self._directory / "console.log").read_text(errors="replace")
@@ -109,6 +130,8 @@ class Guest:
     def post_mortem(self):
         """(title, text) pairs that help to understand a failed test."""
         sections = [("guest console", self.console[-6000:])]
+        if self._shutting_down:
+            return sections
         for script in ("journalctl -u 'kstacks*' -n 20", "tail -n 100 /var/log/kstacks*/kstacks.log"):
             with contextlib.suppress(GuestError, OSError):
                 sections.append((script, self.output(script, check=False, timeout=20)))

@@ -55,6 +55,11 @@ class Service:
     def property(self, name):
         return self.guest.output(f"systemctl show --value -p {name} {self.unit}")
 
+    def started_before(self, unit):
+        """Whether this boot ran the recorder before that unit became active."""
+        reached = self.guest.output(f"systemctl show --value -p ActiveEnterTimestampMonotonic {unit}")
+        return 0 < int(self.property("ExecMainStartTimestampMonotonic")) < int(reached)
+
     def log(self, name="kstacks.log"):
         return self.guest.read(f"{self.log_directory}/{name}")
 
