@@ -89,7 +89,7 @@ def test_an_interrupt_on_an_idle_cpu_and_a_brief_freeze(guest):
                   mkfifo /run/go; unit app sh -c 'exec >/srv/data/app/log; read -r _ </run/go; exec echo late'
                   await test -e /srv/data/app/log; fsfreeze -f /srv/data; echo >/run/go
                   await grep -q '^State:.D' /proc/$(main_pid app)/status; sleep 0.3; fsfreeze -u /srv/data""")
-    recorder.stop()
+    [frozen] = wait_for(lambda: recorder.report("--unit app --cause fs-frozen")["longest_waits"], "the last wait")
 
     reads = [wait for wait in recorder.report("--unit reader")["longest_waits"]
              if wait.get("resource", {}).get("device") == "nullb0"]
@@ -101,7 +101,6 @@ def test_an_interrupt_on_an_idle_cpu_and_a_brief_freeze(guest):
         assert (wait["cause"], wait["resource"]["path"]) == ("block-io", "/dev/nullb0")
         assert wait["waker"]["interrupt"] and not {"tid", "comm"} & set(wait["waker"])
 
-    [frozen] = recorder.report("--unit app --cause fs-frozen")["longest_waits"]
     assert frozen["waited_us"] >= 295000 and frozen["waker"]["comm"] == "fsfreeze"
     assert {"path": "/srv/data/app/log", "mount": "/srv/data", "device": "vdb"}.items() <= frozen["resource"].items()
     # The kernel's idle workers sleep in a state that has the bit of D.
