@@ -30,9 +30,10 @@ void stuck_locks_done(StuckLocks *lock_stuck) {
 
 /* Until the old program is given up, exec holds no lock that a reader of descriptors needs. */
 static bool hangs_in_exec(const Task *task) {
-    return task->state == 'D' && !task->kernel_thread &&
-           (task->kernel_stack ? stack_has_frame(task->kernel_stack, 0, "load_elf_binary begin_new_exec")
-                               : !task->syscall);
+    if (task->state != 'D' || task->kernel_thread || (task->syscall && !startswith(task->syscall, "execve")))
+        return false;
+    return task->kernel_stack ? stack_has_frame(task->kernel_stack, 0, "load_elf_binary begin_new_exec")
+                              : !task->syscall;
 }
 
 void stuck_locks_for_readers(const TaskList *tasks, ThreadSet *ret_in_exec, ThreadSet *ret_memory_stuck) {
