@@ -77,7 +77,9 @@ void tally_add(Tally *tally, const Wakeup *wakeup) {
     group->pid = group->pid == wakeup->pid ? group->pid : 0;
     group->tid = group->tid == wakeup->tid ? group->tid : 0;
 
-    if (group->listed_count == 0 || (tally->listed_count < MAX_LISTED && can_pay(tally, group, wakeup->end_mono))) {
+    /* Once it sums, the group saves up to be told. */
+    bool may_list = group->rest.waits == 0 && tally->listed_count < MAX_LISTED;
+    if (group->listed_count == 0 || (may_list && can_pay(tally, group, wakeup->end_mono))) {
         list(group, wakeup);
         tally->listed_count++;
         pay(tally, group, wakeup->end_mono);

@@ -122,6 +122,11 @@ static void a_storm_of_one_program_leaves_the_others_listed(void **state) {
         tally_add(&tally, &(Wakeup){.end_mono = SEC, .length_us = SEC, .program = 2, .describe = describe});
     take_due(&tally, SEC, &told);
     assert_int_equal(told.entries, 20);
+    for (usec_t now_mono = SEC; now_mono <= 12 * SEC; now_mono += SEC) {
+        tally_add(&tally, &(Wakeup){.end_mono = now_mono, .length_us = SEC, .program = 1, .describe = describe});
+        take_due(&tally, now_mono, &told);
+    }
+    assert_true(told.waits > 10020);
     take_due(&tally, USEC_NEVER, &told);
 }
 
