@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "commands/options.h"
-#include "diagnose/pasted_incidents.h"
+#include "diagnose/untracked_incidents.h"
 #include "paste/paste.h"
 #include "present/terminal.h"
 
@@ -51,7 +51,7 @@ static int print_diagnosis(PasteResult *result, bool json) {
     FOREACH(owner, result->owners.items, result->owners.count)
         task_list_add(&everyone, *owner);
 
-    AUTO(incident_list_done) IncidentList incidents = pasted_incidents_find(&everyone);
+    AUTO(incident_list_done) IncidentList incidents = untracked_incidents_find(&everyone, true);
 
     Diagnosis diagnosis = {.pasted = true,
                            .omitted = result->omitted,

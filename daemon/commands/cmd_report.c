@@ -1,24 +1,23 @@
 #include <sys/resource.h>
-#include <systemd/sd-id128.h>
 
 #include "base/log.h"
 #include "commands/config.h"
 #include "commands/moment.h"
-#include "commands/options.h"
-#include "report/redact.h"
-#include "report/report_formats.h"
+#include "commands/report_run.h"
 
 static const char HELP[] = "Usage: kstacks report [OPTIONS] [DIR|FILE...]\n"
                            "\n"
-                           "Reads recordings: the incidents, the gaps, and the top waits by time blocked.\n"
+                           "Reads recordings: the incidents, the load and who made it, and the top waits.\n"
                            "With no DIR or FILE it reads the configured log directory. Several hosts'\n"
                            "directories give one timeline. It needs no root, only read access.\n"
                            "\n"
                            "Options:\n"
                            "  -S, --since TIME     from this time on, written as for journalctl\n"
                            "  -U, --until TIME     up to this time\n"
+                           "      --at TIME        that moment, as 'kstacks now' would have shown it\n"
+                           "      --compare SPAN   what got worse since the same span this much earlier\n"
                            "  -i, --incident ID    one incident in full; the start of its id is enough\n"
-                           "  -p, --pid PID        only what involves this process or thread\n"
+                           "  -p, --pid PID        only this process or thread, with its timeline\n"
                            "  -u, --unit UNIT      only what involves this unit; a shell pattern will do\n"
                            "      --pod NAME       only what involves this pod: NAME, NAMESPACE/NAME or its uid\n"
                            "  -m, --mount PATH     only what involves this mount point\n"
@@ -35,23 +34,10 @@ static const char HELP[] = "Usage: kstacks report [OPTIONS] [DIR|FILE...]\n"
                            "Examples:\n"
                            "  kstacks report --since yesterday\n"
                            "  kstacks report --since '2026-03-02 03:00' --until '03:30' --cause nfs\n"
+                           "  kstacks report --at 03:12\n"
+                           "  kstacks report --since -1d --compare 1w\n"
                            "  kstacks report --incident 7f3a9c --format html --redact >incident.html\n"
                            "  kstacks report fleet/db1 fleet/db2\n";
-
-typedef enum ReportFormat {
-    FORMAT_TEXT,
-    FORMAT_JSON,
-    FORMAT_FOLDED,
-    FORMAT_HTML,
-} ReportFormat;
-
-typedef struct ReportOptions {
-    Selection selection;
-    ReportFormat format;
-    bool redact, no_pager;
-    const char *config;
-    Positionals paths;
-} ReportOptions;
 
 static const char *const format_names[] = {
     [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_FOLDED] = "folded", [FORMAT_HTML] = "html", NULL};
@@ -91,6 +77,19 @@ static int take_moment(const OptionUse *use) {
     return GO_ON;
 }
 
+/* 0 would mean that there is none. */
+static int take_instant(const OptionUse *use) {
+    usec_t *at = use->option->target;
+    int status = take_moment(use);
+    *at = MAX(*at, 1);
+    return status;
+}
+
+static int take_earlier(const OptionUse *use) {
+    usec_t *span_us = use->option->target;
+    return parse_duration(use->value, span_us) < 0 || *span_us == 0 ? option_refuse(use) : GO_ON;
+}
+
 static int take_incident(const OptionUse *use) {
     return *use->value ? option_text(use) : usage_error("report", "--incident needs an id");
 }
@@ -108,11 +107,28 @@ static int take_mount(const OptionUse *use) {
     return GO_ON;
 }
 
+static int check_combination(const ReportOptions *options) {
+    const Selection *selection = &options->selection;
+    bool has_span = selection->since || selection->until != USEC_NEVER;
+    if (selection->since > selection->until)
+        return usage_error("report", "--since is later than --until");
+    if (selection->at && (has_span || selection->incident || options->compare_us))
+        return usage_error("report", "--at goes with none of --since, --until, --incident and --compare");
+    if (options->compare_us && (!selection->since || selection->incident))
+        return usage_error("report", "--compare needs --since and no --incident, as in --since -1d --compare 1w");
+    if ((selection->at || options->compare_us) && options->format != FORMAT_TEXT && options->format != FORMAT_JSON)
+        return usage_error("report", "--%s writes only text or json", selection->at ? "at" : "compare");
+    return GO_ON;
+}
+
 static int parse_options(ReportOptions *options, int argc, char **argv) {
     Selection *selection = &options->selection;
     const Option table[] = {
         {"since", 'S', required_argument, take_moment, .target = &selection->since},
         {"until", 'U', required_argument, take_moment, .target = &selection->until},
+        {"at", 0, required_argument, take_instant, .target = &selection->at},
+        {"compare", 0, required_argument, take_earlier, .target = &options->compare_us,
+         .complaint = "--compare takes a span such as 1h, 1d or 1w, not '%s'"},
         {"incident", 'i', required_argument, take_incident, .target = &selection->incident},
         {"pid", 'p', required_argument, take_pids, .target = selection},
         {"unit", 'u', required_argument, take_pattern, .target = &selection->units},
@@ -124,15 +140,11 @@ static int parse_options(ReportOptions *options, int argc, char **argv) {
         {"json", 0, no_argument, option_choice, .target = &options->format, .choices = format_names, .implied = "json"},
         {"redact", 0, no_argument, option_flag, .target = &options->redact},
         {"no-pager", 0, no_argument, option_flag, .target = &options->no_pager},
-        {"config", 'c', required_argument, option_text, .target = &options->config},
+        {"config", 'c', required_argument, option_text, .target = &options->config, .shortest = "co"},
     };
     int status =
         options_parse(&(CommandSyntax){HELP, table, .option_count = ELEMENTS(table)}, argc, argv, &options->paths);
-    if (status != GO_ON)
-        return status;
-    if (options->selection.since > options->selection.until)
-        return usage_error("report", "--since is later than --until");
-    return GO_ON;
+    return status == GO_ON ? check_combination(options) : status;
 }
 
 static const char *hint_for(int error) {
@@ -182,108 +194,6 @@ static int find_configured_sources(Sources *sources, const char *config) {
     return find_sources(sources, &(char *){settings->log.directory}, 1, true);
 }
 
-static void show_progress(const char *path, uint64_t done_bytes, uint64_t total_bytes) {
-    if (done_bytes <= total_bytes)
-        terminal_progress("Reading %s: %u%% of all", basename(path),
-                          (unsigned)(done_bytes * 100 / MAX(total_bytes, 1)));
-    else
-        terminal_progress("Reading %s: %u MiB", basename(path), (unsigned)(done_bytes >> 20));
-}
-
-/* Narrows the time to that of the incident, so that only its files are read and the timeline is about it. The digest
- * files are asked first, since they are small. Returns false if no file has the incident. */
-static bool narrow_to_incident(Selection *selection, const Sources *sources) {
-    AUTO(free) Source *items = xcalloc(sources->count, sizeof(Source));
-    for (int digest = 1; digest >= 0; digest--) {
-        Sources part = {.items = items};
-        FOREACH(source, sources->items, sources->count) {
-            if (source->stream)
-                return true;
-            if (source->digest || !digest)
-                items[part.count++] = *source;
-        }
-        AUTO(report_done) Report found = {0};
-        report_read(&found, &part, selection, show_progress);
-        if (found.incident_count != 1) {
-            if (found.incident_count > 1)
-                return true;
-            continue;
-        }
-
-        const Incident *incident = found.incidents[0]->incident;
-        usec_t margin_us = MAX(usec_between(incident->start, incident->last_seen) / 8, 10 * SEC);
-        selection->since = MAX(selection->since, usec_between(margin_us, incident->start));
-        if (incident->end)
-            selection->until = MIN(selection->until, incident->end + margin_us);
-        return true;
-    }
-    return false;
-}
-
-/* Returns an HMAC of the name, keyed with this machine's id. A name therefore gets the same stand-in in every report
- * made here, and a reader who lacks the id cannot test guesses against it. */
-static uint32_t cipher_name(const char *name) {
-    uint64_t hash = hash_string(HASH_SEED, name);
-    sd_id128_t plain = {.qwords = {hash, hash_string(hash, "kstacks --redact")}}, keyed;
-    if (sd_id128_get_machine_app_specific(plain, &keyed) < 0 && sd_id128_get_boot_app_specific(plain, &keyed) < 0)
-        keyed = plain;
-    return (uint32_t)(keyed.qwords[1] >> 32);
-}
-
-static int write_report(const Report *report, const ReportOptions *options) {
-    Terminal terminal = {.page = !options->no_pager && options->format != FORMAT_HTML};
-    ReportOutput output = {.terminal = &terminal};
-    TextStyle style = terminal_style();
-    if (options->format == FORMAT_TEXT)
-        report_write_text(report, &style, &output);
-    else if (options->format == FORMAT_JSON)
-        report_write_json(report, &output);
-    else if (options->format == FORMAT_FOLDED)
-        report_write_folded(report, &output);
-    else
-        report_write_html(report, &output);
-
-    if (terminal.started)
-        terminal_write(&terminal, output.text.data, output.text.length);
-    int r = terminal.started ? terminal_close(&terminal) : terminal_print(&output.text, terminal.page);
-    buffer_done(&output.text);
-    return r < 0 ? log_error_errno(r, "cannot write the report") : 0;
-}
-
-static bool has_one_incident(const Report *report, const char *id) {
-    if (report->incident_count == 0) {
-        log_error("no incident %s in these recordings; 'kstacks report' lists them", id);
-        return false;
-    }
-    const char *first = report->incidents[0]->incident->id;
-    FOREACH(reported, report->incidents, report->incident_count)
-        if (!streq((*reported)->incident->id, first)) {
-            log_error("'%s' is the start of several ids, such as %s and %s", id, first, (*reported)->incident->id);
-            return false;
-        }
-    return true;
-}
-
-static int run(ReportOptions *options, const Sources *sources) {
-    AUTO(report_done) Report report = {0};
-    const char *id = options->selection.incident;
-    if (!id || narrow_to_incident(&options->selection, sources))
-        report_read(&report, sources, &options->selection, show_progress);
-    terminal_progress_end();
-
-    AUTO(strings_done) Strings problems = report_problem_lines(&report);
-    FOREACH(problem, problems.items, problems.count)
-        log_warning("%s", *problem);
-    bool nothing_was_readable = report.records == 0 && problems.count > 0;
-    if (nothing_was_readable || (id && !has_one_incident(&report, id)))
-        return EXIT_FAILURE;
-    if (options->redact)
-        report_redact(&report, cipher_name);
-    if (write_report(&report, options) < 0)
-        return EXIT_FAILURE;
-    return report.unreadable || sources->error_count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-}
-
 int command_report(int argc, char **argv) {
     ReportOptions options = {.selection.until = USEC_NEVER};
     AUTO(sources_done) Sources sources = {0};
@@ -293,7 +203,7 @@ int command_report(int argc, char **argv) {
         status = options.paths.count > 0 ? find_sources(&sources, options.paths.items, options.paths.count, false)
                                          : find_configured_sources(&sources, options.config);
     if (status == GO_ON)
-        status = run(&options, &sources);
+        status = report_run(&options, &sources);
     selection_done(&options.selection);
     return status;
 }

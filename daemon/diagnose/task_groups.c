@@ -43,12 +43,6 @@ void task_groups_put_first(TaskGroups *groups, const Task *task) {
     }
 }
 
-size_t task_kind_length(const Task *task) {
-    if (!task->comm)
-        return 0;
-    return task->kernel_thread && startswith(task->comm, "kworker/") ? strlen("kworker") : strlen(task->comm);
-}
-
 static void group_finish(TaskGroup *group) {
     qsort(group->tasks.items, group->tasks.count, sizeof(Task *), compare_longest_wait_first);
     const Task *first = group->tasks.items[0];

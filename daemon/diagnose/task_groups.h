@@ -34,6 +34,3 @@ size_t task_groups_thin(TaskGroups *groups, size_t most_groups, size_t most_task
 TaskList task_groups_flatten(const TaskGroups *groups);
 void task_groups_done(TaskGroups *groups);
 #define task_groups_done_cleanup task_groups_done
-
-/* The length of the part of the name that says what the task is: "kworker" of "kworker/u8:2". */
-size_t task_kind_length(const Task *task);

@@ -1,6 +1,7 @@
 /* One scan of the machine. */
 #pragma once
 
+#include "model/activity.h"
 #include "model/thread_set.h"
 
 typedef struct Sample {
@@ -20,4 +21,5 @@ typedef struct SampleCounts {
     unsigned threads, running, blocked;
     unsigned omitted; /* wanted tasks that were left out for a bound */
     unsigned by_cause[CAUSE_COUNT];
+    HostLoad host;
 } SampleCounts;

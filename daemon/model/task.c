@@ -169,6 +169,12 @@ void task_set_missing(Task *task, Field field, Missing missing) {
         missing_assign(&task->missing[field], missing);
 }
 
+size_t task_kind_length(const Task *task) {
+    if (!task->comm)
+        return 0;
+    return task->kernel_thread && startswith(task->comm, "kworker/") ? strlen("kworker") : strlen(task->comm);
+}
+
 unsigned task_cpu_percent(const Task *task, usec_t now) {
     usec_t age_us = task->started ? usec_between(task->started, now) : 0;
     return age_us ? (unsigned)MIN(task->cpu_us * 100 / age_us, 99) : 0;

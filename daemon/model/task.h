@@ -148,6 +148,8 @@ Pod pod_unpack(Cursor *cursor);
 static inline const char *task_owner(const Task *task) {
     return task->unit ?: task->cgroup;
 }
+/* The length of the part of the name that says what the task is: "kworker" of "kworker/u8:2". */
+size_t task_kind_length(const Task *task);
 /* As the C column of ps: CPU time over age, in percent. */
 unsigned task_cpu_percent(const Task *task, usec_t now);
 

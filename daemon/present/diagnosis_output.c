@@ -6,7 +6,7 @@
 #define PS_LINES 10
 
 static void append_heading(Buffer *out, const TextStyle *style, const Diagnosis *diagnosis) {
-    size_t blocked = 0, running = 0;
+    size_t blocked = 0, running = diagnosis->unlisted_running;
     FOREACH(task, diagnosis->tasks.items, diagnosis->tasks.count) {
         bool is_blocked = task_is_blocked(*task) && (*task)->cause != CAUSE_CPU_WAIT;
         running += (*task)->state == 'R' && !is_blocked;

@@ -105,6 +105,12 @@ Buffer *table_add_row(Table *table) {
     return ARRAY_PUSH(table->rows, table->count)->cells;
 }
 
+void table_add_headings(Table *table, const char *const *headings, size_t count) {
+    Buffer *cells = table_add_row(table);
+    for (size_t i = 0; i < count; i++)
+        buffer_puts(&cells[i], headings[i]);
+}
+
 static size_t last_cell(const TableRow *row) {
     size_t last = TABLE_COLUMNS - 1;
     while (last > 0 && row->cells[last].length == 0)
@@ -193,6 +199,14 @@ void table_flush(Table *table, const TextStyle *style, Buffer *out) {
     }
     free(TAKE_PTR(table->rows));
     table->count = 0;
+}
+
+void layout_titled_table(Buffer *out, const TextStyle *style, const char *title, Table *table) {
+    if (table->count == 0)
+        return;
+    layout_paragraph(out, style, PAINT_STRONG, title);
+    table_flush(table, style, out);
+    buffer_putc(out, '\n');
 }
 
 /* Whether a later row hangs from the same row as the ancestor of this depth of the row at `index`. */

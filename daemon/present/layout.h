@@ -39,14 +39,15 @@ typedef struct Table {
 
 /* Returns the new row's cells, which last until the next call. */
 Buffer *table_add_row(Table *table);
+void table_add_headings(Table *table, const char *const *headings, size_t count);
 /* Appends the table, indented, and frees its rows. */
 void table_flush(Table *table, const TextStyle *style, Buffer *out);
+/* The same between a title and an empty line, unless it has no rows. */
+void layout_titled_table(Buffer *out, const TextStyle *style, const char *title, Table *table);
 
 /* One row for each of the incident's layers, and for each of the first `max_rows` groups of its chain. */
 void layout_chain(Buffer *out, const TextStyle *style, const Incident *incident, const TaskGroups *chain,
                   size_t max_rows);
-/* A line with a label, from escaped text. */
-void layout_remark(Buffer *out, const TextStyle *style, const char *label, const char *text);
 /* The lines "Actor", "Evidence" and "Next". */
 void layout_advice(Buffer *out, const TextStyle *style, const Incident *incident);
 void layout_readings(Buffer *out, const char *indent, const Readings *readings);

@@ -193,6 +193,8 @@ static void append_sample(Buffer *out, const Record *record) {
             buffer_printf(out, " %s=%u", cause_name(cause), counts->by_cause[cause]);
     if (counts->omitted > 0)
         buffer_printf(out, " omitted=%u", counts->omitted);
+    if (counts->host.has_load)
+        buffer_printf(out, " load=%.2f", counts->host.load);
     buffer_putc(out, '\n');
 }
 

@@ -25,6 +25,7 @@ typedef struct Diagnosis {
     usec_t time;
     unsigned threads, omitted;
     unsigned ignored; /* blocked tasks that the rules of [ignore] keep out of the incidents */
+    unsigned unlisted_running;
     TaskList tasks;
     IncidentList incidents;
     Strings notes; /* what is missing, and why */

@@ -173,6 +173,10 @@ void record_writer_trace(RecordWriter *writer, usec_t time, const TraceNews *new
     append(writer, RANK_WAIT, &record, &record, NULL);
 }
 
+void record_writer_activity(RecordWriter *writer, usec_t time, const Activity *activity) {
+    append(writer, RANK_ROUTINE, &(Record){.type = RECORD_ACTIVITY, .time = time, .activity = *activity}, NULL, NULL);
+}
+
 void record_writer_gap(RecordWriter *writer, usec_t time, usec_t start, usec_t end, const char *reason) {
     Record record = {.type = RECORD_GAP, .time = time, .gap_start = start, .gap_end = end, .text = (char *)reason};
     append(writer, RANK_INCIDENT, &record, &record, &record);

@@ -22,6 +22,7 @@ void record_writer_incident(RecordWriter *writer, const Incident *incident, Inci
 void record_writer_checkpoint(RecordWriter *writer, usec_t time, CheckpointReason reason, const TaskList *open_waits,
                               const IncidentList *open_incidents);
 void record_writer_trace(RecordWriter *writer, usec_t time, const TraceNews *news);
+void record_writer_activity(RecordWriter *writer, usec_t time, const Activity *activity);
 void record_writer_gap(RecordWriter *writer, usec_t time, usec_t start, usec_t end, const char *reason);
 /* A note, or the stop. */
 void record_writer_remark(RecordWriter *writer, RecordType type, usec_t time, const char *format, ...)

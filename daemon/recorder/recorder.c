@@ -117,6 +117,10 @@ static void on_traced(const TraceNews *news, void *userdata) {
     record_writer_trace(&((Recorder *)userdata)->writer, clock_now(CLOCK_REALTIME), news);
 }
 
+static void on_activity(const Activity *activity, void *userdata) {
+    record_writer_activity(&((Recorder *)userdata)->writer, clock_now(CLOCK_REALTIME), activity);
+}
+
 /* A hung boot or shutdown usually ends in a reset, which empties the spool. So a log directory that cannot be written
  * then counts as not mounted until the incidents are over, and they go to the carry file. */
 static void steer_log(Recorder *recorder) {
@@ -144,6 +148,7 @@ static void write_checkpoint(Recorder *recorder, CheckpointReason reason) {
     recorder->writer.info.period_us = recorder->settings.period_us;
     recorder->writer.info.after_us = recorder->settings.after_us;
     recorder->writer.info.min_wait_us = tracker_trace_counts(recorder->tracker)->min_wait_us;
+    recorder->writer.info.cpus = tracker_cpus(recorder->tracker);
     record_writer_checkpoint(&recorder->writer, clock_now(CLOCK_REALTIME), reason, &waits, &recorder->incidents.open);
 }
 
@@ -319,7 +324,8 @@ static void start_tracker(Recorder *recorder, const Handover *handover, usec_t e
         .settings = &recorder->settings,
         .host = recorder->system.nodename,
         .seed = recorder->writer.run,
-        .events = {on_sample, on_lapse, on_scan_failed, on_waits, on_incident, on_caught_up, recorder, on_traced},
+        .events = {on_sample, on_lapse, on_scan_failed, on_waits, on_incident, on_caught_up, recorder, on_traced,
+                   on_activity},
         .handover = handover,
     };
     recorder->tracker = tracker_start(&options, end_mono);

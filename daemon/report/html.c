@@ -1,6 +1,7 @@
 /* The page: the verdict, the timeline, each incident, and where the blocked time went. It is whole without scripts. */
 
 #include "present/words.h"
+#include "report/html_activity.h"
 #include "report/html_incident.h"
 #include "report/html_timeline.h"
 #include "report/html_waits.h"
@@ -224,6 +225,7 @@ void report_write_html(const Report *report, ReportOutput *output) {
         if (!report_output_pass(output))
             return;
     }
+    html_activity(out, report);
     html_waits(out, report);
     if (report->gaps.count > 0)
         append_gaps(out, &report->gaps);

@@ -1,5 +1,6 @@
 #include "report/html_parts.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "present/remarks.h"
@@ -16,6 +17,36 @@ void html_element(Buffer *out, const char *tag, const char *class, const char *t
 void html_flush(Buffer *out, const char *tag, const char *class, Buffer *words) {
     html_element(out, tag, class, buffer_string(words));
     buffer_truncate(words, 0);
+}
+
+static void append_heading(Buffer *out, bool is_number, Buffer *cell) {
+    for (size_t i = startswith(cell->data, "CPU") ? strlen("CPU") : 1; i < cell->length; i++)
+        cell->data[i] = (char)tolower((unsigned char)cell->data[i]);
+    html_flush(out, "th", is_number ? "number" : NULL, cell);
+}
+
+void html_table(Buffer *out, Table *table, size_t code_column) {
+    if (table->count == 0)
+        return;
+    unsigned shown = 0;
+    for (size_t i = 0; i < TABLE_COLUMNS; i++)
+        shown |= (table->rows->cells[i].length > 0) << i;
+    buffer_puts(out, "<table>");
+    FOREACH(row, table->rows, table->count) {
+        bool is_head = row == table->rows;
+        buffer_puts(out, is_head ? "<thead><tr>" : "<tr>");
+        for (size_t i = 0; i < TABLE_COLUMNS; i++) {
+            bool is_number = table->right_aligned & 1U << i;
+            if (shown & 1U << i && is_head)
+                append_heading(out, is_number, &row->cells[i]);
+            else if (shown & 1U << i)
+                html_flush(out, "td", is_number ? "number" : i == code_column ? "code" : NULL, &row->cells[i]);
+            buffer_done(&row->cells[i]);
+        }
+        buffer_puts(out, is_head ? "</tr></thead>\n" : "</tr>\n");
+    }
+    buffer_puts(out, "</table>\n");
+    free(table->rows);
 }
 
 void html_cause(Buffer *out, Cause cause) {

@@ -1,6 +1,7 @@
 /* The small pieces that all sections of the HTML report are made of. Pure. */
 #pragma once
 
+#include "present/layout.h"
 #include "present/markup.h"
 #include "report/report_formats.h"
 
@@ -8,6 +9,8 @@
 void html_element(Buffer *out, const char *tag, const char *class, const char *text);
 /* The same, and empties `words`. */
 void html_flush(Buffer *out, const char *tag, const char *class, Buffer *words);
+/* Its first row has the headings. It frees the rows. */
+void html_table(Buffer *out, Table *table, size_t code_column);
 /* The cause's name beside its colour. */
 void html_cause(Buffer *out, Cause cause);
 /* Where `time` lies between `start` and `end`, from 0 to 100. */

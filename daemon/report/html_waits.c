@@ -1,7 +1,5 @@
 #include "report/html_waits.h"
 
-#include <ctype.h>
-
 #include "present/flame_graph.h"
 #include "present/trace_words.h"
 #include "report/report_waits.h"
@@ -9,35 +7,6 @@
 #define SLOWDOWNS 30
 #define TOP_WAITS 15
 #define LONGEST_ROWS 15
-
-static void append_heading(Buffer *out, bool is_number, Buffer *cell) {
-    for (size_t i = 1; i < cell->length; i++)
-        cell->data[i] = (char)tolower((unsigned char)cell->data[i]);
-    html_flush(out, "th", is_number ? "number" : NULL, cell);
-}
-
-/* Frees the table's rows. */
-static void append_table(Buffer *out, Table *table, size_t code_column) {
-    unsigned shown = 0;
-    for (size_t i = 0; i < TABLE_COLUMNS; i++)
-        shown |= (table->rows->cells[i].length > 0) << i;
-    buffer_puts(out, "<table>");
-    FOREACH(row, table->rows, table->count) {
-        bool is_head = row == table->rows;
-        buffer_puts(out, is_head ? "<thead><tr>" : "<tr>");
-        for (size_t i = 0; i < TABLE_COLUMNS; i++) {
-            bool is_number = table->right_aligned & 1U << i;
-            if (shown & 1U << i && is_head)
-                append_heading(out, is_number, &row->cells[i]);
-            else if (shown & 1U << i)
-                html_flush(out, "td", is_number ? "number" : i == code_column ? "code" : NULL, &row->cells[i]);
-            buffer_done(&row->cells[i]);
-        }
-        buffer_puts(out, is_head ? "</tr></thead>\n" : "</tr>\n");
-    }
-    buffer_puts(out, "</table>\n");
-    free(table->rows);
-}
 
 static void append_slowdowns(Buffer *out, const Slowdowns *slowdowns) {
     AUTO(buffer_done) Buffer words = {0};
@@ -68,7 +37,7 @@ static void append_blocked_time(Buffer *out, const Report *report) {
     buffer_printf(out,
                   "<section id=\"waits\"><h2>Where the blocked time went <small>summed over tasks, %s</small></h2>\n",
                   remark);
-    append_table(out, &table, 5);
+    html_table(out, &table, 5);
 
     AUTO(folded_free) Folded *folded = report_fold(report);
     buffer_puts(out, "<figure id=\"flame\">");
@@ -86,6 +55,6 @@ void html_waits(Buffer *out, const Report *report) {
     if (longest.count == 0)
         return;
     buffer_puts(out, "<section id=\"longest\"><h2>Longest waits</h2>\n");
-    append_table(out, &longest, 3);
+    html_table(out, &longest, 3);
     buffer_puts(out, "</section>\n");
 }

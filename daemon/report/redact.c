@@ -434,9 +434,21 @@ static void redact_host(Redactor *redactor, Report *report, char **host, bool ha
         sum->host = sum->host == old ? *host : sum->host;
 }
 
+static void redact_history(Redactor *redactor, HostHistory *history) {
+    FOREACH(share, history->shares.items, history->shares.count)
+        if (share->program)
+            redact_task(redactor, share->program);
+    FOREACH(wait, history->course.items, history->course.count)
+        redact_task(redactor, wait->task);
+    FOREACH(task, history->replay.tasks.items, history->replay.tasks.count)
+        redact_task(redactor, *task);
+}
+
 static void redact_all(Redactor *redactor, Report *report) {
-    FOREACH(recording, report->recordings, report->recording_count)
+    FOREACH(recording, report->recordings, report->recording_count) {
         redact_host(redactor, report, &recording->info.host, true);
+        redact_history(redactor, &recording->history);
+    }
     FOREACH(reported, report->incidents, report->incident_count) {
         redact_host(redactor, report, &(*reported)->incident->host, false);
         redact_incident(redactor, (*reported)->incident);

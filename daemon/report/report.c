@@ -45,6 +45,7 @@ void report_done(Report *report) {
     FOREACH(recording, report->recordings, report->recording_count) {
         record_done(&(Record){.info = recording->info});
         timeline_done(&recording->timeline);
+        host_history_done(&recording->history);
     }
     FOREACH(shared_stall, report->shared_stalls, report->shared_stall_count) {
         free(shared_stall->server);
@@ -108,6 +109,7 @@ static void end_run(ReportScan *scan, Outcome outcome) {
     blocked_time_end_run(report->blocked_time, &place->time_run, place->last_sample, update_incident,
                          report->incident_store);
     reported_incidents_end_run(report->incident_store, outcome);
+    host_history_end_run(&place->recording->history);
 }
 
 static void leave_place(ReportScan *scan) {
@@ -126,6 +128,7 @@ static void leave_place(ReportScan *scan) {
 static void lose_track(ReportScan *scan) {
     reported_incidents_lose_track(scan->report->incident_store);
     blocked_time_lose_track(scan->report->blocked_time);
+    host_history_lose_track(&scan->place.recording->history);
 }
 
 static const char *reason_between_runs(const ScanPosition *place, bool rebooted) {
@@ -249,6 +252,8 @@ static void add_note(ReportScan *scan, usec_t time, const char *text) {
 
 static void take_content(ReportScan *scan, Record *record) {
     Report *report = scan->report;
+    if (!record->digest)
+        host_history_take(&scan->place.recording->history, record, scan->place.time_run.period_us);
     FOREACH(incident, record->incidents.items, record->incidents.count) {
         if (!(*incident)->host)
             (*incident)->host = xstrdup(scan->place.recording->info.host);
@@ -454,6 +459,8 @@ static void finish(Report *report, const ReportScan *scan) {
         add_incident_time(report);
     report->stacks = blocked_time_by_stack(report->blocked_time);
     report->longest = blocked_time_longest(report->blocked_time);
+    FOREACH(recording, report->recordings, report->recording_count)
+        host_history_finish(&recording->history, &report->stacks);
     gaps_finish(&report->gaps);
     report_find_shared_stalls(report);
     note_omissions(report, scan);
@@ -481,6 +488,7 @@ void report_read(Report *report, const Sources *sources, const Selection *select
     for (size_t i = 0, count; i < sources->count; i += count, recording++) {
         count = files_of_recording(sources, i);
         recording->timeline.max_steps = MAX(TIMELINE_STEPS / report->recording_count, MIN_TIMELINE_STEPS);
+        host_history_open(&recording->history, selection, &recording->info, report->recording_count);
         read_recording(&scan, recording, &sources->items[i], count);
     }
     while (scan.runs)

@@ -3,6 +3,7 @@
 
 #include "report/blocked_time.h"
 #include "report/gaps.h"
+#include "report/host_history.h"
 #include "report/reported_incidents.h"
 #include "report/slowdowns.h"
 #include "report/sources.h"
@@ -17,6 +18,7 @@ typedef struct Recording {
     bool has_records;    /* selected or not */
     bool has_full_files; /* otherwise there is only incidents.jsonl, with no samples and no short waits */
     Timeline timeline;
+    HostHistory history;
 } Recording;
 
 /* Several hosts were stalled on one server at the same time. */

@@ -3,7 +3,7 @@
 
 #include "present/folded.h"
 #include "present/terminal.h"
-#include "report/report.h"
+#include "report/comparison.h"
 
 /* A report may be larger than the memory that it is allowed, so it is handed on in parts, which BLOCKS on the
  * terminal's reader. With no terminal it all stays in the buffer. */
@@ -16,7 +16,8 @@ typedef struct ReportOutput {
 bool report_output_pass(ReportOutput *output);
 
 void report_write_text(const Report *report, const TextStyle *style, ReportOutput *output);
-void report_write_json(const Report *report, ReportOutput *output);
+/* `comparison` may be NULL. */
+void report_write_json(const Report *report, const Comparison *comparison, ReportOutput *output);
 /* Weighted by microseconds blocked. */
 void report_write_folded(const Report *report, ReportOutput *output);
 void report_write_html(const Report *report, ReportOutput *output);

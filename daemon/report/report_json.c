@@ -1,6 +1,7 @@
 #include "diagnose/classify.h"
 #include "present/remarks.h"
 #include "present/words.h"
+#include "report/activity_output.h"
 #include "report/report_formats.h"
 #include "store/format/trace_json.h"
 
@@ -18,6 +19,7 @@ static json_t *encode_recordings(const Report *report) {
         json_put(object, "engine", json_text(recording->info.engine));
         json_put(object, "period_us", json_count(recording->info.period_us));
         json_put(object, "min_wait_us", json_count(recording->info.min_wait_us));
+        json_put(object, "cpus", json_count(recording->info.cpus));
         json_array_append_new(array, object);
     }
     return array;
@@ -120,7 +122,7 @@ static bool append_incident(ReportOutput *output, const ReportedIncident *report
     return report_output_pass(output);
 }
 
-void report_write_json(const Report *report, ReportOutput *output) {
+void report_write_json(const Report *report, const Comparison *comparison, ReportOutput *output) {
     Buffer *out = &output->text;
     json_t *object = json_object();
     json_put(object, "samples", json_integer((json_int_t)report->samples));
@@ -129,6 +131,8 @@ void report_write_json(const Report *report, ReportOutput *output) {
     json_put(object, "top_waits", encode_top_waits(report));
     json_put(object, "longest_waits", encode_longest_waits(report->longest));
     json_put(object, "slowdowns", encode_slowdowns(&report->slowdowns));
+    activity_put_json(report, object);
+    json_put(object, "comparison", comparison ? encode_comparison(comparison) : NULL);
     json_put(object, "dropped_waits", json_count(report->dropped_waits));
     json_put(object, "dropped_us", json_count(report->dropped_us));
     json_put(object, "notes", json_texts(&report->notes));

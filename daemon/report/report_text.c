@@ -1,4 +1,5 @@
 #include "present/trace_words.h"
+#include "report/activity_output.h"
 #include "report/report_formats.h"
 #include "report/report_waits.h"
 
@@ -162,20 +163,12 @@ static void append_slowdowns(Buffer *out, const TextStyle *style, const Slowdown
         buffer_printf(out, "%zu milder slowdowns are listed by --json.\n\n", slowdowns->count - SLOWDOWNS);
 }
 
-static void append_table(Buffer *out, const TextStyle *style, const char *title, Table *table) {
-    if (table->count == 0)
-        return;
-    layout_paragraph(out, style, PAINT_STRONG, title);
-    table_flush(table, style, out);
-    buffer_putc(out, '\n');
-}
-
 static void append_waits(Buffer *out, const TextStyle *style, const Report *report) {
     const char *remark;
     Table top = report_top_waits(report, TOP_WAITS, &remark), longest = report_longest_waits(report, LONGEST_ROWS);
     AUTO(free) char *title = xasprintf("Top waits by time blocked, %s", remark);
-    append_table(out, style, title, &top);
-    append_table(out, style, "Longest waits", &longest);
+    layout_titled_table(out, style, title, &top);
+    layout_titled_table(out, style, "Longest waits", &longest);
 }
 
 static void append_coverage(Buffer *out, const TextStyle *style, const Report *report) {
@@ -206,6 +199,8 @@ void report_write_text(const Report *report, const TextStyle *style, ReportOutpu
             return;
     }
     append_slowdowns(out, style, &report->slowdowns);
+    if (!in_full)
+        activity_write_text(report, style, out);
     append_gaps(out, style, report);
     if (!in_full)
         append_waits(out, style, report);

@@ -5,12 +5,6 @@
 #include "present/trace_words.h"
 #include "report/report_formats.h"
 
-static void add_headings(Table *table, const char *const *headings, size_t count) {
-    Buffer *cells = table_add_row(table);
-    for (size_t i = 0; i < count; i++)
-        buffer_puts(&cells[i], headings[i]);
-}
-
 static const char *remark_for(bool has_traced, bool has_estimates) {
     if (!has_traced)
         return "estimated from the samples";
@@ -25,7 +19,7 @@ Table report_top_waits(const Report *report, size_t max_rows, const char **ret_r
     const char *const headings[] = {"TOTAL",   "WAITS", "LONGEST",    has_traced ? "P99" : "",
                                     "PROGRAM", "CALL",  "WAITING FOR"};
     if (sums.count > 0)
-        add_headings(&table, headings, ELEMENTS(headings));
+        table_add_headings(&table, headings, ELEMENTS(headings));
     FOREACH(sum, sums.items, MIN(sums.count, max_rows)) {
         const char *mark = has_traced && !sum->traced ? "~" : "";
         Buffer *cells = table_add_row(&table);
@@ -51,7 +45,7 @@ Table report_longest_waits(const Report *report, size_t max_rows) {
     if (!has_traced)
         return table;
 
-    add_headings(&table, headings, ELEMENTS(headings));
+    table_add_headings(&table, headings, ELEMENTS(headings));
     FOREACH(wait, longest->items, count) {
         const Task *task = wait->task;
         Buffer *cells = table_add_row(&table);

@@ -81,11 +81,9 @@ void words_coverage(Buffer *out, const Recording *recording) {
 }
 
 const char *words_no_incident(const Report *report) {
-    const Selection *selection = report->selection;
     if (!report->first)
         return "Nothing was recorded in this time, so nothing is known about it.";
-    if (selection->pid_count > 0 || selection->units.count > 0 || selection->pods.count > 0 ||
-        selection->mounts.count > 0 || selection->causes)
+    if (selection_has_filters(report->selection))
         return "No incident matches.";
     return report->gaps.count > 0 ? "No incidents were recorded. Nothing is known about the gaps." : "No incidents.";
 }

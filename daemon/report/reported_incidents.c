@@ -318,12 +318,14 @@ static void deactivate(ReportedIncidents *incidents, IncidentSlot *slot, Outcome
     put_away(incidents, slot);
 }
 
-static IncidentSlot *lookup_or_add(ReportedIncidents *incidents, const Incident *snapshot) {
+/* NULL if the snapshot is later than the selected moment. The first is taken even then, since an incident opens some
+ * time after its onset. */
+static IncidentSlot *lookup_or_add(ReportedIncidents *incidents, const Incident *snapshot, usec_t time) {
     uint64_t key = hash_string(hash_string(HASH_SEED, snapshot->host), snapshot->id);
     IncidentSlot *slot;
     HASH_FIND(hh, incidents->by_key, &key, sizeof(key), slot);
     if (slot)
-        return slot;
+        return incidents->selection->at && time > incidents->selection->at ? NULL : slot;
     slot = NEW(IncidentSlot);
     slot->key = key;
     Incident *incident = slot->reported.incident = incident_new();
@@ -340,7 +342,9 @@ void reported_incidents_add(ReportedIncidents *incidents, Incident *snapshot, us
     if (incidents->active_count >= MAX_ACTIVE)
         deactivate(incidents, incidents->active, OUTCOME_UNKNOWN);
 
-    IncidentSlot *slot = lookup_or_add(incidents, snapshot);
+    IncidentSlot *slot = lookup_or_add(incidents, snapshot, time);
+    if (!slot)
+        return;
     Incident *incident = slot->reported.incident;
     /* Within a run the order of the records counts, since the clock may have been stepped. */
     bool has_relapsed = snapshot->relapses > incident->relapses;

@@ -9,6 +9,11 @@ void selection_done(Selection *selection) {
     strings_done(&selection->mounts);
 }
 
+bool selection_has_filters(const Selection *selection) {
+    return selection->pid_count > 0 || selection->units.count > 0 || selection->pods.count > 0 ||
+           selection->mounts.count > 0 || selection->causes;
+}
+
 bool selection_has_span(const Selection *selection, usec_t start, usec_t end) {
     return end >= selection->since && start <= selection->until;
 }

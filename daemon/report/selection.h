@@ -6,6 +6,7 @@
 /* Each list that is not empty must have a match. */
 typedef struct Selection {
     usec_t since, until;  /* `until` is USEC_NEVER for no limit */
+    usec_t at;            /* a moment between those to replay, or 0 */
     const char *incident; /* an id, or the start of one */
     pid_t *pids;          /* of a process or a thread */
     size_t pid_count;
@@ -18,6 +19,8 @@ typedef struct Selection {
 void selection_done(Selection *selection);
 #define selection_done_cleanup selection_done
 
+/* Whether it selects by anything but time and id. */
+bool selection_has_filters(const Selection *selection);
 bool selection_has_span(const Selection *selection, usec_t start, usec_t end);
 /* How much of the span is selected. */
 usec_t selection_overlap(const Selection *selection, usec_t start, usec_t end);

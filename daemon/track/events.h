@@ -46,4 +46,6 @@ typedef struct TrackerEvents {
     void *userdata;
     /* Waits that have ended, from the trace. It comes at any time. */
     void (*traced)(const TraceNews *news, void *userdata);
+    /* Who was in R, in the samples since it last came. */
+    void (*activity)(const Activity *activity, void *userdata);
 } TrackerEvents;

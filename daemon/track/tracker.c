@@ -1,6 +1,7 @@
 #include "track/tracker.h"
 
 #include "base/loop.h"
+#include "track/activity_watch.h"
 #include "track/decision_log.h"
 #include "track/followed_incidents.h"
 #include "track/followed_waits.h"
@@ -34,6 +35,7 @@ struct Tracker {
     SurveyReader surveyor;
     ActorTrace *actors;        /* or NULL */
     ShortStalls *short_stalls; /* NULL with one sample */
+    ActivityWatch *activity;   /* the same */
     FollowedWaits followed_waits;
     FollowedIncidents followed_incidents;
 };
@@ -56,6 +58,8 @@ static void tell_sample(const Tracker *tracker, const Sample *sample) {
                    .blocked = sample->blocked,
                    .omitted = sample->omitted},
     };
+    if (tracker->activity)
+        news.counts.host = activity_watch_take_sample(tracker->activity, sample, tracker->options.settings->period_us);
     /* A scan cannot see that a task spins, so those are counted from the waits. */
     FOREACH(task, sample->tasks.items, sample->tasks.count)
         news.counts.by_cause[(*task)->cause] += task_is_blocked(*task) && (*task)->cause != CAUSE_KERNEL_SPIN;
@@ -185,6 +189,7 @@ void tracker_free(Tracker *tracker) {
     survey_free(tracker->surveyor.survey);
     actor_trace_free(tracker->actors);
     short_stalls_free(tracker->short_stalls);
+    activity_watch_free(tracker->activity);
     followed_waits_done(&tracker->followed_waits);
     waits_free(tracker->waits);
     lookout_free(tracker->lookout);
@@ -214,6 +219,7 @@ static void on_sample(Sample *sample, void *userdata) {
 
 static void on_lapse(const Lapse *lapse, usec_t time, void *userdata) {
     Tracker *tracker = userdata;
+    activity_watch_tell(tracker->activity);
     if (lapse->step_us) {
         waits_shift_clock(tracker->waits, lapse->step_us);
         open_incidents_shift_clock(tracker->incidents, lapse->step_us);
@@ -236,6 +242,7 @@ Tracker *tracker_start(const TrackerOptions *options, usec_t end_mono) {
     tracker->surveyor.trace = tracker->actors;
     tracker->short_stalls = short_stalls_new(&(ShortStallsOptions){options->session, tracker->enrichment.details,
                                                                    options->settings, &tracker->options.events});
+    tracker->activity = activity_watch_new(tracker->enrichment.details, &tracker->options.events);
     tracker->sampler = sampler_new(options->session, options->settings, end_mono,
                                    &(SamplerEvents){on_scan_due, on_sample, on_lapse, on_scan_failed, tracker});
     return tracker;
@@ -277,6 +284,8 @@ unsigned tracker_stop(Tracker *tracker, usec_t deadline_mono) {
     sampler_stop(tracker->sampler, deadline_mono);
     loop_wait(tracker->options.session->event, &tracker->enrichment.new_waits, deadline_mono);
     short_stalls_stop(tracker->short_stalls, deadline_mono);
+    loop_wait(tracker->options.session->event, activity_watch_pending(tracker->activity), deadline_mono);
+    activity_watch_tell(tracker->activity);
     survey_end(tracker->surveyor.survey);
     enrichment_cancel(&tracker->enrichment);
     if (tracker->time_mono)
@@ -291,6 +300,10 @@ TaskList tracker_open_waits(const Tracker *tracker) {
 
 const TraceCounts *tracker_trace_counts(const Tracker *tracker) {
     return short_stalls_counts(tracker->short_stalls);
+}
+
+unsigned tracker_cpus(const Tracker *tracker) {
+    return activity_watch_cpus(tracker->activity);
 }
 
 Handover tracker_hand_over(const Tracker *tracker, size_t max_waits, size_t max_incidents) {

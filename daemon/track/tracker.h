@@ -32,6 +32,7 @@ void tracker_free(Tracker *tracker);
 /* The tasks of the waits that have been told to begin and not to end. */
 TaskList tracker_open_waits(const Tracker *tracker);
 const TraceCounts *tracker_trace_counts(const Tracker *tracker);
+unsigned tracker_cpus(const Tracker *tracker);
 /* The caller frees it with handover_done(). */
 Handover tracker_hand_over(const Tracker *tracker, size_t max_waits, size_t max_incidents);
 

@@ -37,10 +37,10 @@ def compress(data, frame_lines=None, options=()):
 class Recording:
     """Time is in seconds from START, and passes only in wait()."""
 
-    def __init__(self, directory, host="db1", now=0):
+    def __init__(self, directory, host="db1", now=0, **info):
         self.directory = directory
         self.directory.mkdir(parents=True, exist_ok=True)
-        self.host, self.now = host, now
+        self.host, self.now, self.info = host, now, info
         self.run = self.seq = self.waits = 0
         self.lines, self.briefs, self.file_start = [], [], now
         self.blocked, self.incidents = {}, {}
@@ -77,7 +77,8 @@ class Recording:
     def checkpoint(self, reason):
         self.write("checkpoint", True, text=reason, format=1, host=self.host, boot_id=self.boot, kernel="6.1.0",
                    engine="bpf", period_us=PERIOD * 10**6, tasks=[self._snapshot(tid) for tid in self.blocked][:100],
-                   incidents=[self._incident(name, 3) for name in self.incidents])
+                   incidents=[self._incident(name, 3) for name in self.incidents],
+                   tasks_omitted=max(len(self.blocked) - 100, 0), **self.info)
 
     def start(self, boot="first"):
         """A new run. Waits and incidents go on, unless the machine has booted since."""
@@ -89,13 +90,14 @@ class Recording:
     def stop(self):
         self.write("stop", True)
 
-    def wait(self, seconds, looking=True):
+    def wait(self, seconds, looking=True, **counts):
         for _ in range(seconds // PERIOD):
             causes = {}
             for whole, _ in self.blocked.values():
                 causes[whole["cause"]] = causes.get(whole["cause"], 0) + 1
             if looking:
-                self.write("sample", threads=200, running=1, blocked=len(self.blocked), causes=causes)
+                self.write("sample", **{"threads": 200, "running": 1, "blocked": len(self.blocked), "causes": causes,
+                                        **counts})
             self.now += PERIOD
 
     def block(self, *tasks):

@@ -6,7 +6,7 @@ import signal
 import stat
 import time
 
-from support import FIXTURES, seconds, threads_in, wait_for
+from support import FIXTURES, kstacks_json, seconds, threads_in, wait_for
 
 HOSTILE_NAME = b"a) D\n\x1b[2J\xff\xc3\xa9"
 
@@ -176,3 +176,26 @@ def test_user_stacks_are_taken_once_for_a_wait(recorder, blocked, engine):
     (stuck,) = [t for t in recording.incidents()[0]["tasks"] if t["tid"] == task.pid]
     assert "wait_for_child" in stuck["user_stack"] and "main" in stuck["user_stack"]
     assert sum("wait_for_child" in str(r) for r in recording.records("begin") + recording.records("change")) <= 4
+
+
+def test_the_load_is_split_among_the_programs_that_make_it(recorder, spawn, engine, tmp_path):
+    """Four tasks share one CPU, so they wait for it three times as long as they run, or longer."""
+    (tmp_path / "hog").symlink_to("/bin/sh")
+    cpu = min(os.sched_getaffinity(0))
+    hogs = [spawn(tmp_path / "hog", "-c", "while :; do :; done") for _ in range(4)]
+    for hog in hogs:
+        os.sched_setaffinity(hog.pid, {cpu})
+    recording = recorder(engine)
+    recording.samples(40)
+    recording.stop()
+
+    found = recording.report()
+    use = found["activity"]["top_running"][0]
+    recorded_us = found["samples"] * found["recordings"][0]["period_us"]
+    assert use["comm"] == "hog" and "pid" not in use and 3.5 * recorded_us < use["runnable_us"] < 4.1 * recorded_us
+    assert 0 < use["running_us"] < use["cpu_wait_us"] / 2
+    assert found["recordings"][0]["cpus"] == os.cpu_count() and found["activity"]["load"]
+    if os.path.exists("/proc/pressure/cpu"):
+        assert max(point["cpu"] for point in found["activity"]["pressure"]) > 0
+    then = kstacks_json("report", recording.logs, "--at", recording.records("sample")[-2]["time"])
+    assert {hog.pid for hog in hogs} <= {task["tid"] for task in then["tasks"]}

@@ -3,9 +3,9 @@
 #include <limits.h>
 
 #include "model/reading_text.h"
+#include "store/format/activity_json.h"
 #include "store/format/decode_root.h"
 #include "store/format/record.h"
-#include "store/format/trace_json.h"
 
 /* An entry of "shared", decoded when a task first refers to it. */
 typedef struct Shared {
@@ -348,6 +348,7 @@ static void decode_checkpoint(Unpacker *unpacker, const json_t *object, Record *
         .period_us = json_get_span(object, "period_us"),
         .after_us = json_get_span(object, "after_us"),
         .min_wait_us = json_get_span(object, "min_wait_us"),
+        .cpus = json_get_count(object, "cpus"),
     };
     decode_tasks(unpacker, json_object_get(object, "tasks"), &record->tasks);
     record->tasks_omitted = json_get_count(object, "tasks_omitted");
@@ -361,6 +362,7 @@ static void decode_sample(const json_t *object, SampleCounts *counts) {
     counts->running = json_get_count(object, "running");
     counts->blocked = json_get_count(object, "blocked");
     counts->omitted = json_get_count(object, "omitted");
+    counts->host = decode_host_load(object);
     const char *name;
     json_t *count, *causes = json_object_get(object, "causes");
     json_object_foreach(causes, name, count) {
@@ -387,6 +389,8 @@ static int decode_body(const json_t *object, Record *record) {
         decode_traced_waits(&unpacker, json_object_get(object, "traced"), &record->tasks);
     } else if (record->type == RECORD_TRACE) {
         decode_trace(&unpacker, object, &record->trace);
+    } else if (record->type == RECORD_ACTIVITY) {
+        record->activity = decode_activity(object, decode_example, &unpacker);
     } else if (record->type == RECORD_INCIDENT) {
         const char *event = json_get_text(object, "event");
         record->event = streq(event, incident_event_name(INCIDENT_OPENED))   ? INCIDENT_OPENED

@@ -142,7 +142,7 @@ json_t *encode_resource(const Resource *resource, Packer *packer) {
     return object;
 }
 
-static json_t *encode_pod(const Pod *pod, const Packer *packer) {
+json_t *encode_pod(const Pod *pod, const Packer *packer) {
     if (!pod)
         return NULL;
     json_t *object = json_object();

@@ -21,6 +21,7 @@ json_t *encode_incident_head(const Incident *incident, Packer *packer);
 json_t *encode_incident(const Incident *incident, Packer *packer);
 json_t *encode_resource(const Resource *resource, Packer *packer);
 /* These take only the packer's limit. */
+json_t *encode_pod(const Pod *pod, const Packer *packer);
 json_t *encode_path(const Path *path, const Packer *packer);
 json_t *encode_actor(const Actor *actor, const Packer *packer);
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "diagnose/task_groups.h"
-#include "store/format/trace_json.h"
+#include "store/format/activity_json.h"
 
 #define DIGEST_TASKS 24
 #define DIGEST_GROUPS 64
@@ -21,6 +21,7 @@ const char *record_type_name(RecordType type) {
         [RECORD_NOTE] = "note",
         [RECORD_STOP] = "stop",
         [RECORD_TRACE] = "trace",
+        [RECORD_ACTIVITY] = "activity",
     };
     return names[type];
 }
@@ -45,6 +46,7 @@ void record_done(Record *record) {
     task_list_done(&record->tasks);
     incident_list_done(&record->incidents);
     trace_news_done(&record->trace);
+    activity_done(&record->activity);
     free(record->text);
     *record = (Record){0};
 }
@@ -80,6 +82,7 @@ static void put_checkpoint(json_t *object, const Record *record, Packer *packer)
     json_put(object, "period_us", json_count(record->info.period_us));
     json_put(object, "after_us", json_count(record->info.after_us));
     json_put(object, "min_wait_us", json_count(record->info.min_wait_us));
+    json_put(object, "cpus", json_count(record->info.cpus));
     json_put(object, "tasks", encode_tasks(&record->tasks, packer));
     json_put(object, "tasks_omitted", json_count(record->tasks_omitted));
     json_t *incidents = json_array();
@@ -98,6 +101,7 @@ static void put_sample(json_t *object, const SampleCounts *counts) {
         json_put(causes, cause_name(cause), json_count(counts->by_cause[cause]));
     if (json_object_size(causes) > 0)
         json_put(object, "causes", TAKE_PTR(causes));
+    put_host_load(object, &counts->host);
 }
 
 static json_t *encode_waits(const TaskList *tasks) {
@@ -146,6 +150,8 @@ static json_t *encode_record(const Record *record, Packer *packer) {
         json_put(object, "traced", encode_traced_waits(&record->tasks, packer));
     } else if (record->type == RECORD_TRACE) {
         put_trace(object, &record->trace, packer);
+    } else if (record->type == RECORD_ACTIVITY) {
+        put_activity(object, &record->activity);
     } else if (record->type == RECORD_INCIDENT && record->incidents.count > 0) {
         json_put(object, "event", json_string(incident_event_name(record->event)));
         json_put(object, "incident", encode_incident(record->incidents.items[0], packer));

@@ -24,9 +24,10 @@ typedef enum RecordType {
     RECORD_END,
     RECORD_INCIDENT,
     RECORD_GAP,
-    RECORD_NOTE,  /* about the recorder itself: a reload, a clock step */
-    RECORD_STOP,  /* an orderly end of the run */
-    RECORD_TRACE, /* waits that only the trace tells of */
+    RECORD_NOTE,     /* about the recorder itself: a reload, a clock step */
+    RECORD_STOP,     /* an orderly end of the run */
+    RECORD_TRACE,    /* waits that only the trace tells of */
+    RECORD_ACTIVITY, /* who was in R */
     RECORD_TYPE_COUNT,
 } RecordType;
 
@@ -40,6 +41,7 @@ typedef struct RunInfo {
     char *host, *boot_id, *kernel, *version, *engine;
     usec_t period_us, after_us;
     usec_t min_wait_us; /* 0 if nothing is traced */
+    unsigned cpus;      /* 0 in a run that writes no activity */
 } RunInfo;
 
 typedef struct Record {
@@ -65,6 +67,7 @@ typedef struct Record {
     IncidentEvent event;
 
     TraceNews trace;
+    Activity activity;
 
     usec_t gap_start, gap_end;
     CheckpointReason reason;

@@ -1,16 +1,17 @@
-#include "diagnose/pasted_incidents.h"
+#include "diagnose/untracked_incidents.h"
 
 #include "diagnose/paths.h"
 #include "diagnose/summary.h"
 
-IncidentList pasted_incidents_find(const TaskList *tasks) {
-    AUTO(stalls_done) Stalls stalls = stalls_find(tasks, true);
+IncidentList untracked_incidents_find(const TaskList *tasks, bool pasted) {
+    AUTO(stalls_done) Stalls stalls = stalls_find(tasks, pasted);
     IncidentList incidents = {0};
 
     FOREACH(stall, stalls.items, stalls.count) {
         AUTO(incident_unref) Incident *incident = incident_new();
         /* Only the kernel's own reports give a time or an owner, and it makes none before a task is stuck. */
-        incident->kind = stall->longest->waited_us >= SEC || stall->deadlock ? INCIDENT_STUCK : INCIDENT_TRANSIENT;
+        bool is_reported = pasted && stall->longest->waited_us >= SEC;
+        incident->kind = is_reported || stall->deadlock ? INCIDENT_STUCK : INCIDENT_TRANSIENT;
         incident->deadlock = stall->deadlock;
         incident->culprit = task_ref(stall->culprit);
         FOREACH(member, stall->members, stall->member_count) {

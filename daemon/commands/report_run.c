@@ -1,0 +1,227 @@
+#include "commands/report_run.h"
+
+#include <systemd/sd-id128.h>
+
+#include "base/log.h"
+#include "report/redact.h"
+#include "report/report_formats.h"
+
+/* An incident opens some time after its onset, and the trace may be as late with a wait. */
+#define MOMENT_MARGIN_US MINUTE
+
+static void show_progress(const char *path, uint64_t done_bytes, uint64_t total_bytes) {
+    if (done_bytes <= total_bytes)
+        terminal_progress("Reading %s: %u%% of all", basename(path),
+                          (unsigned)(done_bytes * 100 / MAX(total_bytes, 1)));
+    else
+        terminal_progress("Reading %s: %u MiB", basename(path), (unsigned)(done_bytes >> 20));
+}
+
+static bool has_stream(const Sources *sources) {
+    FOREACH(source, sources->items, sources->count)
+        if (source->stream)
+            return true;
+    return false;
+}
+
+/* Narrows the time to that of the incident, so that only its files are read and the timeline is about it. The digest
+ * files are asked first, since they are small. Returns false if no file has the incident. */
+static bool narrow_to_incident(Selection *selection, const Sources *sources) {
+    if (has_stream(sources))
+        return true;
+    AUTO(free) Source *items = xcalloc(sources->count, sizeof(Source));
+    for (int digest = 1; digest >= 0; digest--) {
+        Sources part = {.items = items};
+        FOREACH(source, sources->items, sources->count)
+            if (source->digest || !digest)
+                items[part.count++] = *source;
+        AUTO(report_done) Report found = {0};
+        report_read(&found, &part, selection, show_progress);
+        if (found.incident_count != 1) {
+            if (found.incident_count > 1)
+                return true;
+            continue;
+        }
+
+        const Incident *incident = found.incidents[0]->incident;
+        usec_t margin_us = MAX(usec_between(incident->start, incident->last_seen) / 8, 10 * SEC);
+        selection->since = MAX(selection->since, usec_between(margin_us, incident->start));
+        if (incident->end)
+            selection->until = MIN(selection->until, incident->end + margin_us);
+        return true;
+    }
+    return false;
+}
+
+/* Returns an HMAC of the name, keyed with this machine's id. A name therefore gets the same stand-in in every report
+ * made here, and a reader who lacks the id cannot test guesses against it. */
+static uint32_t cipher_name(const char *name) {
+    uint64_t hash = hash_string(HASH_SEED, name);
+    sd_id128_t plain = {.qwords = {hash, hash_string(hash, "kstacks --redact")}}, keyed;
+    if (sd_id128_get_machine_app_specific(plain, &keyed) < 0 && sd_id128_get_boot_app_specific(plain, &keyed) < 0)
+        keyed = plain;
+    return (uint32_t)(keyed.qwords[1] >> 32);
+}
+
+static int write_report(const Report *report, const Comparison *comparison, const ReportOptions *options) {
+    Terminal terminal = {.page = !options->no_pager && options->format != FORMAT_HTML};
+    ReportOutput output = {.terminal = &terminal};
+    TextStyle style = terminal_style();
+    if (options->format == FORMAT_TEXT && comparison)
+        comparison_write_text(comparison, &style, &output.text);
+    else if (options->format == FORMAT_TEXT)
+        report_write_text(report, &style, &output);
+    else if (options->format == FORMAT_JSON)
+        report_write_json(report, comparison, &output);
+    else if (options->format == FORMAT_FOLDED)
+        report_write_folded(report, &output);
+    else
+        report_write_html(report, &output);
+
+    if (terminal.started)
+        terminal_write(&terminal, output.text.data, output.text.length);
+    int r = terminal.started ? terminal_close(&terminal) : terminal_print(&output.text, terminal.page);
+    buffer_done(&output.text);
+    return r < 0 ? log_error_errno(r, "cannot write the report") : 0;
+}
+
+static bool has_one_incident(const Report *report, const char *id) {
+    if (report->incident_count == 0) {
+        log_error("no incident %s in these recordings; 'kstacks report' lists them", id);
+        return false;
+    }
+    const char *first = report->incidents[0]->incident->id;
+    FOREACH(reported, report->incidents, report->incident_count)
+        if (!streq((*reported)->incident->id, first)) {
+            log_error("'%s' is the start of several ids, such as %s and %s", id, first, (*reported)->incident->id);
+            return false;
+        }
+    return true;
+}
+
+/* Tells of damage. Returns whether there is anything to report on. */
+static bool is_readable(const Report *report) {
+    terminal_progress_end();
+    AUTO(strings_done) Strings problems = report_problem_lines(report);
+    FOREACH(problem, problems.items, problems.count)
+        log_warning("%s", *problem);
+    return report->records > 0 || problems.count == 0;
+}
+
+static int run_span(ReportOptions *options, const Sources *sources, Report *report) {
+    const char *id = options->selection.incident;
+    if (!id || narrow_to_incident(&options->selection, sources))
+        report_read(report, sources, &options->selection, show_progress);
+    if (!is_readable(report) || (id && !has_one_incident(report, id)))
+        return -ENODATA;
+    if (options->redact)
+        report_redact(report, cipher_name);
+    return write_report(report, NULL, options);
+}
+
+static bool has_records(const Report *report) {
+    if (!report->first)
+        log_error("nothing was recorded from %s to %s, so there is nothing to compare",
+                  format_local_time(report->selection->since).text, format_local_time(report->selection->until).text);
+    return report->first;
+}
+
+static int run_comparison(ReportOptions *options, const Sources *sources, Report *report) {
+    if (has_stream(sources)) {
+        log_error("--compare reads the recording twice, which a pipe does not allow: give its files");
+        return -ESPIPE;
+    }
+    Selection *now = &options->selection;
+    report_read(report, sources, now, show_progress);
+    now->until = now->until != USEC_NEVER ? now->until : report->last;
+    if (!is_readable(report) || !has_records(report))
+        return -ENODATA;
+
+    /* The earlier span ends before this one begins, even where that makes it shorter. */
+    Selection then = *now;
+    then.since = usec_between(options->compare_us, now->since);
+    then.until = MIN(usec_between(options->compare_us, now->until), usec_between(1, now->since));
+    AUTO(report_done) Report earlier = {0};
+    report_read(&earlier, sources, &then, show_progress);
+    if (!is_readable(&earlier) || !has_records(&earlier))
+        return -ENODATA;
+    report->unreadable |= earlier.unreadable;
+    if (options->redact) {
+        report_redact(report, cipher_name);
+        report_redact(&earlier, cipher_name);
+    }
+    AUTO(comparison_done) Comparison comparison = comparison_between(report, &earlier);
+    return write_report(report, &comparison, options);
+}
+
+static bool needs_earlier_files(const Report *report, const Sources *sources) {
+    bool lacks_waits = false, has_earlier = false;
+    FOREACH(recording, report->recordings, report->recording_count)
+        lacks_waits |= recording->history.replay.unlisted_waits > 0;
+    FOREACH(source, sources->items, sources->count)
+        has_earlier |= source->rotated && source->end < report->selection->since;
+    return lacks_waits && has_earlier && !has_stream(sources);
+}
+
+/* A file's checkpoint has no room for all the waits of a large incident, so the reading may have to start earlier. */
+static void read_moment(Report *report, const Sources *sources, Selection *selection) {
+    selection->until = selection->at + MOMENT_MARGIN_US;
+    for (usec_t reach_us = MOMENT_MARGIN_US;; reach_us *= 8) {
+        selection->since = usec_between(reach_us, selection->at);
+        report_read(report, sources, selection, show_progress);
+        if (!needs_earlier_files(report, sources))
+            return;
+        report_done(report);
+    }
+}
+
+static void explain_missing_moment(const Report *report, const Recording *recording) {
+    usec_t at = report->selection->at;
+    const char *reason = recording->has_full_files ? NULL : "only its incidents are left, which --since shows";
+    FOREACH(gap, report->gaps.items, report->gaps.count)
+        if (gap->host == recording->info.host && gap->start <= at && at <= gap->end)
+            reason = gap->reason;
+    log_error("%s has no sample at %s: %s", *recording->info.host ? recording->info.host : "the recording",
+              format_local_time(at).text, reason ?: "'kstacks report' says which time is covered");
+}
+
+static int run_moment(ReportOptions *options, const Sources *sources, Report *report) {
+    read_moment(report, sources, &options->selection);
+    if (!is_readable(report))
+        return -ENODATA;
+    /* Filters take the names as they were recorded. */
+    FOREACH(recording, report->recordings, report->recording_count)
+        replay_select(&recording->history.replay, &options->selection);
+    if (options->redact)
+        report_redact(report, cipher_name);
+
+    AUTO(buffer_done) Buffer out = {0};
+    TextStyle style = terminal_style();
+    FOREACH(recording, report->recordings, report->recording_count) {
+        Replay *replay = &recording->history.replay;
+        if (!replay->sample_time) {
+            explain_missing_moment(report, recording);
+            continue;
+        }
+        AUTO(replay_diagnosis_done)
+        Diagnosis diagnosis = replay_diagnose(replay, recording->info.host, report->incidents, report->incident_count);
+        if (options->format == FORMAT_JSON) {
+            present_diagnosis_json(&diagnosis, &out);
+        } else {
+            buffer_puts(&out, out.length > 0 ? "\n" : "");
+            present_diagnosis_text(&diagnosis, &style, &out);
+        }
+    }
+    if (out.length == 0)
+        return -ENODATA;
+    int r = terminal_print(&out, !options->no_pager);
+    return r < 0 ? log_error_errno(r, "cannot write the report") : 0;
+}
+
+int report_run(ReportOptions *options, const Sources *sources) {
+    AUTO(report_done) Report report = {0};
+    int r = options->selection.at ? run_moment(options, sources, &report)
+            : options->compare_us ? run_comparison(options, sources, &report)
+                                  : run_span(options, sources, &report);
+    return r < 0 || report.unreadable || sources->error_count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
