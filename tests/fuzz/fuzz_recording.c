@@ -23,14 +23,32 @@ static void assert_is_text(const Buffer *text) {
 
 static void write_all_formats(const Report *report, unsigned columns) {
     ReportOutput output = {0};
-    report_write_json(report, &output);
+    AUTO(comparison_done) Comparison comparison = comparison_between(report, report);
+    report_write_json(report, &comparison, &output);
     AUTO(json_decref) json_t *parsed = json_loadb(output.text.data, output.text.length, 0, NULL);
     assert(parsed);
     report_write_text(report, &(TextStyle){.columns = columns}, &output);
+    comparison_write_text(&comparison, &(TextStyle){.columns = columns}, &output.text);
     report_write_folded(report, &output);
     report_write_html(report, &output);
     assert_is_text(&output.text);
     buffer_done(&output.text);
+}
+
+static void replay_moment(const Sources *sources, usec_t time) {
+    const Selection selection = {.until = USEC_NEVER, .at = MAX(time, 1)};
+    AUTO(report_done) Report report = {0};
+    report_read(&report, sources, &selection, NULL);
+    FOREACH(recording, report.recordings, report.recording_count) {
+        replay_select(&recording->history.replay, &selection);
+        AUTO(replay_diagnosis_done)
+        Diagnosis diagnosis =
+            replay_diagnose(&recording->history.replay, recording->info.host, report.incidents, report.incident_count);
+        AUTO(buffer_done) Buffer out = {0};
+        present_diagnosis_json(&diagnosis, &out);
+        present_diagnosis_text(&diagnosis, &(TextStyle){0}, &out);
+        assert_is_text(&out);
+    }
 }
 
 /* What was read once can be written, for programs and for people, and read again. */
@@ -57,11 +75,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     assert(sources_add(&sources, path) == 0);
 
     /* The size picks the options, so that the input stays a plain recording. */
-    const Selection selection = {.until = USEC_NEVER, .incident = size % 2 ? "" : NULL};
+    pid_t pid = 1;
+    const Selection selection = {
+        .until = USEC_NEVER, .incident = size % 2 ? "" : NULL, .pids = &pid, .pid_count = size % 7 == 0};
     AUTO(report_done) Report report = {0};
     report_read(&report, &sources, &selection, NULL);
     if (size % 3 == 0)
         report_redact(&report, cipher);
     write_all_formats(&report, size % 5 * 30);
+    replay_moment(&sources, report.first + (report.last - report.first) / 2);
     return 0;
 }
