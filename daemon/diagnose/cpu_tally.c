@@ -47,7 +47,8 @@ static void age_threads(CpuTally *tally) {
 }
 
 void cpu_tally_free(CpuTally *tally) {
-    AUTO(activity_done) Activity rest = cpu_tally_take(tally);
+    Activity rest = cpu_tally_take(tally);
+    activity_done(&rest);
     age_threads(tally);
     free(tally);
 }

@@ -78,7 +78,7 @@ static void append_bars(Buffer *out, const ActivityStep *columns, size_t count, 
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     FOREACH(column, columns, count) {
         const GaugeSum *sum = &column->gauges[gauge];
-        size_t level = (size_t)(MIN(sum->peak / scale, 1.0) * (ELEMENTS(bars) - 1) + 0.5);
+        size_t top = ELEMENTS(bars) - 1, level = (size_t)(MIN(sum->peak / scale, 1.0) * (double)top + 0.5);
         buffer_puts(out, sum->span_us > 0 ? bars[level] : " ");
     }
 }
