@@ -63,10 +63,11 @@ def test_every_thread_or_one(chain, engine):
 
 @pytest.mark.parametrize("only", [(), ("-K",)], ids=["both", "kernel"])
 def test_a_running_thread(chain, engine, only):
-    samples = [split(sample) for sample in parse_samples(profile(engine, chain("kernel").pid, "-n", 40, *only))]
+    # While it waits for a CPU, all ticks share one stack, and that one may be from user mode.
+    samples = [split(sample) for sample in parse_samples(profile(engine, chain("kernel").pid, "-n", 600, *only))]
     assert {state for _, _, state in samples} == {"State:\tR (running)"}
-    assert sum(any(frame.startswith("do_syscall_64+") for frame in kernel) for kernel, _, _ in samples) > 20
-    assert only or sum(user[:6] == ["read", "in_kernel", *CHAIN] for _, user, _ in samples) > 20
+    assert sum(any(frame.startswith("do_syscall_64+") for frame in kernel) for kernel, _, _ in samples) > 300
+    assert only or sum(user[:6] == ["read", "in_kernel", *CHAIN] for _, user, _ in samples) > 300
 
 
 def test_no_stack_is_made_of_two_moments(chain, engine):
