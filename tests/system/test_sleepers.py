@@ -117,7 +117,7 @@ def test_a_cycle_of_sleepers_is_an_incident(recorder, scenes, engine, kind):
     elif kind == "pipes":
         tids = [scenes.python(PIPE_CYCLE.format("pass")).pid]
     elif kind == "child":
-        scenes.python("import subprocess; child = subprocess.Popen('yes', stdout=subprocess.PIPE); ready(); child.wait()")
+        scenes.python("from subprocess import *; child = Popen('yes', stdout=PIPE); ready(); child.wait()")
         tids = []
     else:
         tids = [process.pid for process in scenes.lock_cycle(kind)]
