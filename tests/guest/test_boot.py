@@ -180,16 +180,16 @@ def test_hung_unmount_is_explained(guest, service, mount):
     assert not mount or beneath(guest, mount) == []
 
 
-@pytest.mark.parametrize("mount, reboots", [("/var", 1), full("/var", 2), full("/var/log", 2), full("/srv", 2),
-                                            full(None, 2)])
-def test_clean_reboot_is_quiet_and_orderly(guest, service, mount, reboots):
+@pytest.mark.full
+@pytest.mark.parametrize("mount", ["/var", "/var/log", "/srv", None])
+def test_clean_reboot_is_quiet_and_orderly(guest, service, mount):
     """The first shutdown is of a recorder that started after the mount, and the second of one that started before."""
     own_filesystem(guest, mount)
     root_starts_read_only(guest)
     directory = "/srv/stacks" if mount == "/srv" else service.default_directory
     metrics = f"{mount or '/var'}/kstacks.prom"
     enable(service, {"incident.after": "10s", "log.directory": directory, "metrics.file": metrics})
-    for done in range(1, reboots + 1):
+    for done in (1, 2):
         shown = reboot_cleanly(service, mount, done)
         print(f"the unmounts waited {seconds_to_let_go(shown):.2f} s")
         assert "Stopping kstacks.service" not in shown

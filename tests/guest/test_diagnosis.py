@@ -79,15 +79,18 @@ def opening_priority(recorder, incident):
     return int(entries[0]["PRIORITY"])
 
 
+LONG = pytest.mark.full
+
+
 # The cause is what the last blocked task waits on: an fsync waits for its pages, whatever is wrong with the disk below.
 # On ext4 the journal's thread joins it with its next commit.
 @pytest.mark.parametrize("make, options, causes, summary", [
     pytest.param(stalls.nfs, {"version": 3}, "nfs", "nas1", id="nfs3"),
-    pytest.param(stalls.nfs, {"version": 4, "mount": "/mnt/my backup"}, "nfs", "nas1", id="nfs4"),
+    pytest.param(stalls.nfs, {"version": 4, "mount": "/mnt/my backup"}, "nfs", "nas1", id="nfs4", marks=LONG),
     pytest.param(stalls.suspended_disk, {"fstype": "ext4"}, "writeback fs-journal", "suspended", id="suspended-ext4"),
-    pytest.param(stalls.suspended_disk, {"fstype": "xfs"}, "writeback", "suspended", id="suspended-xfs"),
+    pytest.param(stalls.suspended_disk, {"fstype": "xfs"}, "writeback", "suspended", id="suspended-xfs", marks=LONG),
     pytest.param(stalls.dead_disk, {"fstype": "xfs"}, "writeback", "/dev/vdb", id="dead-disk"),
-    pytest.param(stalls.frozen_filesystem, {}, "fs-frozen", "/mnt/frozen", id="frozen"),
+    pytest.param(stalls.frozen_filesystem, {}, "fs-frozen", "/mnt/frozen", id="frozen", marks=LONG),
     pytest.param(stalls.fuse, {}, "fuse", "/mnt/fuse", id="fuse"),
 ])
 def test_stalled_filesystem(guest, recorders, make, options, causes, summary):
@@ -145,7 +148,7 @@ def test_lock_chain_names_its_holder(guest, recorders, make, lock, cause):
 
 @pytest.mark.parametrize("make, options", [
     pytest.param(stalls.suspended_disk, {}, id="disk"),
-    pytest.param(stalls.nfs, {"server": "nas2", "mount": "/mnt/other"}, id="another-server"),
+    pytest.param(stalls.nfs, {"server": "nas2", "mount": "/mnt/other"}, id="another-server", marks=LONG),
 ])
 def test_a_second_stall_stays_apart_from_that_of_nfs(guest, recorders, make, options):
     with diagnosed(recorders, stalls.nfs(guest)) as (_, first), \
@@ -203,6 +206,7 @@ rm -r /var/tmp/compile
 """
 
 
+@pytest.mark.full
 def test_parallel_compile_raises_no_warning(guest, recorders):
     guest.dirty = True
     for recorder in recorders:

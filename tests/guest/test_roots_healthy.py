@@ -45,7 +45,7 @@ LOADS = {
     "starved-in-a-long-call": ("true", """unit busy -p CPUAffinity=0 -p CPUWeight=2000 sh -c 'while :; do :; done'
                                           unit copy -p CPUAffinity=0 dd if=/dev/urandom of=/dev/null bs=64M""", None),
 }
-USUAL = ("sync-to-slow-disk", "own-io-limit")
+USUAL = ("sync-to-slow-disk",)
 
 
 @pytest.mark.parametrize("name", [name if name in USUAL else pytest.param(name, marks=pytest.mark.full)

@@ -140,6 +140,7 @@ def test_exposure_stays_low(guest):
     assert result.returncode == 0, result.stdout
 
 
+@pytest.mark.full
 @pytest.mark.any_kernel
 def test_journal_entries_keep_their_fields_through_journal_remote(guest, service):
     guest.run("journalctl --update-catalog")
