@@ -25,6 +25,7 @@ void explanation_done(Explanation *explanation);
 #define explanation_done_cleanup explanation_done
 
 static inline const Task *explanation_last_task(const Explanation *explanation) {
+    assert(explanation->chain.items);
     return explanation->chain.items[explanation->chain.count - 1];
 }
 
