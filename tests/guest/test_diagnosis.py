@@ -173,10 +173,12 @@ def test_now_explains_two_stalls(guest):
 
 
 def incident_now(guest, engine, condition):
-    """What `now` says of the stall with no recorder to ask, once its wait has passed incident.after."""
+    """What `now` says of the stall with no recorder to ask, once its wait has passed incident.after.
+
+    /proc dates no long sleep on a CPU that has spent much time on interrupts, so that engine may call it brief."""
     def find():
         found = json.loads(guest.output(f"kstacks now --json -c /run/now.conf --engine {engine} --log-dir /none"))
-        return next((i for i in found["incidents"] if is_stuck(i) and condition(i)), None)
+        return next((i for i in found["incidents"] if (is_stuck(i) or engine == "proc") and condition(i)), None)
     guest.write("/run/now.conf", "[incident]\nafter = 1s\n")
     return wait_for(find, f"the incident, with {engine}")
 
