@@ -12,7 +12,8 @@ static bool names_one_job(const char *owner) {
 }
 
 bool io_user_is_job_of(const Dependency *user, const Task *task) {
-    if (names_one_job(user->detail))
+    /* The trace knows no cgroup of version 1, so only one of the two may have an owner. */
+    if (user->pid != task->pid && names_one_job(user->detail) && names_one_job(task_owner(task)))
         return streq(user->detail, task_owner(task));
     return user->pid == task->pid || streq(user->name, task->comm);
 }
@@ -54,6 +55,29 @@ static void credit_users(const Reading *before, Reading *after, const WaitGroups
     }
 }
 
+/* What a process writes to the page cache is counted at once, and may reach the disk many readings later. So writes
+ * that nobody accounts for go to those who wait for the disk, up to the rate at which each has done I/O in its life. */
+static void credit_flushers(Reading *after, const WaitGroups *waiters, const IoShare *share, double written_bytes) {
+    double left = share->total_bytes;
+    FOREACH(user, after->dependencies, after->dependency_count)
+        left -= measurements_get(&user->values, MEASURE_RECENT_BYTES);
+    left = MIN(left, written_bytes);
+    FOREACH(user, after->dependencies, after->dependency_count) {
+        Measurements *values = &user->values;
+        double age_us = MAX(measurements_get(values, MEASURE_AGE_US), (double)share->span_us);
+        double usual = measurements_get(values, MEASURE_TRANSFERRED_BYTES) * (double)share->span_us / age_us;
+        double recent = measurements_get(values, MEASURE_RECENT_BYTES), more = MIN(usual - recent, left);
+        if (more <= 0 || !has_waited(user, waiters))
+            continue;
+        measurements_set(values, MEASURE_RECENT_BYTES, recent + more);
+        left -= more;
+    }
+}
+
+bool io_share_is_calm(const IoShare *share) {
+    return share->span_us > 0 && share->total_bytes <= LEAST_BYTES_PER_SECOND * (double)share->span_us / SEC;
+}
+
 IoShare io_share_between(const Readings *before, Readings *after, const WaitGroups *waiters) {
     const Reading *old = before->items, *disk = after->items;
     if (before->count != 2 || after->count != 2 || !streq(old->subject, disk->subject))
@@ -64,11 +88,12 @@ IoShare io_share_between(const Readings *before, Readings *after, const WaitGrou
         .span_us = usec_between(old->time_mono, disk->time_mono),
     };
     double span_us = (double)share.span_us, credited;
-    if (share.total_bytes <= LEAST_BYTES_PER_SECOND * span_us / SEC ||
+    if (span_us == 0 || io_share_is_calm(&share) ||
         gain(&old->values, &disk->values, MEASURE_BUSY_US) <= span_us * LEAST_BUSY_SHARE)
         return share;
 
     credit_users(&before->items[1], &after->items[1], waiters, &share);
+    credit_flushers(&after->items[1], waiters, &share, gain(&old->values, &disk->values, MEASURE_WRITTEN_BYTES));
     const Dependency *top = io_users_find_top(&after->items[1], &share.bytes, &credited);
     /* What is written to the page cache is counted at once, and so may be more than the disk has done. */
     share.bytes *= share.total_bytes / MAX(share.total_bytes, credited);

@@ -14,6 +14,9 @@ typedef struct IoShare {
  * long waits on the disk. It notes its sums in `after`. */
 IoShare io_share_between(const Readings *before, Readings *after, const WaitGroups *waiters);
 
+/* Whether the disk had so little to do that any long wait was its own fault. */
+bool io_share_is_calm(const IoShare *share);
+
 /* Whether a task works for the same job as that process: the same program, or the same unit unless that is one where
  * any commands meet. */
 bool io_user_is_job_of(const Dependency *user, const Task *task);

@@ -62,7 +62,10 @@ void resolve_suspects(Resolution *resolution) {
     bool disks = cause_in(cause, TRAIT_AWAITS_REQUESTS | CAUSE_BIT(CAUSE_ZFS));
     bool servers = !resource_identity(resource) &&
                    cause_in(cause, CAUSE_BIT(CAUSE_NFS) | CAUSE_BIT(CAUSE_WRITEBACK) | CAUSE_BIT(CAUSE_PAGE_IO));
-    if (names_all_its_storage(resource) || !(disks || servers))
+    /* A slow task is judged before its probes are back, and would join whichever incident's disk is the busiest. */
+    bool may_name_it_yet = task_missing(resolution->task, FIELD_RESOURCE).code == MISSING_NOT_READ &&
+                           resolution->task->summed && !resource_identity(resource);
+    if (names_all_its_storage(resource) || !(disks || servers) || may_name_it_yet)
         return;
     const Reading *suspects = resolution_ask(resolution, READING_SUSPECTS, NULL);
     if (!suspects)

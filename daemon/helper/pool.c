@@ -488,6 +488,17 @@ void pool_free(Pool *pool) {
     free(pool);
 }
 
+static int end_helper(Job *job) {
+    (void)job;
+    _exit(EXIT_SUCCESS);
+}
+
+void pool_renew(Pool *pool) {
+    static const JobKind ending_job = {.run = end_helper, .timeout_us = SEC};
+    for (unsigned left = pool_health(pool).helpers; left > 0; left--)
+        pool_submit(pool, &(JobOrder){.kind = &ending_job});
+}
+
 PoolHealth pool_health(const Pool *pool) {
     PoolHealth health = {.queued = pool->queued, .timeouts = pool->timeouts};
     usec_t now = clock_now(CLOCK_MONOTONIC);

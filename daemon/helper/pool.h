@@ -65,6 +65,9 @@ void pool_submit(Pool *pool, const JobOrder *order);
 int pool_call(Pool *pool, const JobOrder *order, Buffer *reply);
 /* The same for a job that has no reply. */
 int pool_run(Pool *pool, const JobOrder *order);
+/* Ends the helpers, and so closes all that they hold. New ones start when there is work. */
+void pool_renew(Pool *pool);
+
 PoolHealth pool_health(const Pool *pool);
 sd_event *pool_event(const Pool *pool);
 Spawner *pool_spawner(const Pool *pool);

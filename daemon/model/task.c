@@ -50,6 +50,7 @@ Task *task_copy(const Task *task) {
     copy->killable = task->killable;
     copy->traced = task->traced;
     copy->traced_us = task->traced_us;
+    copy->measured_us = task->measured_us;
     copy->wait_id = task->wait_id;
     copy->since = task->since;
     copy->since_exact = task->since_exact;

@@ -93,14 +93,15 @@ typedef struct Task {
     Resource resource;
     TaskEdge blocked_by;
 
-    uint64_t wait_id; /* numbers the wait within one run of the recorder, or 0 */
-    usec_t since;     /* when the wait began, or 0 */
-    bool since_exact; /* otherwise it began then or earlier */
-    usec_t waited_us; /* up to the moment of this snapshot */
-    bool summed;      /* waited_us is the sum of a slow task's many waits */
-    bool traced;      /* the wait has ended, and the trace has measured it */
-    usec_t traced_us; /* the part of a sum that stands for waits which the trace tells of */
-    Waker *waker;     /* of a traced wait, or NULL */
+    uint64_t wait_id;   /* numbers the wait within one run of the recorder, or 0 */
+    usec_t since;       /* when the wait began, or 0 */
+    bool since_exact;   /* otherwise it began then or earlier */
+    usec_t waited_us;   /* up to the moment of this snapshot */
+    bool summed;        /* waited_us is the sum of a slow task's many waits */
+    bool traced;        /* the wait has ended, and the trace has measured it */
+    usec_t traced_us;   /* the part of a sum that stands for waits which the trace tells of */
+    usec_t measured_us; /* of a sum: all that the trace has told of since `since` */
+    Waker *waker;       /* of a traced wait, or NULL */
 
     Missing *missing; /* one for each field, or NULL while nothing has been missing, as in most tasks */
     SchedState sched;
@@ -152,6 +153,11 @@ static inline const char *task_owner(const Task *task) {
 size_t task_kind_length(const Task *task);
 /* As the C column of ps: CPU time over age, in percent. */
 unsigned task_cpu_percent(const Task *task, usec_t now);
+
+/* For people. In a sum, the trace's figures replace what the samples have made of the same waits. */
+static inline usec_t task_time_waited(const Task *task) {
+    return task->measured_us > 0 ? task->measured_us + usec_between(task->traced_us, task->waited_us) : task->waited_us;
+}
 
 /* The longer wait first, and then the lower id. For qsort() on Task *. */
 int compare_longest_wait_first(const void *a, const void *b);

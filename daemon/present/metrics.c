@@ -63,6 +63,9 @@ static void append_by_cause(Buffer *out, const Metrics *metrics) {
 static void append_histogram(Buffer *out, const TraceCounts *trace) {
     describe_as(out, "histogram", "wait_duration_seconds", "Waits in D of min_wait or more that have ended.");
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        bool is_outside_d = cause_in(cause, TRAIT_UNSEEN | CAUSE_BIT(CAUSE_KERNEL_SPIN));
+        if (is_outside_d && trace->total_us[cause] == 0)
+            continue;
         uint64_t waits = 0;
         for (size_t i = 0; i < TRACE_BOUNDS; i++) {
             buffer_printf(out, "kstacks_wait_duration_seconds_bucket{cause=\"%s\",le=\"", cause_name(cause));

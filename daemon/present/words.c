@@ -112,7 +112,7 @@ void words_user_frame(Buffer *out, const UserFrame *frame) {
 void words_waited(Buffer *out, const Task *task) {
     if (task->waited_us > 0)
         buffer_printf(out, "%s%s%s", task->since_exact || task->summed ? "" : "≥",
-                      format_duration(task->waited_us).text, task->summed ? " in all" : "");
+                      format_duration(task_time_waited(task)).text, task->summed ? " in all" : "");
 }
 
 void words_waits_for(Buffer *out, const Task *task, bool many) {

@@ -179,19 +179,6 @@ static void on_left(void *userdata) {
 
 /* The service manager's. */
 
-static int end_helper(Job *job) {
-    (void)job;
-    _exit(EXIT_SUCCESS);
-}
-
-/* A helper that has looked up a user name may keep the cache of sssd or nscd open, which is in /var. The pool starts
- * new helpers when it needs them. */
-static void renew_probe_helpers(Pool *probes) {
-    static const JobKind ending_job = {.run = end_helper, .timeout_us = SEC};
-    for (unsigned left = pool_health(probes).helpers; left > 0; left--)
-        pool_submit(probes, &(JobOrder){.kind = &ending_job});
-}
-
 static void follow_boot_phase(void *userdata) {
     Recorder *recorder = userdata;
     const BootPhase *phase = &recorder->boot.phase;
@@ -204,8 +191,11 @@ static void follow_boot_phase(void *userdata) {
     log_debug("the local filesystems are %s, and the system is %s", phase->mounted ? "mounted" : "not mounted",
               phase->up ? "up" : "booting or shutting down");
     recorder->status.metrics_file.muted = !phase->mounted;
+    /* A helper that has looked up a user name may keep the cache of sssd or nscd open, which is in /var. */
     if (!phase->mounted)
-        renew_probe_helpers(recorder->setup.session->probes);
+        pool_renew(recorder->setup.session->probes);
+    if (recorder->tracker)
+        tracker_spare_binaries(recorder->tracker, !phase->mounted);
     steer_log(recorder);
     if (phase->overdue)
         log_warning("nothing is written to %s until kstacks-mounts.service is active",
@@ -329,6 +319,7 @@ static void start_tracker(Recorder *recorder, const Handover *handover, usec_t e
         .handover = handover,
     };
     recorder->tracker = tracker_start(&options, end_mono);
+    tracker_spare_binaries(recorder->tracker, !recorder->boot.phase.mounted);
 }
 
 static void write_stop(Recorder *recorder, unsigned unwritten) {

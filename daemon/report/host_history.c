@@ -24,6 +24,7 @@ static void add_to_course(HostHistory *history, const WaitSpan *span) {
     AUTO(task_unref) Task *task = task_copy(span->task);
     task->waited_us = task->since ? span->waited_us : 0;
     task->since = span->start;
+    task->measured_us = 0;
     task->traced = span->ending;
     if (span->ending)
         task_copy_field(task, span->ending, FIELD_WAKER);

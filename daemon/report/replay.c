@@ -39,6 +39,7 @@ void replay_take_span(Replay *replay, const WaitSpan *span) {
     Task *task = task_copy(span->task);
     task->waited_us = task->summed ? span->waited_then_us : MIN(replay->time - span->start, span->waited_us);
     task->traced = false;
+    task->measured_us = 0;
     task_copy_field(task, &(Task){0}, FIELD_WAKER);
     *ARRAY_PUSH(replay->waits, replay->wait_count) = (ReplayedWait){task, span->ending ? USEC_NEVER : span->end};
 }

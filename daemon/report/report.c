@@ -10,6 +10,7 @@
 #define MAX_PROBLEMS 1000
 #define TIMELINE_STEPS 16384 /* for all recordings together */
 #define MIN_TIMELINE_STEPS 64
+#define STORM_WAITS 32 /* in one record */
 #define DEFAULT_PERIOD_US (2 * SEC)
 
 /* What has been read of a run, from its full or from its digests. */
@@ -233,6 +234,8 @@ static void take_trace(ReportScan *scan, Record *record) {
     TraceNews *news = &record->trace;
     const char *host = scan->place.recording->info.host;
     scan->undecided_waits += blocked_time_add_traced(report->blocked_time, host, news);
+    if (news->summed.count > 0 || news->listed.count >= STORM_WAITS)
+        scan->place.recording->last_storm = record->time;
     if (news->slowdown)
         slowdowns_add(&report->slowdowns, report->selection, host, TAKE_PTR(news->slowdown));
     if (selection_has_span(report->selection, record->time, record->time)) {
@@ -442,6 +445,13 @@ static void note_omissions(Report *report, const ReportScan *scan) {
     FOREACH(omission, omissions, ELEMENTS(omissions))
         if (omission->count > 0)
             add_line(&report->notes, SIZE_MAX, xasprintf("%" PRIu64 " %s", omission->count, omission->text));
+    FOREACH(recording, report->recordings, report->recording_count)
+        if (recording->goes_on && recording->last_storm &&
+            usec_between(recording->last_storm, recording->last) < TRACE_LONGEST_DELAY_US &&
+            selection_has_span(report->selection, recording->last_storm, USEC_NEVER))
+            add_line(&report->notes, SIZE_MAX,
+                     xasprintf("%s has just had a storm of waits, whose sums may take a minute to be written",
+                               recording->info.host));
 }
 
 static void finish(Report *report, const ReportScan *scan) {

@@ -13,6 +13,7 @@
 typedef struct Recording {
     RunInfo info;       /* of its latest run; the host is never NULL */
     usec_t first, last; /* selected records; 0 if it has none */
+    usec_t last_storm;  /* when the trace last had to sum, or came near it */
     uint64_t samples;
     bool goes_on;        /* a recorder is still writing it */
     bool has_records;    /* selected or not */

@@ -133,6 +133,11 @@ static void complete_task(Task *kept, const Task *news) {
         task_copy_field(kept, news, FIELD_WAKER);
     } else if (kept->since && !kept->traced) {
         kept->waited_us = MAX(kept->waited_us, news->waited_us);
+        if (news->measured_us >= MAX(kept->measured_us, 1)) {
+            kept->measured_us = news->measured_us;
+            kept->traced_us = news->traced_us;
+            kept->waited_us = news->waited_us;
+        }
     }
     kept->summed = kept->summed || news->summed;
     if (!news->state)
@@ -425,6 +430,10 @@ ReportedIncident **reported_incidents_finish(ReportedIncidents *incidents, size_
     size_t count = 0;
     for (IncidentSlot *slot = incidents->by_key; slot; slot = slot->hh.next)
         if (slot->selected) {
+            FOREACH(task, slot->reported.incident->tasks.items, slot->reported.incident->tasks.count) {
+                (*task)->waited_us = task_time_waited(*task);
+                (*task)->measured_us = 0;
+            }
             incident_infer_path(slot->reported.incident);
             selected[count++] = &slot->reported;
         }

@@ -35,7 +35,7 @@ static OpenSpan *open_span(WaitSpans *spans, Task *task, usec_t time) {
         close_unfinished(spans, spans->open);
     OpenSpan *open = NEW(OpenSpan);
     *open = (OpenSpan){
-        .id = task->wait_id, .task = task_ref(task), .span = {.start = time, .waited_then_us = task->waited_us}};
+        .id = task->wait_id, .task = task_ref(task), .span = {.start = time, .waited_then_us = task_time_waited(task)}};
     HASH_ADD(hh, spans->open, id, sizeof(open->id), open);
     return open;
 }
@@ -52,9 +52,9 @@ static void take_wait(WaitSpans *spans, const Record *record, Task *task) {
     WaitSpan *span = &open->span;
     open->lost_after = 0;
     span->start = task->since ?: span->start;
-    span->waited_us = task->waited_us;
+    span->waited_us = task_time_waited(task);
     if (record->time <= spans->moment) {
-        span->waited_then_us = task->waited_us;
+        span->waited_then_us = span->waited_us;
         if (is_whole)
             task_unref(TAKE_VALUE(open->task, task_ref(task)));
     }

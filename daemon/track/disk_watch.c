@@ -37,6 +37,7 @@ typedef struct WatchedFilesystem {
     dev_t device;
     usec_t last_wait_mono; /* as far as is known, there has been none since */
     Spell spell;
+    Lengths calm_waits; /* the long waits of the spells in which the disk had little to do */
     Readings traffic;
     usec_t read_mono, interval_us;
     unsigned under_way;
@@ -74,6 +75,7 @@ static void end_spell(WatchedFilesystem *filesystem) {
 static void stop_reading(WatchedFilesystem *filesystem) {
     end_spell(filesystem);
     readings_done(&filesystem->traffic);
+    lengths_done(&filesystem->calm_waits);
     filesystem->read_mono = filesystem->interval_us = 0;
 }
 
@@ -161,12 +163,20 @@ static int largest_first(const void *a, const void *b) {
     return (x->lengths.total_us < y->lengths.total_us) - (x->lengths.total_us > y->lengths.total_us);
 }
 
+/* On a disk that is slow by itself, the waits must have grown by half. */
+static bool has_suffered(const WatchedFilesystem *filesystem, const WaitGroup *waiter) {
+    const Lengths *calm = &filesystem->calm_waits;
+    usec_t usual_us = calm->waits >= WAITS_OF_A_VICTIM ? lengths_percentile(calm, 50) : 0;
+    return waiter->lengths.waits >= WAITS_OF_A_VICTIM &&
+           lengths_percentile(&waiter->lengths, 50) >= usual_us + usual_us / 2;
+}
+
 /* NULL if only the flooder itself has suffered. */
 static Slowdown *make_slowdown(const WatchedFilesystem *filesystem, const Dependency *flooder) {
     const Spell *spell = &filesystem->spell;
     AUTO(slowdown_free) Slowdown *slowdown = NEW(Slowdown);
     FOREACH(waiter, spell->waiters.items, spell->waiters.count) {
-        if (waiter->lengths.waits < WAITS_OF_A_VICTIM || io_user_is_job_of(flooder, waiter->task))
+        if (!has_suffered(filesystem, waiter) || io_user_is_job_of(flooder, waiter->task))
             continue;
         AUTO(task_unref) Task *example = task_as_example(waiter->task);
         /* It is of one wait only, and the others may have had any. */
@@ -223,6 +233,8 @@ static void judge(WatchedFilesystem *filesystem, const IoShare *share) {
     if (!is_flood) {
         filesystem->interval_us =
             share->user ? FIRST_INTERVAL_US : MIN(2 * filesystem->interval_us, LONGEST_INTERVAL_US);
+        FOREACH(waiter, spell->waiters.items, !spell->flooder && io_share_is_calm(share) ? spell->waiters.count : 0)
+            lengths_merge(&filesystem->calm_waits, &waiter->lengths);
         if (!spell->flooder || ++spell->misses == MISSES_TO_END)
             end_spell(filesystem);
         return;

@@ -6,6 +6,7 @@
 #include "base/loop.h"
 #include "diagnose/classify.h"
 #include "diagnose/sightings.h"
+#include "diagnose/slow_sums.h"
 #include "diagnose/tally.h"
 #include "probe/traced_resource.h"
 #include "scan/wake_trace.h"
@@ -19,6 +20,7 @@ struct ShortStalls {
     WakeTrace *trace; /* or NULL */
     sd_event_source *timer;
     Sightings sightings;
+    SlowSums slow_sums;
     Tally tally;
     DiskWatch *disks;
     TraceCounts counts;
@@ -102,6 +104,7 @@ static void fetch_due(ShortStalls *stalls) {
 static void on_measured(const Wakeup *wakeup, void *userdata) {
     ShortStalls *stalls = userdata;
     trace_counts_add(&stalls->counts, wakeup->cause, wakeup->length_us);
+    slow_sums_add(&stalls->slow_sums, wakeup);
     disk_watch_note(stalls->disks, wakeup);
 }
 
@@ -137,6 +140,7 @@ void short_stalls_take_sample(ShortStalls *stalls, const Sample *sample, const W
     sightings_take_sample(&stalls->sightings, sample, waits);
     read_trace(stalls);
     sightings_settle(&stalls->sightings);
+    slow_sums_take_sample(&stalls->slow_sums, sample, waits);
 }
 
 static void start_trace(ShortStalls *stalls, usec_t min_wait_us) {

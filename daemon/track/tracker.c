@@ -24,7 +24,7 @@
 struct Tracker {
     TrackerOptions options;
     Sampler *sampler; /* NULL with one sample */
-    bool stopped;
+    bool stopped, spares_binaries;
     sd_event_source *wake_up;
     usec_t time, time_mono; /* of the latest sample; 0 before the first */
 
@@ -213,7 +213,8 @@ static void on_sample(Sample *sample, void *userdata) {
     short_stalls_take_sample(tracker->short_stalls, sample, tracker->waits);
     actor_trace_refresh(tracker->actors);
     protect_stalled_mounts(tracker);
-    followed_waits_probe(&tracker->followed_waits, sample, tracker->options.settings->capture.user_stacks);
+    followed_waits_probe(&tracker->followed_waits, sample,
+                         tracker->options.settings->capture.user_stacks && !tracker->spares_binaries);
     conclude(tracker, false);
 }
 
@@ -278,6 +279,12 @@ void tracker_reconfigure(Tracker *tracker, const Settings *old) {
     waits_configure(tracker->waits, settings->after_us);
     details_configure(tracker->enrichment.details, &settings->capture);
     short_stalls_reconfigure(tracker->short_stalls);
+}
+
+void tracker_spare_binaries(Tracker *tracker, bool spare) {
+    tracker->spares_binaries = spare;
+    if (spare)
+        unwinder_release_binaries(tracker->enrichment.unwinder);
 }
 
 unsigned tracker_stop(Tracker *tracker, usec_t deadline_mono) {

@@ -23,6 +23,8 @@ typedef struct TrackerOptions {
 NEVER_NULL Tracker *tracker_start(const TrackerOptions *options, usec_t end_mono);
 /* Call it when the settings have changed from `old`. */
 void tracker_reconfigure(Tracker *tracker, const Settings *old);
+/* While filesystems are being unmounted, no binary may be mapped, and so there are no user stacks. */
+void tracker_spare_binaries(Tracker *tracker, bool spare);
 /* BLOCKS for the scan and the probes under way, but not past the deadline. Then it cancels the session's probes, and
  * tells of what is still untold, as far as one slice goes. Returns how many new waits were left over. */
 unsigned tracker_stop(Tracker *tracker, usec_t deadline_mono);

@@ -354,6 +354,11 @@ void unwinder_name(Unwinder *unwinder, pid_t pid, const uint64_t *addresses, siz
     batch->userdata = userdata;
 }
 
+void unwinder_release_binaries(Unwinder *unwinder) {
+    if (unwinder->helpers)
+        pool_renew(unwinder->helpers);
+}
+
 void unwinder_avoid(Unwinder *unwinder, const Resource *resource) {
     file_fetcher_avoid(unwinder->fetcher, resource);
 }

@@ -40,6 +40,8 @@ typedef struct Sampling {
 
 void unwinder_sample(Unwinder *unwinder, Task *task, Sampling *sampling, TaskDone done, void *userdata);
 
+/* Lets go of the binaries that it has mapped. */
+void unwinder_release_binaries(Unwinder *unwinder);
 /* Binaries on this filesystem are not opened for the next minute: tasks are stuck on it. */
 void unwinder_avoid(Unwinder *unwinder, const Resource *resource);
 

@@ -262,6 +262,17 @@ def test_cache_of_user_names_does_not_keep_var_busy(guest, service):
 
 
 @pytest.mark.full
+def test_user_stacks_do_not_keep_the_filesystem_of_a_program_busy(guest, service):
+    own_filesystem(guest, "/srv")
+    enable(service, {"sample.user_stacks": "yes"})
+    guest.run("""cp /bin/dash /srv/app
+                 systemd-run -q -p RequiresMountsFor=/srv /srv/app -c 'while :; do :; done'""")
+    guest.wait_until("grep -qs /srv/app /proc/$(pgrep -x kstacks-unwind | head -1)/maps", rescue=True)
+    reveal_systemd(guest)
+    assert "Unmounted srv.mount" in guest.reboot()
+
+
+@pytest.mark.full
 def test_frozen_log_disk_does_not_hold_up_a_shutdown_or_lose_records(guest, service):
     own_filesystem(guest, "/srv")
     enable(service, {"incident.after": "1h", "log.directory": "/srv/stacks"})

@@ -81,6 +81,41 @@ def test_a_backup_to_another_disk_is_not_blamed(guest):
     assert recorder.report()["slowdowns"] == []
 
 
+@pytest.mark.full
+def test_three_disks_are_told_apart(guest):
+    """One is flooded directly and one through the page cache. The third is slow by itself, and gets a light writer."""
+    layers, recorder = start(guest, """modprobe null_blk nr_devices=0
+        disk() {
+            local name=$1; shift; mkdir /sys/kernel/config/nullb/$name
+            for pair in size=320 memory_backed=1 irqmode=2 "$@" power=1; do
+                echo ${pair#*=} >/sys/kernel/config/nullb/$name/${pair%=*}
+            done
+            echo none >/sys/block/$name/queue/scheduler; filesystem /dev/$name /srv/$name
+        }
+        disk slow completion_nsec=120000000 hw_queue_depth=256
+        for name in direct cached; do disk $name mbps=4 completion_nsec=5000000 hw_queue_depth=32 max_sectors=128; done
+        cp /bin/dd /run/commit
+        for name in slow direct cached; do
+            unit db-$name sh -c "while :; do /run/commit if=/dev/zero of=/srv/$name/wal bs=8k count=1 oflag=append \\
+                                             conv=notrunc,fsync status=none; done"
+        done""")
+    waits_of(recorder, "commit", 25, "--unit db-slow")
+    layers.run("""unit light-slow dd if=/dev/zero of=/srv/slow/log bs=128k oflag=direct count=2000
+                  unit backup-cached dd if=/dev/zero of=/srv/cached/dump bs=1M count=200 conv=fsync
+                  unit backup-direct dd if=/dev/zero of=/srv/direct/dump bs=2M count=140 oflag=direct""")
+
+    def blamed():
+        return {(found["device"], found["actor"]["unit"]) for found in recorder.report()["slowdowns"]}
+    expected = {("direct", "backup-direct.service"), ("cached", "backup-cached.service")}
+    wait_for(lambda: blamed() >= expected, "both backups", interval=2)
+    wait_for(lambda: len(recorder.report()["incidents"]) >= 2, "the slow incidents", interval=2)
+    recorder.stop()
+    assert blamed() == expected
+    for incident in recorder.report()["incidents"]:
+        units = {task["unit"] for task in incident["tasks"] if task.get("unit")}
+        assert len({unit.split("-")[-1] for unit in units}) <= 1, incident["summary"]
+
+
 def test_an_interrupt_on_an_idle_cpu_and_a_brief_freeze(guest):
     """Each process is gone before anything could be read of it."""
     layers, recorder = start(guest, """modprobe null_blk gb=1 irqmode=2 completion_nsec=200000000

@@ -96,6 +96,7 @@ def test_sleepers_behind_a_lost_server_are_victims_of_its_incident(layers):
         assert [node["name"].split("[")[0] for node in path] == ["sh", "flock", "flock", "cat", "/mnt/nas", "nas1"]
 
 
+@pytest.mark.one_thread
 def test_a_quota_is_a_notice_and_the_root_of_those_who_wait_for_its_locks(layers):
     recorders = layers.start()
     layers.run(f"unit api -p CPUQuota=5% flock /run/api.lock {SPIN}; await grep -q FLOCK /proc/locks")
@@ -113,6 +114,7 @@ def test_a_quota_is_a_notice_and_the_root_of_those_who_wait_for_its_locks(layers
 
 
 @pytest.mark.full
+@pytest.mark.one_thread
 def test_a_quota_on_short_lived_processes_is_a_notice(layers):
     recorders = layers.start()
     layers.run("unit cron -p CPUQuota=5% sh -c 'while :; do dd if=/dev/zero of=/dev/null count=2000 status=none; done'")
@@ -130,6 +132,7 @@ def test_an_overload_is_a_notice_that_names_the_unit(layers):
 
 
 @pytest.mark.full
+@pytest.mark.one_thread
 def test_a_quota_that_is_not_reached_raises_nothing(layers):
     recorders = layers.start()
     layers.run(f"unit api -p CPUQuota=150% {SPIN}")

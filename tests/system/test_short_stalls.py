@@ -83,6 +83,26 @@ def test_an_incident_has_the_same_figure(recorder, blocked):
     assert alone["waited_us"] == wait["waited_us"]
 
 
+def test_a_slow_task_has_the_same_figure_in_its_incident(recorder, spawn):
+    recording = recorder("bpf", "[incident]\nafter = 2s\n")
+    task = spawn(FIXTURES / "short_stalls", 1, 10000, 150, 0)
+    recording.incidents()
+    recording.samples(len(recording.records("sample")) + 20)
+    task.kill()
+    recording.incidents(closed=True)
+    recording.stop()
+
+    report = recording.report()
+    incident = report["incidents"][-1]
+    [member] = [member for member in incident["tasks"] if member.get("summed")]
+    rows = vforks(kstacks_json("report", recording.logs, "--since", member["since"])["top_waits"])
+    # The wait that was under way at its onset counts whole in the one, and in part in the other.
+    longest_us = max(row["longest_us"] for row in rows if "longest_us" in row)
+    assert abs(member["waited_us"] - sum(row["total_us"] for row in rows)) <= 2 * longest_us
+    alone = kstacks_json("report", recording.logs, "--incident", incident["id"])
+    assert sum(row["total_us"] for row in vforks(alone["top_waits"])) >= member["waited_us"]
+
+
 def test_the_waits_of_a_slow_task_count_once(recorder):
     recording = recorder("bpf")
     truth = {}

@@ -277,6 +277,25 @@ static void the_flooder_is_named_only_if_the_disk_bears_it_out(void **state) {
     assert_int_equal(find_flooder(1, 0.1, 0.9, true), 0);
 }
 
+static void a_flush_of_earlier_writes_counts_for_their_writer(void **state) {
+    (void)state;
+    AUTO(readings_done) Readings before = traffic(SEC, 9000, 8000, 900);
+    AUTO(readings_done) Readings after = traffic(5 * SEC, 9100, 8002, 900);
+    WaitGroup waiters[] = {{.task = &(Task){.unit = "pg.service"}}, {.task = &(Task){.unit = "backup.service"}}};
+    assert_null(io_share_between(&before, &after, &(WaitGroups){waiters, 2}).user);
+    measurements_set(&after.items[1].dependencies[1].values, MEASURE_AGE_US, 20 * SEC);
+    assert_null(io_share_between(&before, &after, &(WaitGroups){waiters, 1}).user);
+    assert_string_equal(io_share_between(&before, &after, &(WaitGroups){waiters, 2}).user->name, "tar");
+}
+
+static void a_process_is_its_own_job_where_the_trace_knows_no_unit(void **state) {
+    (void)state;
+    const Dependency user = {.name = "dd", .pid = 2, .detail = "backup.service"};
+    assert_true(io_user_is_job_of(&user, &(Task){.pid = 2, .comm = "worker", .cgroup = "/"}));
+    assert_true(io_user_is_job_of(&user, &(Task){.pid = 3, .comm = "dd"}));
+    assert_false(io_user_is_job_of(&user, &(Task){.pid = 3, .comm = "postgres", .cgroup = "/"}));
+}
+
 static void a_login_session_is_not_one_job(void **state) {
     (void)state;
     Task task = {.pid = 1, .comm = "postgres", .unit = "session-3.scope"};
@@ -296,6 +315,8 @@ int main(void) {
         WORLD_TEST(the_retries_of_one_call_are_one_wait),
         WORLD_TEST(many_short_sleeps_are_left_to_the_samples),
         cmocka_unit_test(the_flooder_is_named_only_if_the_disk_bears_it_out),
+        cmocka_unit_test(a_flush_of_earlier_writes_counts_for_their_writer),
+        cmocka_unit_test(a_process_is_its_own_job_where_the_trace_knows_no_unit),
         cmocka_unit_test(a_login_session_is_not_one_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -179,6 +179,7 @@ static void decode_wait(const json_t *object, Task *task) {
 static void decode_traced(Unpacker *unpacker, const json_t *object, Task *task) {
     task->traced = json_get_flag(object, "traced");
     task->traced_us = json_get_span(object, "traced_us");
+    task->measured_us = json_get_span(object, "measured_us");
     const json_t *waker = json_object_get(object, "waker");
     if (!json_is_object(waker))
         return;

@@ -210,7 +210,7 @@ static void put_wait(json_t *object, const Task *task, Packer *packer) {
         json_put(object, "since", json_time(task->since));
         json_put(object, "since_is", json_string(task->since_exact ? "exact" : "at-least"));
     }
-    json_put(object, "waited_us", json_count(task->waited_us));
+    json_put(object, "waited_us", json_count(packer ? task->waited_us : task_time_waited(task)));
     if (task->summed)
         json_put(object, "summed", json_true());
 }
@@ -230,7 +230,10 @@ static json_t *encode_waker(const Waker *waker, Packer *packer) {
 
 static void put_traced(json_t *object, const Task *task, Packer *packer) {
     json_put(object, "traced", json_flag(task->traced));
-    json_put(object, "traced_us", json_count(MIN(task->traced_us, task->waited_us)));
+    if (packer) {
+        json_put(object, "traced_us", json_count(MIN(task->traced_us, task->waited_us)));
+        json_put(object, "measured_us", json_count(task->measured_us));
+    }
     json_put(object, "waker", task->waker ? encode_waker(task->waker, packer) : NULL);
 }
 

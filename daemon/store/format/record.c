@@ -116,7 +116,7 @@ static json_t *encode_waits(const TaskList *tasks) {
 static json_t *encode_traced_waits(const TaskList *tasks, Packer *packer) {
     AUTO(json_decref) json_t *array = json_array();
     FOREACH(task, tasks->items, tasks->count)
-        if ((*task)->traced || (*task)->traced_us)
+        if ((*task)->traced || (*task)->traced_us || (*task)->measured_us)
             json_array_append_new(array, encode_traced_part(*task, packer));
     return json_array_size(array) > 0 ? TAKE_PTR(array) : NULL;
 }
