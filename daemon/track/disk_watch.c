@@ -32,12 +32,18 @@ typedef struct Spell {
     usec_t tell_mono;
 } Spell;
 
+/* The long waits of one program while the disk had little to do. */
+typedef struct CalmWaits {
+    uint64_t program, waits;
+    usec_t total_us;
+} CalmWaits;
+
 typedef struct WatchedFilesystem {
     DiskWatch *watch;
     dev_t device;
     usec_t last_wait_mono; /* as far as is known, there has been none since */
     Spell spell;
-    Lengths calm_waits; /* the long waits of the spells in which the disk had little to do */
+    CalmWaits calm[MAX_PROGRAMS];
     Readings traffic;
     usec_t read_mono, interval_us;
     unsigned under_way;
@@ -75,7 +81,7 @@ static void end_spell(WatchedFilesystem *filesystem) {
 static void stop_reading(WatchedFilesystem *filesystem) {
     end_spell(filesystem);
     readings_done(&filesystem->traffic);
-    lengths_done(&filesystem->calm_waits);
+    memset(filesystem->calm, 0, sizeof(filesystem->calm));
     filesystem->read_mono = filesystem->interval_us = 0;
 }
 
@@ -163,16 +169,37 @@ static int largest_first(const void *a, const void *b) {
     return (x->lengths.total_us < y->lengths.total_us) - (x->lengths.total_us > y->lengths.total_us);
 }
 
-/* On a disk that is slow by itself, the waits must have grown by half. */
-static bool has_suffered(const WatchedFilesystem *filesystem, const WaitGroup *waiter) {
-    const Lengths *calm = &filesystem->calm_waits;
-    usec_t usual_us = calm->waits >= WAITS_OF_A_VICTIM ? lengths_percentile(calm, 50) : 0;
+/* NULL if there is no room for another. */
+static CalmWaits *calm_waits_of(WatchedFilesystem *filesystem, const WaitGroup *waiter) {
+    uint64_t program = filesystem->spell.programs[waiter - filesystem->spell.waiters.items];
+    FOREACH(calm, filesystem->calm, MAX_PROGRAMS)
+        if (calm->waits == 0 || calm->program == program) {
+            calm->program = program;
+            return calm;
+        }
+    return NULL;
+}
+
+static void note_calm_waits(WatchedFilesystem *filesystem) {
+    FOREACH(waiter, filesystem->spell.waiters.items, filesystem->spell.waiters.count) {
+        CalmWaits *calm = calm_waits_of(filesystem, waiter);
+        if (!calm)
+            continue;
+        calm->waits += waiter->lengths.waits;
+        calm->total_us += waiter->lengths.total_us;
+    }
+}
+
+/* On a disk that is slow by itself, its mean wait must have grown by half. */
+static bool has_suffered(WatchedFilesystem *filesystem, const WaitGroup *waiter) {
+    const CalmWaits *calm = calm_waits_of(filesystem, waiter);
+    usec_t usual_us = calm && calm->waits >= WAITS_OF_A_VICTIM ? calm->total_us / calm->waits : 0;
     return waiter->lengths.waits >= WAITS_OF_A_VICTIM &&
-           lengths_percentile(&waiter->lengths, 50) >= usual_us + usual_us / 2;
+           waiter->lengths.total_us / waiter->lengths.waits >= usual_us + usual_us / 2;
 }
 
 /* NULL if only the flooder itself has suffered. */
-static Slowdown *make_slowdown(const WatchedFilesystem *filesystem, const Dependency *flooder) {
+static Slowdown *make_slowdown(WatchedFilesystem *filesystem, const Dependency *flooder) {
     const Spell *spell = &filesystem->spell;
     AUTO(slowdown_free) Slowdown *slowdown = NEW(Slowdown);
     FOREACH(waiter, spell->waiters.items, spell->waiters.count) {
@@ -233,8 +260,8 @@ static void judge(WatchedFilesystem *filesystem, const IoShare *share) {
     if (!is_flood) {
         filesystem->interval_us =
             share->user ? FIRST_INTERVAL_US : MIN(2 * filesystem->interval_us, LONGEST_INTERVAL_US);
-        FOREACH(waiter, spell->waiters.items, !spell->flooder && io_share_is_calm(share) ? spell->waiters.count : 0)
-            lengths_merge(&filesystem->calm_waits, &waiter->lengths);
+        if (!spell->flooder && io_share_is_calm(share))
+            note_calm_waits(filesystem);
         if (!spell->flooder || ++spell->misses == MISSES_TO_END)
             end_spell(filesystem);
         return;

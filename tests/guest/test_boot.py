@@ -265,9 +265,10 @@ def test_cache_of_user_names_does_not_keep_var_busy(guest, service):
 def test_user_stacks_do_not_keep_the_filesystem_of_a_program_busy(guest, service):
     own_filesystem(guest, "/srv")
     enable(service, {"sample.user_stacks": "yes"})
-    guest.run("""cp /bin/dash /srv/app
-                 systemd-run -q -p RequiresMountsFor=/srv /srv/app -c 'while :; do :; done'""")
-    guest.wait_until("grep -qs /srv/app /proc/$(pgrep -x kstacks-unwind | head -1)/maps", rescue=True)
+    guest.run("""cp /opt/fixtures/short_stalls /srv/app
+                 systemd-run -q -p RequiresMountsFor=/srv /srv/app 1 1000 900 0""")
+    guest.wait_until("""sed 's|.*|/proc/&/maps|' /sys/fs/cgroup/system.slice/kstacks.service/cgroup.procs |
+                        xargs cat 2>/dev/null | grep /srv/app""", timeout=40)
     reveal_systemd(guest)
     assert "Unmounted srv.mount" in guest.reboot()
 

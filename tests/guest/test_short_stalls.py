@@ -110,7 +110,7 @@ def test_three_disks_are_told_apart(guest):
     wait_for(lambda: blamed() >= expected, "both backups", interval=2)
     wait_for(lambda: len(recorder.report()["incidents"]) >= 2, "the slow incidents", interval=2)
     recorder.stop()
-    assert blamed() == expected
+    assert blamed() == expected, recorder.report()["slowdowns"]
     for incident in recorder.report()["incidents"]:
         units = {task["unit"] for task in incident["tasks"] if task.get("unit")}
         assert len({unit.split("-")[-1] for unit in units}) <= 1, incident["summary"]
