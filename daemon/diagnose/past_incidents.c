@@ -5,7 +5,13 @@
 typedef struct EndedIncident {
     KnownIncident known; /* with no path and no actor */
     usec_t end;
+    uint64_t device_name;
 } EndedIncident;
+
+/* A device's key is its kernel name, which the next map to be made is given as soon as it is free. */
+static uint64_t hash_device_name(const Node *root) {
+    return root->kind == NODE_DEVICE ? hash_string(HASH_SEED, root->name) : 0;
+}
 
 void past_incidents_inherit(PastIncidents *past, const Handover *handover, bool is_recent) {
     FOREACH(known, handover->incidents, handover->incident_count)
@@ -54,7 +60,8 @@ void past_incidents_add_ended(PastIncidents *past, const Incident *incident, uin
             slot = ended;
     if (!slot || (past->ended_count < MAX_ENDED && slot->end + HOUR > incident->end))
         slot = ARRAY_PUSH(past->ended, past->ended_count);
-    *slot = (EndedIncident){known_incident_from(incident, 0, root_key), incident->end};
+    *slot = (EndedIncident){known_incident_from(incident, 0, root_key), incident->end,
+                            hash_device_name(incident_root(incident))};
     slot->known.path = (Path){0};
     slot->known.actor = (Actor){0};
 }
@@ -62,9 +69,11 @@ void past_incidents_add_ended(PastIncidents *past, const Incident *incident, uin
 KnownIncident *past_incidents_find_ended(const PastIncidents *past, const Triage *triage, const Stall *stall,
                                          StallVerdict verdict) {
     usec_t onset = MAX(verdict.wait->task->since, usec_between(2 * triage->settings->after_us, triage->time));
+    const Finding *finding = triage_finding(triage, stall);
     FOREACH(ended, past->ended, past->ended_count)
-        if (*ended->known.id && ended->known.root_key == triage_finding(triage, stall)->key &&
-            ended->known.kind == verdict.kind && ended->end <= triage->time && onset <= ended->end + RELAPSE_US)
+        if (*ended->known.id && ended->known.root_key == finding->key &&
+            ended->device_name == hash_device_name(path_root(&finding->layers)) && ended->known.kind == verdict.kind &&
+            ended->end <= triage->time && onset <= ended->end + RELAPSE_US)
             return &ended->known;
     return NULL;
 }

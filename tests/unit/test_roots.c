@@ -247,6 +247,19 @@ static void stall_after(World *world, Task *task, usec_t pause_us) {
     sample(world, 2 * AFTER_US / PERIOD_US);
 }
 
+static void another_map_with_the_same_number_is_no_relapse(void **state) {
+    World *world = *state;
+    Task *task = writer(world, 1, "/srv", "dm-0");
+    Layer *map = set(device(world, "dm-0", "old", NULL), MEASURE_SUSPENDED, 1);
+    expect_verdict(world, INCIDENT_STUCK, "task1[1] /srv old: suspended");
+    task->state = 0;
+    sample(world, 1);
+    label(map, "/dev/mapper/new");
+    stall_after(world, task, 40 * SEC);
+    assert_string_equal(incident_root(the_incident(world))->name, "new");
+    assert_string_not_equal(the_incident(world)->id, world->closed.items[0]->id);
+}
+
 static void a_relapse_within_a_minute_is_the_same_incident(void **state) {
     World *world = *state;
     Task *task = writer(world, 1, "/srv", "sda");
@@ -300,6 +313,7 @@ int main(void) {
         LAYERS_TEST(a_server_in_its_grace_period),
         LAYERS_TEST(a_fuse_server_leads_on_to_what_it_waits_for),
         LAYERS_TEST(a_module_may_take_minutes_but_not_for_ever),
+        LAYERS_TEST(another_map_with_the_same_number_is_no_relapse),
         LAYERS_TEST(a_relapse_within_a_minute_is_the_same_incident),
         LAYERS_TEST(one_sample_gives_the_recorders_verdict),
     };
