@@ -6,11 +6,11 @@
 #define SPANS 2
 
 static const struct {
-    const char *key, *heading, *title;
+    const char *key, *noun, *heading, *title;
 } aspect_texts[ASPECT_COUNT] = {
-    [ASPECT_CAUSE] = {"causes", "CAUSE", "Worse, by cause"},
-    [ASPECT_MOUNT] = {"mounts", "MOUNT", "Worse, by mount"},
-    [ASPECT_UNIT] = {"units", "UNIT OR POD", "Worse, by unit"},
+    [ASPECT_CAUSE] = {"causes", "cause", "CAUSE", "Worse, by cause"},
+    [ASPECT_MOUNT] = {"mounts", "mount", "MOUNT", "Worse, by mount"},
+    [ASPECT_UNIT] = {"units", "unit", "UNIT OR POD", "Worse, by unit"},
 };
 
 static void words_lost(Buffer *out, usec_t time_us) {
@@ -24,7 +24,9 @@ static void append_verdict(Buffer *out, const TextStyle *style, const Comparison
         FOREACH(lost, comparison->aspects[aspect].items, comparison->aspects[aspect].count)
             if (!worst[aspect] && lost_time_is_worse(lost)) {
                 worst[aspect] = lost;
-                buffer_printf(&words, "%s%s", words.length > 0 ? "; " : "Worse than before: ", lost->name);
+                buffer_printf(&words, "%sby %s, %s",
+                              words.length > 0 ? "; " : "Worse than before. The most: ", aspect_texts[aspect].noun,
+                              lost->name);
             }
     buffer_puts(&words, words.length > 0 ? "." : "Nothing got worse.");
     layout_paragraph(out, style, PAINT_STRONG, words.data);
@@ -49,8 +51,8 @@ static void append_spans(Buffer *out, const TextStyle *style, const Comparison *
         const Report *report = (*span)->report;
         Buffer *cells = table_add_row(&table);
         buffer_puts(&cells[0], span == spans ? "now" : "earlier");
-        buffer_printf(&cells[1], "%.19s", format_local_time(report->first).text);
-        buffer_printf(&cells[2], "%.19s", format_local_time(report->last).text);
+        buffer_printf(&cells[1], "%.14s", format_local_time(report->first).text + strlen("2026-"));
+        buffer_printf(&cells[2], "%.14s", format_local_time(report->last).text + strlen("2026-"));
         buffer_puts(&cells[3], format_duration((*span)->recorded_us).text);
         buffer_printf(&cells[4], "%zu", report->incident_count);
         if (peak_load(report) >= 0)

@@ -162,7 +162,7 @@ def test_compare_says_what_got_worse(two_hours):
         "causes": [("cpu-wait", 0, 100), ("block-io", 30, 60)], "mounts": [("/srv/data", 30, 60)],
         "units": [("etl.service", 0, 100), ("pg.service", 30, 60)]}
     text = kstacks("report", *options).stdout
-    assert text.startswith("Worse than before: cpu-wait; /srv/data; etl.service.\n")
+    assert text.startswith("Worse than before. The most: by cause, cpu-wait; by mount, /srv/data; by unit, etl.")
     assert re.search(r"1m 00s +30s +×2.0 +pg.service", text) and "backup" not in text
     assert kstacks("report", *options, "--unit", "backup").stdout.startswith("Nothing got worse.\n")
     assert "/srv/data" not in kstacks("report", *options, "--redact").stdout

@@ -43,6 +43,13 @@ def test_a_wait_that_one_sample_saw_is_not_made_longer(day):
     assert [(task["comm"], task.get("waited_us", 0)) for task in at(day, 161.9)["tasks"]] == [("logrotate", 0)]
 
 
+def test_the_sum_of_a_slow_task_grows_between_its_records(recording):
+    recording.block(task(1, summed=True))
+    recording.wait(100)
+    recording.write("end", waits=[[1, 1, 60 * 10**6]])
+    assert at(recording.save(), 50)["tasks"][0]["waited_us"] == 30 * 10**6
+
+
 def test_a_wait_that_only_the_trace_saw(recording):
     recording.wait(20)
     recording.write("trace", listed=[{**task(50), "since": moment(10.5), "waited_us": 10**6, "traced": True}])
