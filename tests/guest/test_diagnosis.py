@@ -147,7 +147,7 @@ def test_lock_chain_names_its_holder(guest, recorders, make, lock, cause):
 
 
 @pytest.mark.parametrize("make, options", [
-    pytest.param(stalls.suspended_disk, {}, id="disk"),
+    pytest.param(stalls.suspended_disk, {}, id="disk", marks=LONG),
     pytest.param(stalls.nfs, {"server": "nas2", "mount": "/mnt/other"}, id="another-server", marks=LONG),
 ])
 def test_a_second_stall_stays_apart_from_that_of_nfs(guest, recorders, make, options):

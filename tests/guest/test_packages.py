@@ -55,6 +55,7 @@ def test_deb_is_complete_and_passes_lintian(deb):
     assert lintian.returncode == 0, lintian.stdout.decode()
 
 
+@pytest.mark.full
 def test_deb_install_upgrade_in_an_incident_remove_and_purge(guest, deb, tmp_path):
     service = Service(guest)
     guest.put({"/root/first.deb": deb, "/root/next.deb": next_version(deb, tmp_path)})

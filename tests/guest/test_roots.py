@@ -136,7 +136,7 @@ CASES = {
                                        THROTTLED_WRITER, "io-limit", "/srv/pg vdb /etl.slice", LIFT, local=False),
 }
 # These run on ext4 every time, and all others under --full.
-USUAL = ("frozen-by-one-who-has-gone", "full-pool", "stopped-nbd-server", "io-limit-holds-the-journal")
+USUAL = ("frozen-by-one-who-has-gone", "full-pool", "stopped-nbd-server")
 
 
 def variants():

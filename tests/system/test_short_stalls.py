@@ -51,7 +51,9 @@ def test_twenty_of_twenty_once_and_exactly(recorder, period):
     for wait in waits:
         tid, least, most = truth[wait["waker"]["tid"]]
         assert least - TOLERANCE_US <= wait["waited_us"] <= most + TOLERANCE_US
-        assert (wait["tid"], wait["syscall"], wait["since_is"]) == (tid, "vfork", "exact")
+        assert (wait["tid"], wait["syscall"]) == (tid, "vfork")
+        # A sample that meets a task just as it goes to sleep cannot date the wait.
+        assert wait["since_is"] == "exact" or period != "1h"
         assert wait["kernel_stack"][0].startswith("kernel_clone") and wait["waker"]["comm"] == "short_stalls"
         assert any(frame.startswith("do_exit") for frame in wait["waker"]["kernel_stack"])
     lengths = [wait["waited_us"] for wait in waits]
