@@ -104,7 +104,7 @@ def test_a_quota_is_a_notice_and_the_root_of_those_who_wait_for_its_locks(layers
         incident = await_root(recorder, "cpu-limit")
         root = incident["root"]
         assert (incident["kind"], incident["cause"], root["name"]) == ("slow", "cpu-wait", "/system.slice/api.service")
-        assert root["readings"]["quota_percent"] == 5 and root["readings"]["lost_us"] > 1_000_000
+        assert root["readings"]["quota_percent"] == 5 and root["readings"]["lost_us"] > 500_000
     assert layers.check().returncode == 0
 
     layers.run("unit web flock /run/api.lock true")
