@@ -282,8 +282,9 @@ static const char *sleep_waits_for(const Task *task) {
 }
 
 const char *task_waits_for(const Task *task, bool many) {
-    if (sleep_waits_for(task))
-        return sleep_waits_for(task);
+    const char *of_sleep = sleep_waits_for(task);
+    if (of_sleep)
+        return of_sleep;
     const Stack *stacks[] = {task->kernel_stack, task->deciding_frames};
     FOREACH(stack, stacks, ELEMENTS(stacks)) {
         Classification found = judge(*stack, task->state);

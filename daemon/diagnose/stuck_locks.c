@@ -40,9 +40,10 @@ void stuck_locks_for_readers(const TaskList *tasks, ThreadSet *ret_in_exec, Thre
     *ret_in_exec = *ret_memory_stuck = (ThreadSet){0};
     FOREACH(item, tasks->items, tasks->count) {
         const Task *task = *item;
-        if (hangs_in_exec(task))
+        bool in_exec = hangs_in_exec(task);
+        if (in_exec)
             thread_set_add(ret_in_exec, (ThreadId){task->pid, task->pid});
-        if (hangs_in_exec(task) || task->sched.memory_locked_up || task->cause == CAUSE_MMAP_LOCK)
+        if (in_exec || task->sched.memory_locked_up || task->cause == CAUSE_MMAP_LOCK)
             thread_set_add(ret_memory_stuck, (ThreadId){task->pid, task->pid});
     }
     thread_set_sort(ret_in_exec);

@@ -22,8 +22,7 @@ void load_meter_open(LoadMeter *meter) {
 
 void load_meter_close(LoadMeter *meter) {
     FOREACH(fd, meter->pressure_fds, PRESSURE_COUNT)
-        if (*fd >= 0)
-            close(TAKE_FD(*fd));
+        close_cleanup(fd);
 }
 
 /* some avg10=93.10 avg60=40.02 avg300=10.11 total=123456 */

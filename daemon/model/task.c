@@ -203,6 +203,23 @@ Task *task_list_find(const TaskList *list, pid_t tid) {
     return NULL;
 }
 
+size_t task_list_position(const TaskList *tasks, pid_t tid) {
+    size_t low = 0, high = tasks->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (tasks->items[middle]->tid < tid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+Task *task_list_find_sorted(const TaskList *tasks, pid_t tid) {
+    size_t at = task_list_position(tasks, tid);
+    return at < tasks->count && tasks->items[at]->tid == tid ? tasks->items[at] : NULL;
+}
+
 void task_list_done(TaskList *list) {
     FOREACH(task, list->items, list->count)
         task_unref(*task);

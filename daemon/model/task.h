@@ -176,5 +176,8 @@ typedef struct TaskList {
 void task_list_add(TaskList *list, Task *task);
 /* By linear search. */
 Task *task_list_find(const TaskList *list, pid_t tid);
+/* For a list in the order of the ids: where the task with this id is or would be, and that task or NULL. */
+size_t task_list_position(const TaskList *tasks, pid_t tid);
+Task *task_list_find_sorted(const TaskList *tasks, pid_t tid);
 void task_list_done(TaskList *list);
 #define task_list_done_cleanup task_list_done

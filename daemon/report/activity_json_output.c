@@ -3,10 +3,6 @@
 
 #define PROGRAMS 100
 
-static json_t *encode_figure(double value) {
-    return json_measured((double)(uint64_t)(value * 100 + 0.5) / 100);
-}
-
 static json_t *add_point(json_t *points, const Recording *recording, const ActivityStep *step) {
     json_t *point = json_object();
     json_put(point, "host", json_text(recording->info.host));
@@ -23,10 +19,10 @@ static void add_gauge(json_t *points, const Recording *recording, const Activity
     json_t *point = add_point(points, recording, step);
     if (gauge == GAUGE_PRESSURE) {
         for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
-            json_put(point, pressure_name(pressure), encode_figure(gauge_mean(sum + pressure)));
+            json_put(point, pressure_name(pressure), json_hundredths(gauge_mean(sum + pressure)));
     } else {
-        json_put(point, "mean", encode_figure(gauge_mean(sum)));
-        json_put(point, "peak", encode_figure(sum->peak));
+        json_put(point, "mean", json_hundredths(gauge_mean(sum)));
+        json_put(point, "peak", json_hundredths(sum->peak));
     }
 }
 

@@ -72,15 +72,8 @@ static TaskList unique_tasks(const Replay *replay) {
     return tasks;
 }
 
-static int compare_tid_with_task(const void *tid, const void *task) {
-    return compare_pids(tid, &(*(Task *const *)task)->tid);
-}
-
-static Task *find_sorted(const TaskList *tasks, pid_t tid) {
-    Task **found = tid && tasks->count > 0
-                       ? bsearch(&tid, tasks->items, tasks->count, sizeof(Task *), compare_tid_with_task)
-                       : NULL;
-    return found ? *found : NULL;
+static Task *holder_of(const Task *task, const TaskList *tasks) {
+    return task->blocked_by.tid ? task_list_find_sorted(tasks, task->blocked_by.tid) : NULL;
 }
 
 /* `picked` and all that they wait for among `tasks`, in the order of the ids. */
@@ -88,20 +81,20 @@ static TaskList with_holders(const TaskList *picked, const TaskList *tasks) {
     AUTO(thread_set_done) ThreadSet threads = {0};
     FOREACH(first, picked->items, picked->count) {
         const Task *task = *first;
-        for (int depth = 0; task && depth < MAX_CHAIN; depth++, task = find_sorted(tasks, task->blocked_by.tid))
+        for (int depth = 0; task && depth < MAX_CHAIN; depth++, task = holder_of(task, tasks))
             thread_set_add(&threads, task_thread_id(task));
     }
     thread_set_sort(&threads);
     TaskList result = {0};
     FOREACH(thread, threads.items, threads.count)
-        task_list_add(&result, find_sorted(tasks, thread->tid));
+        task_list_add(&result, task_list_find_sorted(tasks, thread->tid));
     return result;
 }
 
 /* An incident's records may be late with a task, and have no room for all. */
 static bool is_member(const Incident *incident, const Task *task, const TaskList *tasks) {
-    for (int depth = 0; task && depth < MAX_CHAIN; depth++, task = find_sorted(tasks, task->blocked_by.tid)) {
-        const Task *listed = find_sorted(&incident->tasks, task->tid);
+    for (int depth = 0; task && depth < MAX_CHAIN; depth++, task = holder_of(task, tasks)) {
+        const Task *listed = task_list_find_sorted(&incident->tasks, task->tid);
         if (listed && (depth > 0 || listed->wait_id == task->wait_id || listed->cause == task->cause))
             return true;
         if (task->cause == incident->cause && resource_identity(&task->resource) &&
@@ -119,7 +112,7 @@ static bool claim_tasks(Incident *incident, TaskList *unclaimed, const TaskList 
 
     task_list_done(&incident->tasks);
     incident->tasks = with_holders(&members, tasks);
-    Task *culprit = incident->culprit ? find_sorted(&incident->tasks, incident->culprit->tid) : NULL;
+    Task *culprit = incident->culprit ? task_list_find_sorted(&incident->tasks, incident->culprit->tid) : NULL;
     task_unref(TAKE_VALUE(incident->culprit, task_ref(culprit)));
     incident->blocked_tasks = incident->tasks_omitted = 0;
     FOREACH(task, incident->tasks.items, incident->tasks.count)

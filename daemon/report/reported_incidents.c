@@ -107,24 +107,6 @@ static size_t reported_size(const ReportedIncident *reported) {
     return size;
 }
 
-/* Where the task with this id is, or would be. */
-static size_t position_of(const TaskList *tasks, pid_t tid) {
-    size_t low = 0, high = tasks->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (tasks->items[middle]->tid < tid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static Task *find_task(const TaskList *tasks, pid_t tid) {
-    size_t at = position_of(tasks, tid);
-    return at < tasks->count && tasks->items[at]->tid == tid ? tasks->items[at] : NULL;
-}
-
 /* Two snapshots of one wait. */
 static void complete_task(Task *kept, const Task *news) {
     if (news->traced) {
@@ -163,7 +145,7 @@ static void complete_task(Task *kept, const Task *news) {
 }
 
 static void insert_task(TaskList *tasks, Task *task) {
-    size_t at = position_of(tasks, task->tid);
+    size_t at = task_list_position(tasks, task->tid);
     task_list_add(tasks, task);
     memmove(&tasks->items[at + 1], &tasks->items[at], (tasks->count - 1 - at) * sizeof(Task *));
     tasks->items[at] = task;
@@ -172,7 +154,7 @@ static void insert_task(TaskList *tasks, Task *task) {
 /* Of a task's several waits the longest stays, or the culprit's. A wait keeps the stack that it had during the stall:
  * the one at the recovery shows only the way out. */
 static void merge_task(TaskList *tasks, Task *task, bool is_culprit, bool during) {
-    Task *kept = find_task(tasks, task->tid);
+    Task *kept = task_list_find_sorted(tasks, task->tid);
     if (!kept) {
         if (tasks->count < MAX_TASKS || is_culprit)
             insert_task(tasks, task);
@@ -184,7 +166,7 @@ static void merge_task(TaskList *tasks, Task *task, bool is_culprit, bool during
     } else if (same_wait || is_culprit || task->waited_us >= kept->waited_us) {
         if (same_wait)
             complete_task(task, kept);
-        tasks->items[position_of(tasks, task->tid)] = task_ref(task);
+        tasks->items[task_list_position(tasks, task->tid)] = task_ref(task);
         task_unref(kept);
     }
 }
@@ -241,7 +223,7 @@ static void merge_parts(Incident *incident, Incident *snapshot, bool latest) {
     if (snapshot->culprit)
         merge_task(&incident->tasks, snapshot->culprit, culprit == snapshot->culprit, !snapshot->end);
     task_unref(incident->culprit);
-    incident->culprit = task_ref(find_task(&incident->tasks, culprit_tid));
+    incident->culprit = task_ref(task_list_find_sorted(&incident->tasks, culprit_tid));
     FOREACH(evidence, snapshot->evidence, snapshot->evidence_count)
         merge_evidence(incident, evidence);
 }
@@ -384,7 +366,7 @@ void reported_incidents_add(ReportedIncidents *incidents, Incident *snapshot, us
 void reported_incidents_update_wait(ReportedIncidents *incidents, const Task *task) {
     IncidentSlot *slot;
     DL_FOREACH(incidents->active, slot) {
-        Task *kept = find_task(&slot->reported.incident->tasks, task->tid);
+        Task *kept = task_list_find_sorted(&slot->reported.incident->tasks, task->tid);
         if (kept && kept->wait_id == task->wait_id && task->wait_id != 0)
             complete_task(kept, task);
     }

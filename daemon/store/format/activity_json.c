@@ -5,7 +5,7 @@
 
 void put_host_load(json_t *object, const HostLoad *load) {
     if (load->has_load)
-        json_put(object, "load", json_measured((double)(uint64_t)(load->load * 100 + 0.5) / 100));
+        json_put(object, "load", json_hundredths(load->load));
     if (!load->has_pressure)
         return;
     json_t *shares = json_object();

@@ -41,6 +41,10 @@ json_t *json_measured(double value) {
     return (double)whole == value ? json_integer(whole) : json_real(value);
 }
 
+json_t *json_hundredths(double value) {
+    return json_measured((double)(uint64_t)(value * 100 + 0.5) / 100);
+}
+
 json_t *json_or_null(json_t *value) {
     return value ? value : json_null();
 }

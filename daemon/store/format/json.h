@@ -20,6 +20,8 @@ json_t *json_count(uint64_t count);
 json_t *json_flag(bool flag);
 /* An integer if it is a whole number. */
 json_t *json_measured(double value);
+/* The same, rounded to two decimals. It must not be negative. */
+json_t *json_hundredths(double value);
 json_t *json_or_null(json_t *value);
 
 /* Appends `value` on one line of printable ASCII, and frees it. */
