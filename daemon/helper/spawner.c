@@ -97,6 +97,13 @@ static void await_exit(struct pollfd *exits, int timeout_ms) {
         _exit(EXIT_FAILURE);
 }
 
+/* An ended pipe serves as /dev/null, which a rescue system's chroot may lack. */
+static bool leave_standard_streams(void) {
+    int ends[2];
+    return pipe(ends) == 0 && close(ends[1]) == 0 && dup2(ends[0], STDIN_FILENO) >= 0 &&
+           dup2(ends[0], STDOUT_FILENO) >= 0;
+}
+
 static void run_spawner(int fd, bool lock_memory) {
     static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     FOREACH(number, ignored, ELEMENTS(ignored))
@@ -106,9 +113,7 @@ static void run_spawner(int fd, bool lock_memory) {
 
     /* A helper that is stuck for good must not hold a pipe or a mount of the caller. */
     keep_only(fd);
-    int null_fd = open("/dev/null", O_RDWR);
-    if (null_fd < 0 || dup2(null_fd, STDIN_FILENO) < 0 || dup2(null_fd, STDOUT_FILENO) < 0 ||
-        chdir(host_view_root()) < 0)
+    if (!leave_standard_streams() || chdir(host_view_root()) < 0)
         _exit(EXIT_FAILURE);
     if (lock_memory)
         mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);

@@ -9,9 +9,9 @@
 typedef struct Spawner Spawner;
 
 /* Runs in the new process, which ends when it returns. `fd` is its end of a blocking SOCK_SEQPACKET pair. It has no
- * other descriptor but /dev/null as 0, 1 and 2 (see `keep_stderr`), sees memory as it was at spawner_new(), and ignores
- * SIGPIPE and the signals that a terminal or a service manager sends to the whole group (INT, TERM, HUP). It is killed
- * when the caller dies. */
+ * other descriptor but an ended pipe as 0, 1 and 2 (see `keep_stderr`), sees memory as it was at spawner_new(), and
+ * ignores SIGPIPE and the signals that a terminal or a service manager sends to the whole group (INT, TERM, HUP). It is
+ * killed when the caller dies. */
 typedef void (*ChildMain)(int fd);
 
 typedef struct Child {

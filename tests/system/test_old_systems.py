@@ -87,6 +87,14 @@ def test_check_needs_user_stacks_only_where_they_are_recorded(tmp_path):
     assert lines["user stack"].startswith("no memfd_create is missing") and lines["spool"].startswith("yes")
 
 
+def test_a_capture_needs_no_device(blocked):
+    pid = blocked().pid
+    expected, found = (captured(wrapper, pid, "--user-stacks", "--engine", "proc")
+                       for wrapper in ([], mounted("-t tmpfs none /dev")))
+    for field in ("cause", "kernel_stack", "user_stack", "cmdline"):
+        assert found[field] == expected[field]
+
+
 def test_auto_takes_proc_when_bpf_cannot_name_frames(tmp_path):
     hidden = tmp_path / "kallsyms"
     hidden.write_text("0000000000000000 T _text\n0000000000000000 T kernel_clone\n")
