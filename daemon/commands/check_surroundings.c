@@ -1,24 +1,24 @@
 #include "commands/check_surroundings.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/host_view.h"
 #include "base/text.h"
 #include "commands/check_line.h"
 #include "host/kernel_log.h"
+#include "host/processes.h"
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* its inode is the same in every boot */
 
 static void check_host(Buffer *out) {
     HostView view = host_view();
-    struct stat namespace;
+    uint64_t namespace = own_pid_namespace();
     if (view.error)
         check_line(out, "whole host", false,
                    "PID 1 is out of reach: %s. That needs CAP_SYS_PTRACE and CAP_SYS_ADMIN, and in a container no "
                    "AppArmor or SELinux confinement",
                    strerror(-view.error));
-    else if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE)
+    else if (namespace && namespace != FIRST_PID_NAMESPACE)
         check_line(out, "whole host", false, "only the tasks of this PID namespace are seen");
     else
         check_line(out, "whole host", true, "%s",

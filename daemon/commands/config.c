@@ -6,13 +6,13 @@
  *     2 period=500ms
  */
 #include "commands/config.h"
-#include "base/newer_calls.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <iniparser.h>
 
 #include "base/file.h"
+#include "base/newer_calls.h"
 #include "base/temporary_file.h"
 #include "base/text.h"
 #include "commands/config_keys.h"

@@ -118,8 +118,7 @@ static __always_inline void arch_read_user_registers(struct pt_regs *regs, struc
 #define ARCH_REGISTER_FP 6
 #define ARCH_REGISTER_SP 7
 #define ARCH_REGISTER_PC 16
-/* A call pushes its return address. Whatever is said of a link register below is there only so that all code compiles.
- */
+/* A call pushes its return address. What is said of a link register below is there only so that all code compiles. */
 #define ARCH_HAS_LINK_REGISTER false
 #define ARCH_REGISTER_LINK ARCH_REGISTER_PC
 #define ARCH_STACK_ALIGNMENT 8 /* that always holds */

@@ -1,5 +1,4 @@
-/* The kernel's log through syslog(2), for a container that may open no device of the host. Reading takes nothing away.
- */
+/* The kernel's log through syslog(2), for a container that may open no device of the host. Reading clears nothing. */
 #pragma once
 
 #include <stdbool.h>

@@ -70,3 +70,8 @@ uint64_t process_cpu_time_ns(pid_t pid) {
     struct timespec time;
     return clock_gettime(clock, &time) < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
+
+uint64_t own_pid_namespace(void) {
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+}

@@ -30,3 +30,6 @@ int fdinfo_access_mode(const char *fdinfo);
 
 /* Of all its threads, past and present; 0 if it is gone. It takes one system call and no lock. */
 uint64_t process_cpu_time_ns(pid_t pid);
+
+/* The inode of the PID namespace whose processes kstacks sees, or 0 with errno set. */
+uint64_t own_pid_namespace(void);

@@ -5,13 +5,13 @@
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/log.h"
 #include "base/loop.h"
 #include "host/bpf_load.h"
 #include "host/host_files.h"
+#include "host/processes.h"
 
 #include "actor_trace.skel.h"
 
@@ -81,10 +81,8 @@ static void attach_to_mapper(ActorTrace *trace) {
 }
 
 static int load(struct actor_trace_bpf *skeleton) {
-    struct stat namespace;
-    if (!skeleton || stat("/proc/self/ns/pid", &namespace) < 0)
+    if (!skeleton || !(skeleton->rodata->own_namespace = own_pid_namespace()))
         return -errno;
-    skeleton->rodata->own_namespace = namespace.st_ino;
     int r = actor_trace_bpf__load(skeleton);
     if (r < 0)
         return r;

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "host/proc_parse.h"
+#include "host/processes.h"
 #include "store/format/decode_root.h"
 #include "store/format/encode.h"
 
@@ -27,11 +27,6 @@ static int read_start_ticks(pid_t pid, uint64_t *ret) {
         return r;
     *ret = stat.start_ticks;
     return 0;
-}
-
-static uint64_t own_pid_namespace(void) {
-    struct stat namespace;
-    return stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
 }
 
 State state_for_here(void) {

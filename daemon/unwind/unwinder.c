@@ -3,12 +3,12 @@
  * hangs, the file that it was reading is banned, and the next round does without it. When no batch is in
  * its rounds, the helper closes all files. */
 #include "unwind/unwinder.h"
-#include "base/newer_calls.h"
 
 #include <utlist.h>
 
 #include "base/file.h"
 #include "base/loop.h"
+#include "base/newer_calls.h"
 #include "host/proc_parse.h"
 #include "unwind/file_fetch.h"
 #include "unwind/libc_frames.h"

@@ -9,7 +9,6 @@
  * At a boot and a shutdown the log directory may not be mounted. That is trouble like any other, except that nobody is
  * warned, and that the writer either gets nothing or writes to the carry file. */
 #include "store/disk/log_pipeline.h"
-#include "base/loop.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,6 +16,7 @@
 #include <sys/file.h>
 
 #include "base/log.h"
+#include "base/loop.h"
 #include "store/disk/folder.h"
 #include "store/disk/log_pipeline_private.h"
 #include "store/disk/spool.h"
