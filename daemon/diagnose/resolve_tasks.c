@@ -7,6 +7,8 @@
 #define MAX_CANDIDATES 1024
 /* A holder has waited at least as long as those behind it, as far as samples can tell. */
 #define ONSET_SLACK_US (3 * SEC)
+/* The aliases by which the kernel asks for them: AF_NETLINK, NETLINK_SOCK_DIAG. */
+#define SOCKET_LIST_MODULES "net-pf-16-proto-4-"
 
 static bool may_hold(const Task *task, Cause lock) {
     return task->cause != lock && task->kernel_stack && stack_may_hold(task->kernel_stack, lock);
@@ -61,13 +63,29 @@ static int fit_journal(const Task *waiter, const Task *holder) {
 }
 
 /* A device is locked for as long as its driver probes it. */
-static bool probes_device(const Task *task, Cause lock) {
-    return task->cause != lock && stack_has_frame(task->kernel_stack, 0, "really_probe");
+static bool probes_device(const Task *task) {
+    return task->cause != CAUSE_KERNEL_LOCK && stack_has_frame(task->kernel_stack, 0, "really_probe");
 }
 
-static int fit_device_lock(const Task *waiter, const Task *holder) {
-    (void)holder;
-    return stack_starts_in(waiter->kernel_stack,
+/* A query of the socket lists keeps its lock while modprobe loads a module for it. That query may be kstacks' own, and
+ * so in no sample: then modprobe stands for it. */
+static int fit_socket_lists(const Task *holder) {
+    if (stack_has_frame(holder->kernel_stack, 0, "sock_diag_rcv_msg"))
+        return 2;
+    const Strings *words = &holder->cmdline;
+    return words->count > 0 && startswith(words->items[words->count - 1], SOCKET_LIST_MODULES);
+}
+
+static bool may_hold_kernel_lock(const Task *task, Cause lock) {
+    (void)lock;
+    return probes_device(task) || fit_socket_lists(task);
+}
+
+static int fit_kernel_lock(const Task *waiter, const Task *holder) {
+    if (stack_starts_in(waiter->kernel_stack, "sock_diag_rcv"))
+        return fit_socket_lists(holder);
+    return probes_device(holder) &&
+           stack_starts_in(waiter->kernel_stack,
                            "uevent_show device_lock device_driver_lock driver_attach device_attach");
 }
 
@@ -75,8 +93,10 @@ static const struct HolderRule {
     bool (*is_candidate)(const Task *task, Cause lock);
     int (*fit)(const Task *waiter, const Task *holder); /* the higher the better; 0 for no fit */
 } rules[CAUSE_COUNT] = {
-    [CAUSE_MMAP_LOCK] = {may_hold, fit_mmap_lock},         [CAUSE_INODE_LOCK] = {may_hold, fit_inode_lock},
-    [CAUSE_RTNL_LOCK] = {may_hold, fit_global_lock},       [CAUSE_KERNEL_LOCK] = {probes_device, fit_device_lock},
+    [CAUSE_MMAP_LOCK] = {may_hold, fit_mmap_lock},
+    [CAUSE_INODE_LOCK] = {may_hold, fit_inode_lock},
+    [CAUSE_RTNL_LOCK] = {may_hold, fit_global_lock},
+    [CAUSE_KERNEL_LOCK] = {may_hold_kernel_lock, fit_kernel_lock},
     [CAUSE_FS_JOURNAL] = {is_journal_thread, fit_journal},
 };
 

@@ -141,6 +141,7 @@ static const Rule RULES[] = {
      "cgroup_threadgroup_change_begin cgroup_procs_write_start cgroup_attach_lock exit_signals css_killed_work_fn "
      "css_release_work_fn cgroup_bpf_* cgroup1_* cpuset_* cgroup_transfer_tasks cgroup_mount cgroup_attach_task_all",
      .site = MAYBE_LOCK | VIA_PERCPU_RWSEM},
+    {CAUSE_KERNEL_LOCK, "the lock for listing sockets", "sock_diag_rcv", .site = MAYBE_MUTEX},
     {CAUSE_KERNEL_LOCK, "the lock for opening and closing a block device",
      "blkdev_get* blkdev_put bdev_open* bdev_release bd_prepare_to_claim sync_bdevs iterate_bdevs lo_open lo_release",
      .site = MAYBE_MUTEX},

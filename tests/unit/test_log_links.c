@@ -132,6 +132,9 @@ static void waiters_follow_the_one_task_that_is_past_the_lock(void **state) {
     expect_words(OPENER(1) OPENER(2) INSIDE(3), "3 1>3 2>3", "a kernel mutex likely held by 3");
     expect(OPENER(1) "@tool 3 " DONE "acme_reset acme_ioctl" SYSCALL, "3 1>3");
     expect(OPENER(1) INSIDE(3) "@tool 4 " DONE "acme_reset acme_ioctl" SYSCALL, "3 1>3 | 4");
+    expect("@ss 1 " MUTEX "sock_diag_rcv netlink_unicast" SYSCALL "\n"
+           "@ss 3 " DONE "call_usermodehelper_exec __request_module sock_diag_rcv_msg sock_diag_rcv" SYSCALL,
+           "3 1>3");
     expect("@ls 1 " RWSEM "walk_component path_lookupat" SYSCALL "\n"
            "&mv 2 schedule rpc_wait_bit_killable[sunrpc] nfs_rename[nfs] vfs_rename" SYSCALL,
            "2 1>2");

@@ -252,6 +252,26 @@ static void a_module_may_take_minutes_but_not_for_ever(void **state) {
     assert_int_equal(the_incident(world)->kind, INCIDENT_STUCK);
 }
 
+static void list_sockets_while_loading(World *world, const char *module) {
+    add_task(world, 1, 'D', "sock_diag_rcv netlink_unicast netlink_sendmsg");
+    Task *loader = add_task(world, 2, 'D', "async_synchronize_cookie_domain do_init_module __do_sys_finit_module");
+    strings_add(&loader->cmdline, "/sbin/modprobe");
+    strings_add(&loader->cmdline, module);
+    sample(world, 3 * AFTER_US / PERIOD_US);
+}
+
+static void a_list_of_sockets_waits_for_its_module(void **state) {
+    World *world = *state;
+    list_sockets_while_loading(world, "net-pf-16-proto-4-type-1");
+    assert_int_equal(the_incident(world)->kind, INCIDENT_SLOW);
+}
+
+static void a_list_of_sockets_does_not_wait_for_another_module(void **state) {
+    World *world = *state;
+    list_sockets_while_loading(world, "scsi_debug");
+    assert_int_equal(open_count(world), 2);
+}
+
 static void stall_after(World *world, Task *task, usec_t pause_us) {
     task->state = 0;
     sample(world, pause_us / PERIOD_US);
@@ -329,6 +349,8 @@ int main(void) {
         LAYERS_TEST(a_server_in_its_grace_period),
         LAYERS_TEST(a_fuse_server_leads_on_to_what_it_waits_for),
         LAYERS_TEST(a_module_may_take_minutes_but_not_for_ever),
+        LAYERS_TEST(a_list_of_sockets_waits_for_its_module),
+        LAYERS_TEST(a_list_of_sockets_does_not_wait_for_another_module),
         LAYERS_TEST(another_map_with_the_same_number_is_no_relapse),
         LAYERS_TEST(a_relapse_within_a_minute_is_the_same_incident),
         LAYERS_TEST(one_sample_gives_the_recorders_verdict),
