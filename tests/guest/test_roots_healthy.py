@@ -68,12 +68,17 @@ def test_healthy_load(guest, name):
         assert [entry["MESSAGE"] for entry in recorder.journal(f"--priority {LOG_WARNING}")] == [], recorder.engine
 
 
+# With no recorder, only a single wait that outlasts `after` gets a verdict. This makes an NFS request take about 7 s.
+SLOWER = {"sync-to-lvm-on-slow-disk": "",
+          "nfs-over-thin-link": "tc qdisc change dev lo root tbf rate 300kbit burst 64k latency 50ms"}
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["sync-to-lvm-on-slow-disk", "nfs-over-thin-link"])
+@pytest.mark.parametrize("name", SLOWER)
 def test_now_with_no_recorder_calls_it_slow(guest, name):
     build, load, _ = LOADS[name]
     layers = Layers(guest)
-    layers.run(f"{build}\n{load}")
+    layers.run(f"{build}\n{SLOWER[name]}\n{load}")
     guest.write("/run/now.conf", "[incident]\nafter = 3s\n")
     kinds = []
 
