@@ -84,9 +84,9 @@ static bool may_hold_kernel_lock(const Task *task, Cause lock) {
 static int fit_kernel_lock(const Task *waiter, const Task *holder) {
     if (stack_starts_in(waiter->kernel_stack, "sock_diag_rcv"))
         return fit_socket_lists(holder);
-    return probes_device(holder) &&
-           stack_starts_in(waiter->kernel_stack,
-                           "uevent_show device_lock device_driver_lock driver_attach device_attach");
+    return stack_starts_in(waiter->kernel_stack,
+                           "uevent_show device_lock device_driver_lock driver_attach device_attach") &&
+           probes_device(holder);
 }
 
 static const struct HolderRule {
