@@ -127,6 +127,28 @@ static __always_inline bool is_on_cpu(struct task_struct *task) {
     return bpf_core_field_exists(task->on_cpu) ? BPF_CORE_READ_BITFIELD(task, on_cpu) : 0;
 }
 
+static __always_inline __u32 state_bits(struct task_struct *task) {
+    __u32 bits =
+        bpf_core_field_exists(task->__state) ? task->__state : ((struct task_struct___before_5_14 *)task)->state;
+    return bits | task->exit_state;
+}
+
+static __always_inline __u64 count_switches(struct task_struct *task) {
+    return task->nvcsw + task->nivcsw;
+}
+
+/* Nothing holds a task still. If it runs while it is read, its state, call, holder and stack may be of different
+ * waits. It then counts as on a CPU, where none of them is read. */
+static __always_inline bool forget_wait_if_moved(struct task_struct *task, __u64 switches) {
+    if (!is_on_cpu(task) && count_switches(task) == switches && state_bits(task) == seen_bits)
+        return false;
+    record.on_cpu = true;
+    __builtin_memset(&record.registers, 0, sizeof(record.registers));
+    __builtin_memset(&record.clocks, 0, sizeof(record.clocks));
+    __builtin_memset(&record.hold, 0, sizeof(record.hold));
+    return true;
+}
+
 static __always_inline void read_memory_lock(struct task_struct *task) {
     struct mm_struct___before_5_8 *old = (void *)task->mm;
     __u64 count = 0;
@@ -152,6 +174,7 @@ static __always_inline __u64 read_task(struct task_struct *task, bool is_wanted,
     }
     record.slot = slot_of(task->pid);
     record.sleep_stamp = sleep_stamp(task);
+    __u64 switches = count_switches(task);
     record.on_cpu = is_on_cpu(task);
     read_memory_lock(task);
     __u32 known = known_sleeps[slot_of(task->pid)];
@@ -173,7 +196,7 @@ static __always_inline __u64 read_task(struct task_struct *task, bool is_wanted,
         read_holder();
     }
     long size = bpf_get_task_stack(task, record.frames, sizeof(record.frames), 0);
-    if (size < 0 || size > (long)sizeof(record.frames))
+    if (forget_wait_if_moved(task, switches) || size < 0 || size > (long)sizeof(record.frames))
         size = 0;
     record.frame_count = size / sizeof(__u64);
     return __builtin_offsetof(struct task_record, frames) + size;
@@ -191,9 +214,7 @@ int scan(struct bpf_iter__task *context) {
     if (!in_scope && !is_wanted)
         return 0;
 
-    __u32 bits =
-        bpf_core_field_exists(task->__state) ? task->__state : ((struct task_struct___before_5_14 *)task)->state;
-    int want = find_want(bits | task->exit_state, task->pid, is_frozen(task));
+    int want = find_want(state_bits(task), task->pid, is_frozen(task));
     is_wanted |=
         want == WANT || (want == WANT_IF_NEW_SLEEP && ordinary_sleeps[slot_of(task->pid)] != sleep_stamp(task));
     bool is_sleeper = in_scope && is_sleeper_to_report(task);

@@ -75,12 +75,24 @@ static Registers entry_registers(const SyscallRegisters *now, const SyscallRegis
     return registers;
 }
 
+static bool has_woken(const CopiedThread *thread) {
+    ProcStatus status;
+    return proc_read_status(thread->task_fd, &status, "status") < 0 || status.switches != thread->order->switches;
+}
+
+/* The same call from the same place can wait for something else the next time. So the engine's kernel stack fits only
+ * the very sleep that it saw. */
+static bool has_new_place(const CopyJob *capture, const CopiedThread *thread, const SyscallRegisters *entry) {
+    const ThreadOrder *seen = thread->order;
+    if (seen->state == 'R' || (seen->entry.known && !is_same_place(entry, &seen->entry)))
+        return true;
+    return capture->order.kernel_stacks && (!seen->entry.known || has_woken(thread));
+}
+
 /* Two functions can call one wrapper at the same depth, and then only the link register tells them apart. So the one
  * that the engine saw counts only if the thread has not woken since. */
 static void add_link_register(const CopiedThread *thread, Registers *registers) {
-    ProcStatus status;
-    if (ARCH_HAS_LINK_REGISTER && register_is_known(registers, ARCH_REGISTER_FP) &&
-        proc_read_status(thread->task_fd, &status, "status") == 0 && status.switches == thread->order->switches)
+    if (ARCH_HAS_LINK_REGISTER && register_is_known(registers, ARCH_REGISTER_FP) && !has_woken(thread))
         register_set(registers, ARCH_REGISTER_LINK, thread->order->entry.link);
 }
 
@@ -105,16 +117,15 @@ static int copy_asleep(CopyJob *capture, CopiedThread *thread) {
     if (!entry.known)
         return proc_syscall_is_running(buffer_string(&capture->text)) ? PENDING : -ENODATA;
 
-    const ThreadOrder *seen = thread->order;
     ThreadOutcome outcome = {.in_syscall = entry.number >= 0, .syscall = entry.number};
-    if (seen->state == 'R' || (seen->entry.known && !is_same_place(&entry, &seen->entry))) {
+    if (has_new_place(capture, thread, &entry)) {
         r = capture->order.follow ? read_new_place(thread, &outcome) : MOVED_ON;
         if (r < 0)
             return r;
     }
 
     size_t length = capture->content.length;
-    Registers registers = entry_registers(&entry, &seen->entry);
+    Registers registers = entry_registers(&entry, &thread->order->entry);
     add_link_register(thread, &registers);
     stack_copy_put_thread(&capture->content, thread - capture->threads, &registers);
     stack_memory_copy(&capture->memory, entry.sp, &capture->content);

@@ -22,6 +22,7 @@ typedef struct ThreadOrder {
 typedef struct StackCopyOrder {
     pid_t pid;
     bool follow;            /* take a thread that has left the engine's wait wherever it is now */
+    bool kernel_stacks;     /* with `follow`: they will be shown beside the user stacks */
     OracleAddresses oracle; /* to read along with each sleeping thread, or 0 */
     size_t count;           /* 0 for the mappings alone */
     ThreadOrder threads[STACK_COPY_MAX_THREADS];

@@ -306,6 +306,7 @@ static void batch_start(Batch *batch) {
     }
 
     StackCopyOrder order = {.pid = batch->pid, .follow = unwinder->options.follow};
+    order.kernel_stacks = order.follow && !unwinder->options.no_kernel_stacks;
     FOREACH(request, batch->requests, batch->count) {
         const Sampling *sampling = request->sampling;
         order.threads[order.count++] = (ThreadOrder){request->task->tid, request->state, request->task->sched.entry,

@@ -70,12 +70,14 @@ def test_a_running_thread(chain, engine, only):
     assert only or sum(user[:6] == ["read", "in_kernel", *CHAIN] for _, user, _ in samples) > 300
 
 
-def test_no_stack_is_made_of_two_moments(chain, engine):
-    """The fixture changes between two waits every few microseconds."""
+@pytest.mark.parametrize("mode, waits", [("turns", (r"nanosleep|\bnap\b|\bleft", r"ppoll|sys_poll|peek|\bright")),
+                                         ("reads", (r"timerfd_read|await_timer", r"signalfd_|await_signal"))])
+def test_no_stack_is_made_of_two_moments(chain, engine, mode, waits):
+    """The fixture changes between two waits all the time."""
     seen = collections.Counter()
-    for sample in parse_samples(profile(engine, chain("turns").pid, "-n", 500)):
+    for sample in parse_samples(profile(engine, chain(mode).pid, "-n", 500)):
         text = " ".join(sample)
-        left, right = (bool(re.search(words, text)) for words in (r"nanosleep|\bnap\b|\bleft", r"ppoll|sys_poll|peek|\bright"))
+        left, right = (bool(re.search(words, text)) for words in waits)
         assert not (left and right), sample
         seen.update(left=left and "main" in sample, right=right and "main" in sample)
     assert min(seen.values()) > 25
