@@ -87,8 +87,6 @@ static __always_inline char *tail_end(struct wake_record *wake) {
     return (char *)wake + WAKE_HEAD_BYTES + (wake->tail_bytes & (MAX_TAIL_BYTES - 1));
 }
 
-/* The task clock has stood still for interrupts and stolen time, some of it during the sleep and some during the run
- * before. The loss is shared out by their lengths. It is not believed to be more than the sleep itself. */
 __noinline __u64 measure_sleep(void) {
     struct task_record *record = record_at_hand();
     if (!record)
@@ -96,14 +94,7 @@ __noinline __u64 measure_sleep(void) {
     struct task_struct *task = (void *)record->address;
     record->runtime_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
     read_clocks();
-    const struct sleep_clocks *clocks = &record->clocks;
-    __s64 least = clocks->since_left_ns, lost = clocks->since_arrived_ns - clocks->last_run_ns - least;
-    if (least <= 0 || lost <= 0)
-        return least > 0 ? least : 0;
-    if ((__u64)lost > clocks->lost_ns)
-        lost = clocks->lost_ns;
-    __u64 per_mille = (__u64)least / ((least + clocks->last_run_ns) / 1000 + 1), share = lost * per_mille / 1000;
-    return least + (share < (__u64)least ? share : (__u64)least);
+    return wake_length_ns(&record->clocks);
 }
 
 __noinline int add_cgroup(void) {

@@ -69,6 +69,17 @@ def recorder(spawn, tmp_path):
 
 
 @pytest.fixture
+def stolen_us():
+    """Tells how long a hypervisor has kept the CPUs from this machine since the test began. It moves in ticks."""
+    def read():
+        ticks = int(pathlib.Path("/proc/stat").read_text(encoding="ascii").split()[8])
+        return ticks * 1000000 // os.sysconf("SC_CLK_TCK")
+
+    before = read()
+    return lambda: read() - before
+
+
+@pytest.fixture
 def journal():
     """/run is private to this test run."""
     path = pathlib.Path("/run/systemd/journal/socket")

@@ -32,6 +32,11 @@ def traced_row(report):
     return row
 
 
+def swallowed(threads, stolen_us):
+    """The trace misses a wait during nearly all of which the CPU was stolen. A tick of steal can cover one a thread."""
+    return threads * (stolen_us // 10000)
+
+
 def reload(recording, config):
     reloads = len(recording.records("checkpoint", text="reload"))
     recording.configure(config)
@@ -127,14 +132,14 @@ def test_shorter_waits_and_idle_tasks_are_left_alone(recorder, spawn):
             if task["comm"] == "short_stalls" or task.get("syscall") == "clock_nanosleep"] == []
 
 
-def test_a_storm_is_summed(recorder):
+def test_a_storm_is_summed(recorder, stolen_us):
     recording = recorder("bpf", NO_SAMPLES + "[trace]\nmin_wait = 5ms\n")
     truth = stall(50, 60, 15)
     recording.stop()
 
     report = recording.report()
     row, dropped = traced_row(report), report.get("dropped_waits", 0)
-    assert row["waits"] <= len(truth) <= row["waits"] + dropped
+    assert row["waits"] <= len(truth) <= row["waits"] + dropped + swallowed(50, stolen_us())
     assert row["p99_us"] <= row["longest_us"] == vforks(report["longest_waits"])[0]["waited_us"]
     assert row["total_us"] <= sum(most for _, _, most in truth.values()) + TOLERANCE_US * len(truth)
     assert len(report["longest_waits"]) == 100
@@ -142,7 +147,7 @@ def test_a_storm_is_summed(recorder):
     assert len(vforks(listed)) < 200 and " summed comm=short_stalls " in recording.text()
 
 
-def test_drops_are_counted(recorder, tmp_path):
+def test_drops_are_counted(recorder, tmp_path, stolen_us):
     metrics = tmp_path / "kstacks.prom"
     recording = recorder("bpf", f"[trace]\nmin_wait = 1ms\n[metrics]\nfile = {metrics}\n")
     recording.process.send_signal(signal.SIGSTOP)
@@ -153,7 +158,8 @@ def test_drops_are_counted(recorder, tmp_path):
 
     report = recording.report()
     dropped = report["dropped_waits"]
-    assert 0 < traced_row(report)["waits"] < len(truth) <= traced_row(report)["waits"] + dropped
+    waits = traced_row(report)["waits"]
+    assert 0 < waits < len(truth) <= waits + dropped + swallowed(30, stolen_us())
     assert f"{dropped} waits came too fast for the trace" in " ".join(report["notes"])
     assert f"kstacks_trace_dropped_waits_total {dropped}\n" in metrics.read_text()
 
