@@ -58,30 +58,37 @@ def napper(spawn):
     return start
 
 
+@pytest.fixture
+def margin(stolen_us):
+    """A sleep's timer starts before the thread has left its CPU, and time stolen from it there is not off the CPU."""
+    return lambda us: 0.02 * us + stolen_us()
+
+
 def nap(process, phases=1):
     process.stdin.write("\n")
     return [int(process.stdout.readline()) for _ in range(phases)]
 
 
 @pytest.mark.parametrize("options", [[], ["-m", 1000], ["--state", 1]])
-def test_totals_are_within_two_percent(spawn, napper, options):
+def test_totals_are_within_two_percent(spawn, napper, options, margin):
     target = napper(40, 20)
     trace = Trace(spawn, "-p", target.pid, *options)
     [slept] = nap(target)
     rows = trace.rows()
     assert trace.header.endswith(f"of PIDs {target.pid} by user + kernel stack... Hit Ctrl-C to end.\n")
     assert {(row.comm, row.tid) for row in rows} == {("napper", target.pid)}
-    assert total(rows, "nanosleep", "take_naps", "[Missed Kernel Stack]") == pytest.approx(slept, rel=0.02)
+    counted = total(rows, "nanosleep", "take_naps", "[Missed Kernel Stack]")
+    assert counted == pytest.approx(slept, abs=margin(slept))
     frames = max((row for row in rows if "clock_nanosleep" in row.frames), key=lambda row: row.us).frames
     assert frames[:2] == ["__schedule", "schedule"]
     assert frames.index("hrtimer_nanosleep") < frames.index("follow_plan") < frames.index("main")
 
 
-def test_the_shortest_and_longest_wait(spawn, napper):
+def test_the_shortest_and_longest_wait(spawn, napper, margin):
     target = napper(1, 1, 1, 1500)
     long_only, short_only = Trace(spawn, "-p", target.pid, "-m", 1400000), Trace(spawn, "-p", target.pid, "-M", 1400000)
     short, long = nap(target, 2)
-    assert total(long_only.rows(), "nanosleep") == pytest.approx(long, rel=0.02)
+    assert total(long_only.rows(), "nanosleep") == pytest.approx(long, abs=margin(long))
     assert 500 < total(short_only.rows(), "nanosleep") < short + 100000
 
 
@@ -120,16 +127,16 @@ def test_open_waits_count_for_their_part_within_the_trace(spawn, napper, options
 
 
 @pytest.mark.parametrize("options", [[], ["-m", 1000]])
-def test_a_process_that_starts_and_exits_within_the_trace_is_named(spawn, napper, options):
+def test_a_process_that_starts_and_exits_within_the_trace_is_named(spawn, napper, options, margin):
     trace = Trace(spawn, "-u", *options)
     target = napper("-x", 10, 60)
     [slept] = nap(target)
     target.wait()
     rows = [row for row in trace.rows() if row.tid == target.pid]
-    assert total(rows, "take_naps") == pytest.approx(slept, rel=0.02)
+    assert total(rows, "take_naps") == pytest.approx(slept, abs=margin(slept))
 
 
-def test_frames_before_and_after_exec_get_their_own_names(spawn):
+def test_frames_before_and_after_exec_get_their_own_names(spawn, margin):
     script = f"import os, time; input(); time.sleep(0.6); os.execl('{FIXTURES}/napper', 'napper', '-x', '10', '60')"
     target = spawn("/usr/bin/python3", "-c", script, text=True, bufsize=1)
     trace = Trace(spawn, "-U", "-p", target.pid)
@@ -137,8 +144,8 @@ def test_frames_before_and_after_exec_get_their_own_names(spawn):
     target.stdout.readline()
     nap(target)
     rows = trace.rows(interrupt=False)
-    assert total([row for row in rows if row.comm == "python3"], "clock_nanosleep", "select") >= 600000
-    assert total([row for row in rows if row.comm == "napper"], "take_naps") >= 600000
+    for comm, frames in ("python3", ["clock_nanosleep", "select"]), ("napper", ["take_naps"]):
+        assert total([row for row in rows if row.comm == comm], *frames) >= 600000 - margin(600000)
 
 
 def test_progress_on_a_terminal(spawn, blocked):
@@ -150,11 +157,11 @@ def test_progress_on_a_terminal(spawn, blocked):
         assert b"wait_for_child" in process.stdout.read() and process.wait() == 0
 
 
-def test_it_ends_with_its_target(spawn, napper):
+def test_it_ends_with_its_target(spawn, napper, margin):
     target = napper("-x", 3, 50)
     trace = Trace(spawn, "-p", target.pid, 600)
     nap(target)
-    assert total(trace.rows(interrupt=False), "take_naps") >= 150000
+    assert total(trace.rows(interrupt=False), "take_naps") >= 150000 - margin(150000)
     assert "exited" in trace.errors
 
 
@@ -206,11 +213,11 @@ def test_a_stack_that_is_cut_short_says_so(spawn, napper):
     assert "cut short" in trace.errors
 
 
-def test_lost_stacks_are_counted_and_keep_their_time(spawn, napper):
+def test_lost_stacks_are_counted_and_keep_their_time(spawn, napper, margin):
     target = napper(10, 20)
     trace = Trace(spawn, "-p", target.pid, "--stack-storage-size", 1)
     nap(target)
-    assert total(trace.rows(), "[Missed User Stack]") >= 200000
+    assert total(trace.rows(), "[Missed User Stack]") >= 200000 - margin(200000)
     assert re.search(r"\d+ stack traces lost.*--stack-storage-size", trace.errors)
 
 
