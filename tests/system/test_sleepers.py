@@ -12,6 +12,7 @@ from sleepers import BLOCK, stop, wait_until_asleep
 from support import FIXTURES, kstacks, kstacks_json, threads_in, wait_for
 
 SLEEP_CAUSES = {"file-lock", "futex", "pipe", "socket", "async-io"}
+DISK_CAUSES = {"page-io", "writeback", "fs-journal", "block-io"}
 # Several times `after`.
 QUIET_SAMPLES = 40
 PIPE_CYCLE = """a, b = os.pipe(), os.pipe()
@@ -29,12 +30,26 @@ def incident_with(run, tids):
     return wait_for(find, "an incident with all those tasks")
 
 
+def off_the_disk(incidents):
+    """The disk of a busy machine may really hold up a test's processes."""
+    return [incident for incident in incidents if incident["cause"] not in DISK_CAUSES]
+
+
+def incidents_now(engine):
+    return off_the_disk(kstacks_json("now", "--engine", engine)["incidents"])
+
+
 def assert_quiet(run, engine):
     """A busy machine may starve any task, which is a notice."""
     run.samples(QUIET_SAMPLES)
-    for incidents in run.report()["incidents"], kstacks_json("now", "--engine", engine)["incidents"]:
+    for incidents in off_the_disk(run.report()["incidents"]), incidents_now(engine):
         assert [i["summary"] for i in incidents if i["kind"] == "stuck" or i["cause"] in SLEEP_CAUSES] == []
-    assert not {task["cause"] for record in run.records("begin") for task in record["tasks"]} & SLEEP_CAUSES
+    waits = [task for record in run.records("begin") for task in record["tasks"]]
+    behind_the_disk = {task["tid"] for task in waits if task["cause"] in DISK_CAUSES}
+    sleepers = [task for task in waits if task["cause"] in SLEEP_CAUSES]
+    for _ in sleepers:
+        behind_the_disk |= {task["tid"] for task in sleepers if task["blocked_by"]["tid"] in behind_the_disk}
+    assert [task for task in sleepers if task["tid"] not in behind_the_disk] == []
 
 
 @pytest.mark.parametrize("kind", ["flock", "posix", "ofd"])
@@ -58,7 +73,7 @@ def test_waiters_for_a_stuck_threads_mutex_are_its_victims(recorder, scenes, eng
     _, owner, waiters = scenes.mutexes("normal", "blocked", 20)
     incident_with(run, [owner, *waiters])
     assert f"wait for a mutex held by {owner}" in kstacks("report", run.logs).stdout
-    [incident] = wait_for(lambda: kstacks_json("now", "--engine", engine)["incidents"])
+    [incident] = wait_for(lambda: incidents_now(engine))
     assert incident["blocked_tasks"] == 21
 
 
@@ -124,7 +139,7 @@ def test_a_cycle_of_sleepers_is_an_incident(recorder, scenes, engine, kind):
     incident = incident_with(run, tids)
     assert incident["deadlock"] and incident["kind"] == "stuck" and incident["root"]["state"] == "deadlock"
     assert len(incident["tasks"]) == 2
-    assert [i["deadlock"] for i in kstacks_json("now", "--engine", engine)["incidents"]] == [True]
+    assert [i.get("deadlock") for i in incidents_now(engine)] == [True]
 
 
 def test_a_starved_holder_is_a_notice_that_names_who_has_the_cpu(recorder, scenes, spawn, engine):

@@ -1,6 +1,7 @@
 """Faults that are aimed at the recorder itself, and the checks that it came through them."""
 import contextlib
 import json
+import os
 import subprocess
 import tempfile
 from datetime import datetime
@@ -25,6 +26,11 @@ except BlockingIOError:
 
 def seconds(time):
     return datetime.fromisoformat(time).timestamp()
+
+
+def stolen_seconds():
+    """What a hypervisor has taken from the machine that runs the emulator."""
+    return int(Path("/proc/stat").read_text(encoding="ascii").split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def start_stopped(guest, command):
@@ -75,6 +81,7 @@ class Witness:
         self.metrics = f"/run/{service.unit}.prom"
         self.processes = f"/sys/fs/cgroup/system.slice/{service.unit}.service/cgroup.procs"
         self.most_processes = 0
+        self.stolen_before = stolen_seconds()
         self.guest.run(f"rm -f {self.metrics}", rescue=True)
         service.start(engine, {"sample.period": period, "incident.after": 2 * period, "metrics.file": self.metrics,
                                **settings})
@@ -137,10 +144,13 @@ class Witness:
         assert_in_order(records)
         assert sample_times(records)[-1] >= ended - 2 * self.period
         assert [record for record in records if record["type"] == "gap"] == []
+        # Stolen time excuses a missed sample, but never two in a row.
+        stolen = stolen_seconds() - self.stolen_before
+        longest = 2 * self.period + min(stolen, self.period)
         for run in {record["run"] for record in records}:
             times = sample_times(record for record in records if record["run"] == run)
-            late = [(a, b - a) for a, b in zip(times, times[1:]) if b - a >= 2 * self.period]
-            due = round((times[-1] - times[0]) / self.period) + 1
+            late = [(a, b - a) for a, b in zip(times, times[1:]) if b - a >= longest]
+            due = round((times[-1] - times[0]) / self.period) + 1 - stolen // self.period
             assert not late and len(times) >= due, f"samples were missed ({self.engine}): {times}"
         return records
 
