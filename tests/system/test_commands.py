@@ -75,13 +75,13 @@ def test_now_takes_only_the_wanted_states(blocked, spawn, engine):
         task.pid, busy.pid} == {busy.pid}, "the busy task")
 
 
-def test_now_knows_the_recorders_incident(recorder, blocked, engine):
+def test_now_knows_the_recorders_incident(recorder, blocked, engine, stolen_us):
     recording = recorder(engine)
     task = blocked()
     (incident,) = recording.incidents()
     wait_for(lambda: incident["id"] in kstacks("now", "-c", recording.config).stdout, "the incident's id")
     (mine,) = [t for t in kstacks_json("now", "-c", recording.config)["tasks"] if t["tid"] == task.pid]
-    assert abs(seconds(mine["since"]) - seconds(incident["start"])) < 0.2
+    assert abs(seconds(mine["since"]) - seconds(incident["start"])) < 0.2 + stolen_us() / 1e6
 
 
 def test_now_check_answers_as_a_nagios_plugin(recorder, blocked, tmp_path):

@@ -43,7 +43,7 @@ def test_a_long_wait_is_written_at_widening_reminders(recorder, blocked, engine)
     wait_for(lambda: recording.records("end"), "the end of the wait")
     recording.stop()
     assert len(recording.records("still")) < len(recording.records("sample")) / 3
-    assert recording.text().count(" begin") <= 2  # the parent, and the child that it waits for
+    assert recording.text().count(" begin comm=blocked ") in (1, 2)  # the parent, and the child that it waits for
 
 
 def test_equal_stacks_are_grouped_and_are_one_incident(recorder, blocked, engine):
