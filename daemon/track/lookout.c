@@ -7,6 +7,7 @@
 #define ROUND_DIVISOR 5
 #define ROUNDS_APART 2 /* of those spans, between two looks at the sleepers */
 #define GLANCE_US (200 * MSEC)
+#define OVERLAP_US (20 * MSEC)
 /* The scheduler's clocks may skip, and a sleeper be missed. */
 #define FULL_ROUND_US (10 * MINUTE)
 
@@ -59,20 +60,31 @@ static ThreadSet list_threads(const Lookout *lookout) {
     return threads;
 }
 
-/* Each round takes those that have come of age since the last, with some overlap. */
+/* Each round takes those that have come of age since the last, with some overlap. A scan that is later than that, or
+ * fails, lets some of them grow too old unseen. So its round does not count as the last. */
 static SleeperOptions plan_round(Lookout *lookout, usec_t now_mono) {
     usec_t least_us = round_us(lookout), since_us = now_mono - lookout->round_mono;
     if (lookout->mode != LOOKOUT_RECORD)
         return (SleeperOptions){0, lookout->mode == LOOKOUT_GLANCE && !lookout->first_mono ? USEC_NEVER : 0,
                                 sleep_may_be_wait};
+    lookout->round_due_mono = 0;
     if (lookout->round_mono && since_us < ROUNDS_APART * least_us * 7 / 8)
         return (SleeperOptions){0};
-    bool is_full = !lookout->full_round_mono || now_mono >= lookout->full_round_mono + FULL_ROUND_US;
     lookout->round_mono = now_mono;
-    if (is_full)
-        lookout->full_round_mono = now_mono;
-    return (SleeperOptions){least_us, is_full ? USEC_NEVER : least_us + since_us * 5 / 4 + 20 * MSEC,
-                            sleep_may_be_wait};
+    if (!lookout->full_round_mono || now_mono >= lookout->full_round_mono + FULL_ROUND_US) {
+        lookout->round_due_mono = USEC_NEVER;
+        return (SleeperOptions){least_us, USEC_NEVER, sleep_may_be_wait};
+    }
+    usec_t span_us = now_mono - lookout->counted_round_mono, overlap_us = span_us / 4 + OVERLAP_US;
+    lookout->round_due_mono = now_mono + overlap_us;
+    return (SleeperOptions){least_us, least_us + span_us + overlap_us, sleep_may_be_wait};
+}
+
+static void end_round(Lookout *lookout) {
+    if (clock_now(CLOCK_MONOTONIC) <= lookout->round_due_mono)
+        lookout->counted_round_mono = lookout->round_mono;
+    if (lookout->round_due_mono == USEC_NEVER)
+        lookout->full_round_mono = lookout->round_mono;
 }
 
 void lookout_prepare(Lookout *lookout, const ThreadSet *more, ScanOptions *options) {
@@ -135,6 +147,7 @@ void lookout_take(Lookout *lookout, Sample *sample, const Waits *waits) {
         lookout->first_mono = sample->time_mono;
     starvation_mark(&lookout->starvation, sample);
     if (wants_blocked(lookout)) {
+        end_round(lookout);
         sample->blocked += async_watch_mark(&lookout->async, sample);
         /* A glance has to look behind every blocked task at once, and sees later which of them have lasted. */
         bool is_first_look = !waits && sample->time_mono == lookout->first_mono;

@@ -24,8 +24,10 @@ typedef struct Lookout {
     AsyncWatch async;
     Starvation starvation;
     bool is_reading_clues;
-    usec_t first_mono, round_mono, full_round_mono, clues_mono;
-    ThreadSet listed; /* for the scan under way; sorted */
+    usec_t first_mono, clues_mono;
+    usec_t round_mono, counted_round_mono, full_round_mono; /* when the last of each kind began */
+    usec_t round_due_mono;                                  /* 0 if the scan under way is no round */
+    ThreadSet listed;                                       /* for the scan under way; sorted */
 } Lookout;
 
 /* It borrows the settings, and follows their changes. */
