@@ -29,6 +29,11 @@ static __always_inline int local_pid(struct task_struct *task) {
     return local_tid((__u64)BPF_CORE_READ(task, group_leader));
 }
 
+/* As task_state_bits() without its call of a helper, for a pointer that the verifier trusts. */
+static __always_inline __u32 read_state_directly(struct task_struct *task) {
+    return bpf_core_field_exists(task->__state) ? task->__state : ((struct task_struct___before_5_14 *)task)->state;
+}
+
 /* As of the last time that the scheduler had work on this CPU, or 0 where it cannot be reached. */
 static __always_inline __u64 own_queue_clock(void) {
     struct task_struct *current = (void *)bpf_get_current_task();
@@ -104,15 +109,15 @@ __noinline int read_clocks(void) {
         return 0;
     __u64 now = scheduler_clock();
     struct rq *queue = BPF_CORE_READ(task, se.cfs_rq, rq);
-    __u64 lost = BPF_CORE_READ(queue, clock) - BPF_CORE_READ(queue, clock_task);
     __u64 left = BPF_CORE_READ(task, se.exec_start), arrived = BPF_CORE_READ(task, sched_info.last_arrival);
-    if (now && left && arrived)
-        record->clocks = (struct sleep_clocks){
-            .since_left_ns = now - lost - left,
-            .since_arrived_ns = now - arrived,
-            .last_run_ns = record->runtime_ns - BPF_CORE_READ(task, se.prev_sum_exec_runtime),
-            .lost_ns = lost,
-        };
+    if (!now || !arrived)
+        return 0;
+    record->clocks = (struct sleep_clocks){
+        .since_arrived_ns = now - arrived,
+        .last_run_ns = record->runtime_ns - BPF_CORE_READ(task, se.prev_sum_exec_runtime),
+        .lost_ns = BPF_CORE_READ(queue, clock) - BPF_CORE_READ(queue, clock_task),
+    };
+    sleep_clocks_set_left(&record->clocks, now, left);
     return 0;
 }
 

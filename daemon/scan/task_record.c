@@ -4,9 +4,6 @@
 
 #include "host/task_bits.h"
 
-/* The CPUs' clocks may differ by a tick. */
-#define CLOCK_SLACK_NS 10000000
-
 bool task_record_take(Cursor *cursor, struct task_record *ret) {
     const size_t brief = offsetof(struct task_record, start_ns);
     if (cursor->left == 0 || !cursor_copy(cursor, ret, brief))
@@ -16,16 +13,6 @@ bool task_record_take(Cursor *cursor, struct task_record *ret) {
     return cursor_copy(cursor, (char *)ret + brief, offsetof(struct task_record, frames) - brief) &&
            ret->frame_count <= SCAN_MAX_FRAMES &&
            cursor_copy(cursor, ret->frames, ret->frame_count * sizeof(*ret->frames));
-}
-
-/* The truth lies between the time on the task clock, and that plus all that the task clock has lost. The time since the
- * task's last run began, less the length of that run, says where. */
-usec_t sleep_clocks_asleep_us(const struct sleep_clocks *clocks) {
-    int64_t least = (int64_t)clocks->since_left_ns, since_arrived = (int64_t)clocks->since_arrived_ns;
-    if (least <= 0 || since_arrived <= 0 || least - CLOCK_SLACK_NS > since_arrived)
-        return 0;
-    uint64_t estimate = since_arrived - MIN(clocks->last_run_ns, (uint64_t)since_arrived);
-    return MIN(MAX(estimate, (uint64_t)least), least + clocks->lost_ns) / 1000;
 }
 
 static SyscallRegisters user_entry(const struct user_registers *registers) {
@@ -66,7 +53,7 @@ ScannedThread task_record_convert(const struct task_record *record) {
         .sched = {.birth = record->start_ns,
                   .switches = record->switches,
                   .progress = record->progress,
-                  .asleep_us = sleep_clocks_asleep_us(&record->clocks),
+                  .asleep_us = sleep_so_far_ns(&record->clocks) / 1000,
                   .user_us = record->user_ns / 1000,
                   .queued_us = record->queued_ns / 1000,
                   .entry = user_entry(&record->registers),

@@ -8,5 +8,3 @@
 bool task_record_take(Cursor *cursor, struct task_record *ret);
 /* All but the stack and the holder. */
 ScannedThread task_record_convert(const struct task_record *record);
-/* How long a task has been asleep, or 0 if its clocks contradict each other. */
-usec_t sleep_clocks_asleep_us(const struct sleep_clocks *clocks);

@@ -108,12 +108,17 @@ static __always_inline bool is_sleeper_to_report(struct task_struct *task) {
         return true;
     if (!scan_clock)
         scan_clock = own_queue_clock();
+    struct sleep_clocks clocks = {};
+    if (bpf_core_field_exists(task->sched_info.last_arrival))
+        clocks.since_arrived_ns = scan_clock - task->sched_info.last_arrival;
     /* Most have slept for long, which takes only one read from memory to see. */
-    if (bpf_core_field_exists(task->sched_info.last_arrival) &&
-        (__s64)(scan_clock - task->sched_info.last_arrival - LONGEST_RUN_NS) > (__s64)request.most_asleep_ns)
+    if ((__s64)(clocks.since_arrived_ns - LONGEST_RUN_NS) > (__s64)request.most_asleep_ns)
         return false;
     struct rq *queue = task->se.cfs_rq->rq;
-    __s64 asleep_ns = scan_clock - (queue->clock - queue->clock_task) - task->se.exec_start;
+    clocks.last_run_ns = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+    clocks.lost_ns = queue->clock - queue->clock_task;
+    sleep_clocks_set_left(&clocks, scan_clock, task->se.exec_start);
+    __s64 asleep_ns = (__s64)clocks.since_left_ns;
     return (!request.least_asleep_ns || asleep_ns >= (__s64)request.least_asleep_ns) &&
            asleep_ns < (__s64)request.most_asleep_ns;
 }
@@ -128,9 +133,7 @@ static __always_inline bool is_on_cpu(struct task_struct *task) {
 }
 
 static __always_inline __u32 state_bits(struct task_struct *task) {
-    __u32 bits =
-        bpf_core_field_exists(task->__state) ? task->__state : ((struct task_struct___before_5_14 *)task)->state;
-    return bits | task->exit_state;
+    return read_state_directly(task) | task->exit_state;
 }
 
 static __always_inline __u64 count_switches(struct task_struct *task) {

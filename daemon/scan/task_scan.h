@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/arch.h"
+#include "scan/sleep_clocks.h"
 
 #define SCAN_MAX_FRAMES 64 /* as /proc/PID/stack */
 /* The program's tables are indexed by a thread id, modulo this. A collision costs one needless record. */
@@ -40,14 +41,6 @@ struct hold {
     __u64 address; /* of the holder, or 0 if the lock names none */
     __s32 tid;     /* 0 if it is outside the PID namespace */
     __u32 kind;
-};
-
-/* The scheduler's clocks, for the time since a task last ran. All are 0 where the kernel keeps none. */
-struct sleep_clocks {
-    __u64 since_left_ns;    /* on the task clock, which stands still during interrupts and stolen time */
-    __u64 since_arrived_ns; /* since it last got a CPU, on the real clock */
-    __u64 last_run_ns;      /* how long it then ran, if it is in the fair class */
-    __u64 lost_ns;          /* all that its CPU's task clock has lost */
 };
 
 /* In the table of known sleeps: the task's holder may change while it sleeps, and is to be found each time. */

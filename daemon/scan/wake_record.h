@@ -30,18 +30,3 @@ struct wake_record {
 struct wake_losses {
     __u64 waits, total_ns;
 };
-
-#define WAKE_MOST_STRETCH 10
-
-/* The task clock has stood still for interrupts and stolen time, some of it during the sleep and some during the run
- * before. The loss is shared out by their lengths. A change of priority or cgroup restarts the count of that run, and
- * its first part then looks like a loss too. So a sleep is stretched only so far. */
-static inline __attribute__((always_inline)) __u64 wake_length_ns(const struct sleep_clocks *clocks) {
-    __s64 least = (__s64)clocks->since_left_ns, lost = (__s64)(clocks->since_arrived_ns - clocks->last_run_ns) - least;
-    if (least <= 0 || lost <= 0)
-        return least > 0 ? least : 0;
-    __u64 believed = (__u64)lost < clocks->lost_ns ? (__u64)lost : clocks->lost_ns;
-    __u64 per_mille = (__u64)least / ((least + clocks->last_run_ns) / 1000 + 1);
-    __u64 length = least + believed * per_mille / 1000, most = (__u64)least * WAKE_MOST_STRETCH;
-    return length < most ? length : most;
-}

@@ -186,8 +186,7 @@ static __always_inline bool write_record(void *context, struct task_struct *task
 /* Every wake-up of the machine comes through here, so the first tests read nothing but the task itself. */
 SEC("tp_btf/sched_waking") int on_waking(__u64 *context) {
     struct task_struct *task = (void *)context[0];
-    __u32 state =
-        bpf_core_field_exists(task->__state) ? task->__state : ((struct task_struct___before_5_14 *)task)->state;
+    __u32 state = read_state_directly(task);
     if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE)
         return 0;
     if (!bpf_core_field_exists(task->sched_info.last_arrival) ||

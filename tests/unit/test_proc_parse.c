@@ -233,19 +233,6 @@ static void state_bits_give_the_letters_of_ps(void **state) {
                      KILLABLE_NO);
 }
 
-static void a_sleep_is_timed_only_by_clocks_that_agree(void **state) {
-    (void)state;
-    const uint64_t s = 1000000000;
-    /* It ran for 2 s from 62 s ago, and the task clock has lost 5 s since. */
-    assert_int_equal(sleep_clocks_asleep_us(&(struct sleep_clocks){55 * s, 62 * s, 2 * s, 100 * s}), 60 * SEC);
-    /* A real-time task, whose last run is not measured, on a CPU that has lost nothing. */
-    assert_int_equal(sleep_clocks_asleep_us(&(struct sleep_clocks){60 * s, 90 * s, 0, 0}), 60 * SEC);
-    assert_int_equal(sleep_clocks_asleep_us(&(struct sleep_clocks){60 * s, 62 * s, 500 * s, 9 * s}), 60 * SEC);
-    assert_int_equal(sleep_clocks_asleep_us(&(struct sleep_clocks){60 * s, 30 * s, 0, 0}), 0);
-    assert_int_equal(sleep_clocks_asleep_us(&(struct sleep_clocks){-s, s, 0, 0}), 0);
-    assert_int_equal(sleep_clocks_asleep_us(&(struct sleep_clocks){0}), 0);
-}
-
 static void assert_named(char *name, const char *expected) {
     assert_true(streq(name, expected));
     free(name);
@@ -275,7 +262,6 @@ int main(void) {
         cmocka_unit_test(stacks_of_old_and_new_kernels),
         cmocka_unit_test(kallsyms_gives_only_the_function_that_holds_the_address),
         cmocka_unit_test(state_bits_give_the_letters_of_ps),
-        cmocka_unit_test(a_sleep_is_timed_only_by_clocks_that_agree),
         cmocka_unit_test(terminals_and_calls_have_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,26 +21,6 @@ static void percentiles_are_real_lengths_and_close(void **state) {
     assert_in_range(all.bin_count, 1, 32 * 14);
 }
 
-static usec_t length_us(usec_t asleep_us, usec_t since_arrived_us, usec_t run_us, usec_t lost_us) {
-    return wake_length_ns(
-               &(struct sleep_clocks){asleep_us * 1000, since_arrived_us * 1000, run_us * 1000, lost_us * 1000}) /
-           1000;
-}
-
-static void stolen_time_is_shared_out_by_length(void **state) {
-    (void)state;
-    assert_int_equal(length_us(120 * MSEC, 150 * MSEC, 30 * MSEC, 70 * SEC), 120 * MSEC);
-    /* As read in a virtual machine that lost its CPU for most of a wait of 31.7 ms. */
-    assert_in_range(length_us(3525, 31713, 32, 70 * SEC), 31 * MSEC, 31713);
-    /* Most of this loss belongs to a long run. */
-    assert_in_range(length_us(10 * MSEC, 2 * SEC, 990 * MSEC, 70 * SEC), 18 * MSEC, 20 * MSEC);
-    /* After a renice, a run of a second counts as one of 30 us. */
-    assert_int_equal(length_us(MSEC, SEC, 30, 0), MSEC);
-    assert_int_equal(length_us(MSEC, SEC, 30, 70 * SEC), 10 * MSEC);
-    /* The count of a real-time task's run never restarts. */
-    assert_int_equal(length_us(120 * MSEC, 150 * MSEC, 500 * SEC, 70 * SEC), 120 * MSEC);
-}
-
 static void paths_are_joined_from_their_parts(void **state) {
     (void)state;
     static const char parts[] = "wal\0pg\0";
@@ -328,7 +308,6 @@ static void a_login_session_is_not_one_job(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(percentiles_are_real_lengths_and_close),
-        cmocka_unit_test(stolen_time_is_shared_out_by_length),
         cmocka_unit_test(paths_are_joined_from_their_parts),
         cmocka_unit_test(an_interrupted_task_is_no_waker),
         cmocka_unit_test(a_storm_loses_no_wait_and_stays_within_the_log),
