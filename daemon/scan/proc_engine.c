@@ -10,7 +10,8 @@
 static ScannedThread *finish_thread(ProcEngine *engine, const ProcThread *thread) {
     TrackedThread *tracked = thread->tracked;
     if (tracked->last_ran_us && !tracked->slept_mono)
-        tracked->slept_mono = task_clocks_to_mono(engine->clocks, tracked->cpu, tracked->last_ran_us);
+        tracked->slept_mono =
+            task_clocks_to_mono(engine->clocks, tracked->cpu, tracked->last_ran_us, thread->ran_after_mono);
     usec_t now = collector_sample(engine->run->collector)->time_mono;
 
     ScannedThread *scanned = &tracked->scanned;

@@ -118,6 +118,8 @@ static void describe(ProcProcess *process, ProcThread *thread, const ProcStatus 
 void proc_table_take_status(ProcTable *table, ProcProcess *process, ProcThread *thread, const ProcStatus *status) {
     if (status->switches < thread->switches)
         thread_reborn(table, thread);
+    if (status->switches != thread->switches)
+        thread->ran_after_mono = process->ran_after_mono;
     if (status->state != thread->state || status->switches != thread->switches || status->state == 'R') {
         thread_outdate(process, thread);
         thread->changed_mono = table->time_mono;
@@ -314,6 +316,9 @@ static void refresh_process(ProcTable *table, ProcProcess *process) {
     }
     uint64_t cpu_ns = process_cpu_time_ns(process->pid);
     bool has_run = cpu_ns != process->cpu_ns || cpu_ns == 0;
+    if (has_run && process->cpu_ns)
+        process->ran_after_mono = process->looked_mono;
+    process->looked_mono = table->time_mono;
     process->cpu_ns = cpu_ns;
     if (process->kind == PROCESS_USER)
         refresh_user_process(table, process, has_run);
@@ -356,6 +361,7 @@ static ProcProcess *lookup_or_add(ProcTable *table, pid_t pid, ino_t inode) {
     if (!process) {
         process = NEW(ProcProcess);
         process->pid = pid;
+        process->ran_after_mono = table->listed_mono;
         id_table_add(&table->processes, pid, process);
     }
     if (process->inode != inode) {
@@ -401,6 +407,8 @@ static int add_all_processes(ProcTable *table) {
     closedir(dir);
     FOREACH(process, listed, count)
         lookup_or_add(table, process->pid, process->inode);
+    if (r >= 0)
+        table->listed_mono = table->time_mono;
     return r;
 }
 

@@ -24,7 +24,8 @@ typedef struct ProcThread {
     bool is_holder : 1; /* or is listed, in this scan */
     uint16_t read_in;   /* the generation in which its status was last read, cut short */
     uint64_t birth, runtime_ns, switches;
-    usec_t changed_mono; /* the scan that first saw it in this state, with these switches */
+    usec_t changed_mono;   /* the scan that first saw it in this state, with these switches */
+    usec_t ran_after_mono; /* it last left a CPU later than this; 0 if unknown */
     TrackedThread *tracked;
 } ProcThread;
 
@@ -47,8 +48,9 @@ typedef struct ProcProcess {
     unsigned changed_in; /* the latest generation in which one of its threads was in a new state or sleep */
     unsigned turn;       /* in the order of the engine's probes */
     ino_t inode;
-    uint64_t cpu_ns, exited_ns; /* of all its threads, and of those that are gone */
-    ProcThread *threads;        /* by id */
+    uint64_t cpu_ns, exited_ns;         /* of all its threads, and of those that are gone */
+    usec_t looked_mono, ran_after_mono; /* the last scan of it, and the last before its CPU time grew */
+    ProcThread *threads;                /* by id */
     size_t thread_count;
 } ProcProcess;
 
@@ -57,10 +59,11 @@ typedef struct ProcTable {
     pid_t own_pid, spawner_pid;
     IdTable processes; /* by id */
     unsigned generation;
-    usec_t time_mono; /* when that began */
-    unsigned waiting; /* threads in D, as of the last scan */
-    bool thorough;    /* in this scan, read every thread's status */
-    int shortage;     /* the error of a read that found no descriptor or no memory in this scan, or 0 */
+    usec_t time_mono;   /* when that began */
+    usec_t listed_mono; /* when the last one began that listed every process */
+    unsigned waiting;   /* threads in D, as of the last scan */
+    bool thorough;      /* in this scan, read every thread's status */
+    int shortage;       /* the error of a read that found no descriptor or no memory in this scan, or 0 */
     uint64_t births;
     Buffer text;
 } ProcTable;

@@ -119,12 +119,13 @@ bool task_clocks_busy(const TaskClocks *clocks) {
     return clocks->pending > 0;
 }
 
-usec_t task_clocks_to_mono(const TaskClocks *clocks, unsigned cpu, usec_t moment) {
+usec_t task_clocks_to_mono(const TaskClocks *clocks, unsigned cpu, usec_t moment, usec_t least_mono) {
     const ClockProbe *last = cpu < CPU_SETSIZE && clocks->cpus[cpu] ? &clocks->cpus[cpu]->last : NULL;
     if (!last || !last->mono || moment > last->task_clock + 2 * FRESH_US)
         return 0;
     usec_t span_us = MAX(moment, last->task_clock) - MIN(moment, last->task_clock);
     if (last->lost_share > MAX_LOST_SHARE && (double)span_us * last->lost_share > MAX_ERROR_US)
         return 0;
-    return usec_between(last->task_clock, last->mono + moment);
+    usec_t mono = usec_between(last->task_clock, last->mono + moment);
+    return mono + MAX_ERROR_US < least_mono ? 0 : mono;
 }

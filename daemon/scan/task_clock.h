@@ -14,5 +14,6 @@ void task_clocks_free(TaskClocks *clocks);
 /* Starts a measurement, unless there is a recent one. */
 void task_clocks_prepare(TaskClocks *clocks, unsigned cpu);
 bool task_clocks_busy(const TaskClocks *clocks);
-/* Returns 0 without a recent measurement, or if that CPU loses too much time to interrupts and to its hypervisor. */
-usec_t task_clocks_to_mono(const TaskClocks *clocks, unsigned cpu, usec_t moment);
+/* Returns 0 without a recent measurement, or if that CPU loses too much time to interrupts and to its hypervisor.
+ * Also if the moment comes out before `least_mono`: time has then been stolen since the measurement. */
+usec_t task_clocks_to_mono(const TaskClocks *clocks, unsigned cpu, usec_t moment, usec_t least_mono);
