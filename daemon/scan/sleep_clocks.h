@@ -5,7 +5,9 @@
 
 /* The CPUs' clocks may differ by a tick. */
 #define CLOCK_SLACK_NS 10000000
-#define WAKE_MOST_STRETCH 10
+/* A hypervisor may keep a CPU for this long, and so take up to nine tenths of a short sleep. */
+#define STEAL_BURST_NS 40000000
+#define BURST_MOST_ADDED 9
 
 /* All are 0 where the kernel keeps none. */
 struct sleep_clocks {
@@ -27,25 +29,19 @@ static inline __attribute__((always_inline)) void sleep_clocks_set_left(struct s
     clocks->since_left_ns = left_ns ? now_ns - clocks->lost_ns - left_ns : (__u64)sleep_on_real_clock_ns(clocks);
 }
 
-/* For a sleep that goes on, or 0 if the clocks contradict each other. The truth lies between the time on the task
- * clock, and that plus all that the task clock has lost. The real clock says where. */
-static inline __attribute__((always_inline)) __u64 sleep_so_far_ns(const struct sleep_clocks *clocks) {
+/* Or 0 if the clocks contradict each other. What the task clock lost is shared out between the sleep and the run before
+ * it, by their lengths. A change of priority, affinity or cgroup restarts the count of that run, and its first part
+ * then looks like a loss too. So a loss is believed only up to the sleep's own length, or one burst of steal. */
+static inline __attribute__((always_inline)) __u64 sleep_length_ns(const struct sleep_clocks *clocks) {
     __s64 least = (__s64)clocks->since_left_ns, since_arrived = (__s64)clocks->since_arrived_ns;
     if (least <= 0 || since_arrived <= 0 || least - CLOCK_SLACK_NS > since_arrived)
         return 0;
-    __s64 real = sleep_on_real_clock_ns(clocks), most = least + (__s64)clocks->lost_ns;
-    return real < least ? least : real < most ? real : most;
-}
-
-/* For a sleep that has just ended. It may be far shorter than the run before it, so the task clock's loss is shared out
- * by their lengths. A change of priority or cgroup restarts the count of that run, and its first part then looks like a
- * loss too. So a sleep is stretched only so far. */
-static inline __attribute__((always_inline)) __u64 wake_length_ns(const struct sleep_clocks *clocks) {
-    __s64 least = (__s64)clocks->since_left_ns, lost = sleep_on_real_clock_ns(clocks) - least;
-    if (least <= 0 || lost <= 0)
-        return least > 0 ? least : 0;
-    __u64 believed = (__u64)lost < clocks->lost_ns ? (__u64)lost : clocks->lost_ns;
+    __s64 lost = sleep_on_real_clock_ns(clocks) - least;
+    if (lost <= 0)
+        return least;
+    __u64 possible = (__u64)lost < clocks->lost_ns ? (__u64)lost : clocks->lost_ns;
     __u64 per_mille = (__u64)least / ((least + clocks->last_run_ns) / 1000 + 1);
-    __u64 length = least + believed * per_mille / 1000, most = (__u64)least * WAKE_MOST_STRETCH;
-    return length < most ? length : most;
+    __s64 added = (__s64)(possible * per_mille / 1000);
+    int is_burst = added <= STEAL_BURST_NS && added <= least * BURST_MOST_ADDED;
+    return added <= least || is_burst ? least + added : least;
 }

@@ -53,7 +53,7 @@ ScannedThread task_record_convert(const struct task_record *record) {
         .sched = {.birth = record->start_ns,
                   .switches = record->switches,
                   .progress = record->progress,
-                  .asleep_us = sleep_so_far_ns(&record->clocks) / 1000,
+                  .asleep_us = sleep_length_ns(&record->clocks) / 1000,
                   .user_us = record->user_ns / 1000,
                   .queued_us = record->queued_ns / 1000,
                   .entry = user_entry(&record->registers),

@@ -111,6 +111,8 @@ static __always_inline bool is_sleeper_to_report(struct task_struct *task) {
     struct sleep_clocks clocks = {};
     if (bpf_core_field_exists(task->sched_info.last_arrival))
         clocks.since_arrived_ns = scan_clock - task->sched_info.last_arrival;
+    else if (!task->se.exec_start)
+        return true;
     /* Most have slept for long, which takes only one read from memory to see. */
     if ((__s64)(clocks.since_arrived_ns - LONGEST_RUN_NS) > (__s64)request.most_asleep_ns)
         return false;

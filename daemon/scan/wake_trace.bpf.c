@@ -94,7 +94,7 @@ __noinline __u64 measure_sleep(void) {
     struct task_struct *task = (void *)record->address;
     record->runtime_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
     read_clocks();
-    return wake_length_ns(&record->clocks);
+    return sleep_length_ns(&record->clocks);
 }
 
 __noinline int add_cgroup(void) {

@@ -1,6 +1,7 @@
 """Tasks that are moved to another CPU after they fell asleep, which can happen from Linux 6.12."""
 import os
 import pathlib
+import re
 import time
 
 import pytest
@@ -16,6 +17,10 @@ TOLERANCE_US = 100_000
 pytestmark = pytest.mark.skipif(len(CPUS) < 2, reason="there is no other CPU to move a task to")
 
 
+def has_lost_its_clock(pid):
+    return re.search(r"se\.exec_start +: +0\.0+\n", pathlib.Path(f"/proc/{pid}/sched").read_text())
+
+
 @pytest.fixture
 def moved(scenes, spawn):
     """Starts tasks that have had more than their share of a busy CPU, and so stay queued after they fall asleep."""
@@ -29,7 +34,13 @@ def moved(scenes, spawn):
         wait_for(lambda: frame in pathlib.Path(f"/proc/{process.pid}/stack").read_text(), "the task to fall asleep")
         os.sched_setaffinity(process.pid, [there])
         return process
-    return lambda sleep, frame: [start(sleep, frame, *way) for way in (CPUS, CPUS[::-1]) * 2]
+
+    def start_several(sleep, frame):
+        processes = [start(sleep, frame, *way) for way in (CPUS, CPUS[::-1]) * 2]
+        if not any(has_lost_its_clock(process.pid) for process in processes):
+            pytest.skip("the kernel moved none of the sleepers")
+        return processes
+    return start_several
 
 
 def test_a_moved_sleeper_is_found(recorder, scenes, moved, engine):
@@ -59,3 +70,5 @@ def test_a_moved_wait_is_neither_lost_nor_lengthened(recorder, moved, engine, pe
     waits = [wait for wait in run.report()["longest_waits"] if wait["tid"] in tids and wait["syscall"] == "vfork"]
     assert {wait["tid"] for wait in waits} == tids
     assert max(wait["waited_us"] for wait in waits) <= most_us + TOLERANCE_US
+    if engine == "bpf":
+        assert min(wait["waited_us"] for wait in waits) >= HELD_SECONDS * 1e6 / 2

@@ -321,11 +321,30 @@ static void addresses_are_spelled_as_kallsyms_has_them(void **state) {
     assert_string_equal(stack->frames.items[3], "0x1234");
 }
 
+static usec_t ran_after(ProcTable *table, pid_t pid) {
+    assert_int_equal(proc_table_refresh(table, 0, false), 0);
+    return process_find_thread(proc_table_find(table, pid), pid)->ran_after_mono;
+}
+
+static void a_sleep_began_after_the_scan_that_saw_another(void **state) {
+    Scene *scene = *state;
+    target_start(&scene->target, 0);
+    block(scene, 1);
+    ProcTable table;
+    assert_int_equal(proc_table_init(&table, -1), 0);
+    assert_int_equal(ran_after(&table, scene->target.pid), 0);
+    usec_t seen_mono = table.time_mono;
+    wait_anew(scene);
+    assert_int_equal(ran_after(&table, scene->target.pid), seen_mono);
+    proc_table_done(&table);
+}
+
 static int test_engine(EngineKind kind) {
 #define TEST(function) cmocka_unit_test_prestate_setup_teardown(function, set_up, tear_down, &kind)
     const struct CMUnitTest tests[] = {
         TEST(the_next_scan_sees_each_change),
         TEST(one_long_wait_differs_from_two),
+        TEST(a_sleep_began_after_the_scan_that_saw_another),
         TEST(a_task_is_reused_until_it_runs_or_is_kept),
         TEST(a_slow_task_is_read_whole_only_if_it_lasts_or_moves),
         TEST(a_reused_id_is_another_task),

@@ -8,27 +8,22 @@ static struct sleep_clocks clocks_of(usec_t since_left_us, usec_t since_arrived_
     return (struct sleep_clocks){since_left_us * 1000, since_arrived_us * 1000, run_us * 1000, lost_us * 1000};
 }
 
-static usec_t so_far_us(usec_t since_left_us, usec_t since_arrived_us, usec_t run_us, usec_t lost_us) {
-    struct sleep_clocks clocks = clocks_of(since_left_us, since_arrived_us, run_us, lost_us);
-    return sleep_so_far_ns(&clocks) / 1000;
-}
-
 static usec_t length_us(usec_t since_left_us, usec_t since_arrived_us, usec_t run_us, usec_t lost_us) {
     struct sleep_clocks clocks = clocks_of(since_left_us, since_arrived_us, run_us, lost_us);
-    return wake_length_ns(&clocks) / 1000;
+    return sleep_length_ns(&clocks) / 1000;
 }
 
 static void a_sleep_is_timed_by_both_clocks(void **state) {
     (void)state;
     /* It ran for 2 s from 62 s ago, and the task clock has lost 5 s since. */
-    assert_int_equal(so_far_us(55 * SEC, 62 * SEC, 2 * SEC, 100 * SEC), 60 * SEC);
+    assert_in_range(length_us(55 * SEC, 62 * SEC, 2 * SEC, 100 * SEC), 59800 * MSEC, 60 * SEC);
     /* A real-time task, whose last run is not measured, on a CPU that has lost nothing. */
-    assert_int_equal(so_far_us(60 * SEC, 90 * SEC, 0, 0), 60 * SEC);
-    assert_int_equal(so_far_us(60 * SEC, 62 * SEC, 500 * SEC, 9 * SEC), 60 * SEC);
+    assert_int_equal(length_us(60 * SEC, 90 * SEC, 0, 0), 60 * SEC);
+    assert_int_equal(length_us(60 * SEC, 62 * SEC, 500 * SEC, 9 * SEC), 60 * SEC);
     /* Clocks that disagree. */
-    assert_int_equal(so_far_us(60 * SEC, 30 * SEC, 0, 0), 0);
-    assert_int_equal(so_far_us(-SEC, SEC, 0, 0), 0);
-    assert_int_equal(so_far_us(0, 0, 0, 0), 0);
+    assert_int_equal(length_us(60 * SEC, 30 * SEC, 0, 0), 0);
+    assert_int_equal(length_us(-SEC, SEC, 0, 0), 0);
+    assert_int_equal(length_us(0, 0, 0, 0), 0);
 }
 
 static void stolen_time_is_shared_out_by_length(void **state) {
@@ -40,7 +35,10 @@ static void stolen_time_is_shared_out_by_length(void **state) {
     assert_in_range(length_us(10 * MSEC, 2 * SEC, 990 * MSEC, 70 * SEC), 18 * MSEC, 20 * MSEC);
     /* After a renice, a run of a second counts as one of 30 us. */
     assert_int_equal(length_us(MSEC, SEC, 30, 0), MSEC);
-    assert_int_equal(length_us(MSEC, SEC, 30, 70 * SEC), 10 * MSEC);
+    assert_int_equal(length_us(MSEC, SEC, 30, 70 * SEC), MSEC);
+    assert_int_equal(length_us(20 * MSEC, 320 * MSEC, 30, 70 * SEC), 20 * MSEC);
+    assert_int_equal(length_us(200 * MSEC, 500 * MSEC, 30, 70 * SEC), 200 * MSEC);
+    assert_int_equal(length_us(MSEC, 30 * MSEC, 30, 70 * SEC), MSEC);
     /* The count of a real-time task's run never restarts. */
     assert_int_equal(length_us(120 * MSEC, 150 * MSEC, 500 * SEC, 70 * SEC), 120 * MSEC);
 }
@@ -52,8 +50,7 @@ static void a_move_to_another_cpu_changes_no_length(void **state) {
     FOREACH(left, left_ns, ELEMENTS(left_ns)) {
         struct sleep_clocks clocks = clocks_of(0, 302 * MSEC, 2 * MSEC, 70 * SEC);
         sleep_clocks_set_left(&clocks, now_ns, *left);
-        assert_int_equal(sleep_so_far_ns(&clocks) / 1000, 300 * MSEC);
-        assert_int_equal(wake_length_ns(&clocks) / 1000, 300 * MSEC);
+        assert_int_equal(sleep_length_ns(&clocks) / 1000, 300 * MSEC);
     }
 }
 
