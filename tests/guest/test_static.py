@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import stalls
-from harness.guest import Guest
+from harness.guest import Guest, wait_for
 from harness.image import OLD_KERNEL, PACKAGING, output
 from harness.service import Service, is_stuck_on_nfs
 
@@ -137,6 +137,8 @@ def test_install_upgrade_in_an_incident_reboot_and_remove(guest):
         assert service.property("MainPID") not in (old_pid, "0")
         service.await_samples(4)
     service.await_incident(lambda other: other["id"] == incident["id"] and other["end"], "the recovery")
+    wait_for(lambda: any(wait.get("traced") for wait in service.report()["longest_waits"]), "a traced wait",
+             interval=0.5)
 
     guest.power_cut()
     assert service.property("ActiveState") == "active"
