@@ -41,10 +41,20 @@ def test_a_slow_unmount_is_not_blamed_on_the_root_filesystem(guest, service, eng
 
     service.start(engine)
     with unmount(guest) as stall:
-        incident = service.await_incident(lambda incident: is_stuck(incident) and task_in(incident, stall.tids[0]))
+        tid = stall.tids[0]
+        first = service.await_incident(lambda incident: is_stuck(incident) and task_in(incident, tid))
         service.await_samples(8)
-        text = guest.output("kstacks report; kstacks now")
-        assert (incident.get("resource") or {}).get("mount") != "/" and "vda" not in text
+        # The root's own journal may truly wait for vda meanwhile, so only what is said of the unmount counts.
+        later = [incident for incident in service.report()["incidents"] if task_in(incident, tid)]
+
+        def seen_now():
+            seen = look(guest, engine)
+            return [{**incident, "tasks": seen["tasks"]} for incident in seen["incidents"] if tid in incident["tids"]]
+        present = wait_for(seen_now, "the unmount's incident in `now`")
+        for incident in (first, *later, *present):
+            said = json.dumps([task_in(incident, tid).get("resource"),
+                               *map(incident.get, ("resource", "root", "path", "summary"))])
+            assert "vda" not in said and '"mount": "/"' not in said
         stall.abandon()
 
 
